@@ -1,0 +1,1 @@
+"""Popcorn bot: profile GPU kernels from Discord."""

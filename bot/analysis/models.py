@@ -1,0 +1,122 @@
+"""What the analysis says about a report. It is stored with a run, and is `report --json`."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from bot.reports.models import Dimensions, Format, RuleMessage, Tables, Timeline, Total
+
+
+class Finding(BaseModel):
+    """Its words hold figures only, never a kernel name or source, so they are safe to share."""
+
+    kind: str
+    summary: str
+    evidence: str
+    advice: str
+    share: float | None = None  # the estimated part of the launch's time, from 0 to 1
+
+
+class HotLine(BaseModel):
+    """A source line, or with no `file` a SASS instruction."""
+
+    file: str | None
+    line: int | None
+    share: float
+    text: str
+    stall: str | None = None  # the main stall's label, such as "Long Scoreboard"
+
+
+class Glance(BaseModel):
+    grid: Dimensions | None = None
+    block: Dimensions | None = None
+    waves: float | None = None
+    registers: int | None = None
+    shared_bytes: int | None = None
+    achieved_occupancy: float | None = None  # percent, as are the other rates
+    theoretical_occupancy: float | None = None
+    dram_gb_per_s: float | None = None
+    l1_hit_rate: float | None = None
+    l2_hit_rate: float | None = None
+
+
+class Roof(BaseModel):
+    """One precision on a roofline."""
+
+    name: str
+    peak_flops: float
+    achieved_flops: float
+
+
+class Roofline(BaseModel):
+    peak_bytes_per_s: float
+    achieved_bytes_per_s: float
+    roofs: list[Roof]
+
+
+class Kernel(Total):
+    short_name: str
+
+
+class LaunchAnalysis(BaseModel):
+    name: str
+    short_name: str
+    duration_ns: float | None
+    tables: Tables
+    verdict: str = ""
+    findings: list[Finding] = []
+    hot_lines: list[HotLine] = []
+    hot_lines_note: str | None = None  # why there are none, or how to get source lines
+    glance: Glance = Glance()
+    roofline: Roofline | None = None
+    rules: list[RuleMessage] = []
+    detailed: bool = True  # False: the report has instructions for it, which were not read yet
+
+
+class Analysis(BaseModel):
+    format: Format
+    kernels: list[Kernel] = []  # by total time
+    launches: list[LaunchAnalysis] = []  # in capture order; empty for a timeline
+    lead: int | None = None  # the longest launch of the kernel with the most time
+    total_ns: float | None = None  # of all launches
+    timeline: Timeline | None = None
+    device: str | None = None
+    profiler_version: str | None = None
+    launch_limit: int | None = None
+    kernel_filter: str | None = None
+    shape: int | None = None
+    label: str | None = None
+    passed: bool | None = None
+    warnings: list[str] = []
+
+    @property
+    def hit_launch_limit(self) -> bool:
+        return self.launch_limit is not None and len(self.launches) >= self.launch_limit
+
+
+class KernelChange(BaseModel):
+    """A kernel of both captures, or with one side None a kernel that came or went."""
+
+    before_name: str | None
+    after_name: str | None
+    before_ns: float | None
+    after_ns: float | None
+
+
+class RowChange(BaseModel):
+    table: Literal["throughput", "pipes", "warp_state"]
+    label: str
+    before: float
+    after: float
+
+
+class Comparison(BaseModel):
+    before_ns: float | None
+    after_ns: float | None
+    outcome: Literal["faster", "slower", "same", "incomparable"]
+    headline: str  # such as "35.4 ms → 1.87 ms, 19× faster", or why there is no comparing
+    caveats: list[str] = []
+    kernels: list[KernelChange] = []
+    rows: list[RowChange] = []  # of the leading launches; only those that moved
+    findings_gone: list[Finding] = []
+    findings_new: list[Finding] = []

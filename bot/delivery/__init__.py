@@ -1,0 +1,1 @@
+"""The outbox: each message reaches Discord exactly once."""

@@ -1,0 +1,1 @@
+"""Which Popcorn identity a member's requests carry."""

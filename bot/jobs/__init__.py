@@ -1,0 +1,1 @@
+"""Admission, the queue, and the work of each kind of run."""

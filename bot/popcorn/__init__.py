@@ -1,0 +1,1 @@
+"""Clients for the Popcorn API and Brev, and the rules for what they accept."""

@@ -1,0 +1,1 @@
+"""Pure functions from models to embeds, charts and terminal text."""

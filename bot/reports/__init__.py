@@ -1,0 +1,1 @@
+"""Profiler files in, typed models out."""

@@ -1,0 +1,121 @@
+"""What a profiler file holds, whatever its format. None means "not measured", never zero."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from bot.errors import MemberError
+
+Rows = dict[str, float | None]
+Dimensions = tuple[int, int, int]
+Format = Literal["ncu-rep", "ncu-text", "ncu-csv", "nsys", "rocprof"]
+# Whose instructions to read, which is the slow part: the leading launch's, all, or one by index.
+Detail = Literal["lead", "all"] | int
+
+
+class UnreadableFile(MemberError):
+    """The file is junk, cut short, past a limit, or in a format that has to be exported first."""
+
+
+class SourceFile(BaseModel):
+    name: str
+    text: str
+
+
+class Tables(BaseModel):
+    """ncu's labels in full. Pipes and warp states are sorted by falling value."""
+
+    throughput: Rows | None = None
+    pipes: Rows | None = None
+    warp_state: Rows | None = None
+
+
+class RuleMessage(BaseModel):
+    """One of NVIDIA's own rule results."""
+
+    title: str
+    message: str
+    speedup_percent: float | None = None
+
+
+class Instruction(BaseModel):
+    """One SASS instruction, with its samples and per-instruction counters."""
+
+    address: int
+    sass: str | None = None
+    file: str | None = None
+    line: int | None = None
+    samples: int = 0
+    stalls: dict[str, int] = {}
+    counters: dict[str, float] = {}
+
+
+class Launch(BaseModel):
+    name: str  # demangled where the file has that; a kernel is all launches of one name
+    duration_ns: float | None = None
+    device: str | None = None
+    compute_capability: str | None = None
+    grid: Dimensions | None = None
+    block: Dimensions | None = None
+    tables: Tables = Tables()
+    metrics: dict[str, float] = {}  # by ncu's raw name, in base units; NaN is left out
+    rules: list[RuleMessage] = []
+    instructions: list[Instruction] | None = None  # None: not read, or not in this format
+
+
+class Total(BaseModel):
+    """Everything of one name in a capture: a kernel, a kind of copy or an NVTX range."""
+
+    name: str
+    launches: int
+    total_ns: float | None
+    longest_ns: float | None = None
+    replayed: int = 0  # how many of the launches ran inside a CUDA graph
+    bytes: int | None = None
+
+
+class Span(BaseModel):
+    """A stretch of a timeline chart, counted from the capture's first event."""
+
+    start_ns: float
+    end_ns: float
+    kind: Literal["kernel", "copy", "collective", "graph"]
+    name: str = ""
+
+
+class Lane(BaseModel):
+    """One GPU of a timeline."""
+
+    device: str
+    idle_share: float | None = None  # of the time from the capture's first event to its last
+    spans: list[Span] = []  # merged down to what a chart can show
+
+
+class Timeline(BaseModel):
+    """Every list of totals is sorted by total time."""
+
+    kernels: list[Total] = []
+    copies: list[Total] = []
+    collectives: list[Total] = []
+    ranges: list[Total] = []
+    graph_replays: Total | None = None  # whole-graph replays, whose kernels are hidden
+    lanes: list[Lane] = []
+    span_ns: float | None = None
+
+
+class Report(BaseModel):
+    """One capture: Nsight Compute launches in capture order, or a timeline."""
+
+    format: Format
+    launches: list[Launch] = []
+    timeline: Timeline | None = None
+    device: str | None = None
+    profiler_version: str | None = None
+    launch_limit: int | None = None  # ncu's --launch-count, where the file tells it
+    kernel_filter: str | None = None  # ncu's --kernel-name, likewise
+    shape: int | None = None  # the benchmark index, where an archive tells it
+    label: str | None = None  # the shape's spec, or what tells an archive's reports apart
+    passed: bool | None = None  # the evaluator's verdict, where an archive tells it
+    sources: dict[str, str] = {}  # path: text, for the files that instructions refer to
+    submission: SourceFile | None = None  # the member's own file, where an archive holds it
+    warnings: list[str] = []

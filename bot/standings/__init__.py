@@ -1,0 +1,1 @@
+"""Leaderboard standings, and the news in their changes."""

@@ -1,0 +1,1 @@
+"""SQLite rows, and the files beside them."""

@@ -1,0 +1,42 @@
+"""Quantities as people read them."""
+
+_TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
+_SIZE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
+NOT_MEASURED = "not measured"
+
+
+def three_digits(value: float) -> str:
+    """Three significant digits, and never an exponent."""
+    size = abs(value)
+    decimals = 0 if size >= 99.95 else 1 if size >= 9.995 else 2
+    return f"{value:,.{decimals}f}"
+
+
+def duration(ns: float | None) -> str:
+    if ns is None:
+        return NOT_MEASURED
+    for scale, unit in _TIME_UNITS:
+        if abs(ns) >= scale * 0.9995:
+            return f"{three_digits(ns / scale)} {unit}"
+    return f"{ns:.0f} ns"
+
+
+def byte_size(count: float) -> str:
+    for scale, unit in _SIZE_UNITS:
+        if count >= scale * 0.9995:
+            return f"{three_digits(count / scale)} {unit}"
+    return f"{count:.0f} bytes"
+
+
+def elapsed(seconds: float) -> str:
+    minutes, rest = divmod(max(0, round(seconds)), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def percent(share: float) -> str:
+    """A share of 1, in whole percent."""
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -1,0 +1,1 @@
+"""Slash commands and buttons: check, call, reply."""
