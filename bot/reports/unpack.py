@@ -1,0 +1,171 @@
+"""Zips and zstd streams, opened within the limits. An entry's name is never used as a path."""
+
+import io
+import lzma
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from bot.reports import limits
+from bot.reports.models import UnreadableFile
+from bot.reports.signatures import HEAD_BYTES, Kind, kind_of, refusal
+
+_CHUNK_BYTES = 1 << 20
+# zipfile inflates all the LZMA data that it reads at once, up to 7,000 times its size.
+_LZMA_CHUNK_BYTES = 4096
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA)
+_ENCRYPTED_FLAG = 1
+_DIRECTORY_RECORD = b"PK\x01\x02"
+_ZIP_FAULTS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    NotImplementedError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    ValueError,
+)
+
+
+def _too_large() -> UnreadableFile:
+    return UnreadableFile(
+        f"The file unpacks to more than {limits.MAX_UNPACKED_BYTES / 1e9:g} GB. "
+        "Send one report at a time, or capture fewer launches."
+    )
+
+
+def _too_many_entries() -> UnreadableFile:
+    return UnreadableFile(
+        f"The zip has more than {limits.MAX_ENTRIES:,} entries. Zip the reports alone."
+    )
+
+
+@contextmanager
+def _zip_faults() -> Iterator[None]:
+    try:
+        yield
+    except _ZIP_FAULTS as error:
+        raise UnreadableFile(
+            "The zip is damaged or cut short. Download or make it again."
+        ) from error
+
+
+class Scratch:
+    """A folder of temporary files, which together stay under the unpacked limit."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._bytes_left = limits.MAX_UNPACKED_BYTES
+
+    def save(self, stream: IO[bytes], suffix: str) -> Path:
+        with tempfile.NamedTemporaryFile(dir=self._folder, suffix=suffix, delete=False) as file:
+            while chunk := stream.read(_CHUNK_BYTES):
+                self._bytes_left -= len(chunk)
+                if self._bytes_left < 0:
+                    raise _too_large()
+                file.write(chunk)
+        return Path(file.name)
+
+    def save_compressed_report(self, stream: IO[bytes]) -> Path:
+        """The plain report inside an .ncu-repz."""
+        import zstandard
+
+        def unpacked() -> IO[bytes]:
+            stream.seek(0)
+            decompressor = zstandard.ZstdDecompressor()
+            return decompressor.stream_reader(stream, read_across_frames=True, closefd=False)
+
+        try:
+            head = unpacked().read(HEAD_BYTES)
+            if head and kind_of(head) is not Kind.NCU_REP:
+                raise refusal(Kind.OTHER_ARCHIVE)
+            return self.save(unpacked(), ".ncu-rep")
+        except zstandard.ZstdError as error:
+            raise UnreadableFile(
+                "The compressed report is damaged or cut short. Copy it again and resend it."
+            ) from error
+
+
+class _EntryStream(io.RawIOBase):
+    """zipfile stops at an entry's declared size, so the declared sizes bound what is streamed."""
+
+    def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> None:
+        with _zip_faults():
+            self._source = archive.open(info)
+        is_lzma = info.compress_type == zipfile.ZIP_LZMA
+        self._step = _LZMA_CHUNK_BYTES if is_lzma else _CHUNK_BYTES
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with _zip_faults():
+            data = self._source.read(min(len(buffer), self._step))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+class Entry:
+    def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> None:
+        self._archive, self._info = archive, info
+        self.name = info.filename.replace("\\", "/")
+        self.size = info.file_size
+        self.kind = kind_of(_EntryStream(archive, info).read(HEAD_BYTES) or b"")
+
+    def open(self) -> io.BufferedReader:
+        return io.BufferedReader(_EntryStream(self._archive, self._info))
+
+
+def _refuse_huge_directory(path: Path) -> None:
+    """zipfile makes an object of every record before they can be counted, and millions fit."""
+    records = 0
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            records += chunk.count(_DIRECTORY_RECORD)
+            if records > 2 * limits.MAX_ENTRIES:
+                raise _too_many_entries()
+
+
+def _is_content(info: zipfile.ZipInfo) -> bool:
+    """False for folders, and for the twin that macOS adds to each file."""
+    *folders, name = info.filename.split("/")
+    return bool(name) and "__MACOSX" not in folders and not name.startswith("._")
+
+
+def _checked_entries(archive: zipfile.ZipFile) -> list[Entry]:
+    infos = archive.infolist()
+    if len(infos) > limits.MAX_ENTRIES:
+        raise _too_many_entries()
+    if sum(info.file_size for info in infos) > limits.MAX_UNPACKED_BYTES:
+        raise _too_large()
+    infos = list(filter(_is_content, infos))
+    if any(info.flag_bits & _ENCRYPTED_FLAG for info in infos):
+        raise UnreadableFile("The zip is encrypted. Zip the report again without a password.")
+    if any(info.compress_type not in _METHODS for info in infos):
+        raise UnreadableFile(
+            "The zip uses an unusual compression method. Zip the report again with Deflate."
+        )
+    entries = [Entry(archive, info) for info in infos]
+    if all(entry.kind is Kind.EMPTY for entry in entries):
+        raise UnreadableFile("The zip is empty. Check that the profiler captured a kernel.")
+    if any(entry.kind in (Kind.ZIP, Kind.OTHER_ARCHIVE) for entry in entries):
+        raise UnreadableFile(
+            "The zip holds another archive, and nested archives are not opened. "
+            "Unpack it and send the report itself, or the inner zip."
+        )
+    return entries
+
+
+@contextmanager
+def open_zip(path: Path) -> Iterator[list[Entry]]:
+    _refuse_huge_directory(path)
+    with _zip_faults():
+        archive = zipfile.ZipFile(path)
+    with archive:
+        yield _checked_entries(archive)
