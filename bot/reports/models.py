@@ -1,5 +1,7 @@
 """What a profiler file holds, whatever its format. None means "not measured", never zero."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import BaseModel
@@ -39,15 +41,25 @@ class RuleMessage(BaseModel):
 
 
 class Instruction(BaseModel):
-    """One SASS instruction, with its samples and per-instruction counters."""
+    """One SASS instruction that ran. Its counters are sums over all warps."""
 
     address: int
     sass: str | None = None
     file: str | None = None
     line: int | None = None
     samples: int = 0
-    stalls: dict[str, int] = {}
-    counters: dict[str, float] = {}
+    stalls: dict[str, int] = {}  # samples by reason, such as "long_scoreboard"
+    executed: int = 0
+    threads: int = 0  # those that followed the branch here
+    working_threads: int = 0  # those of them that no predicate switched off
+    memory_spaces: int = 0  # ncu's memory_type, a set of bits
+    memory_access: int = 0  # ncu's memory_access_type, likewise
+    lines: int = 0  # of 128 bytes, looked up in L1 for global memory
+    sectors: int = 0  # of 32 bytes, in global memory
+    ideal_sectors: int = 0
+    local_sectors: int = 0
+    wavefronts: int = 0  # passes through shared memory
+    ideal_wavefronts: int = 0
 
 
 class Launch(BaseModel):
@@ -61,6 +73,15 @@ class Launch(BaseModel):
     metrics: dict[str, float] = {}  # by ncu's raw name, in base units; NaN is left out
     rules: list[RuleMessage] = []
     instructions: list[Instruction] | None = None  # None: not read, or not in this format
+
+
+def lead_index(launches: Sequence[Launch]) -> int | None:
+    """The longest launch of the kernel with the most time."""
+    totals: defaultdict[str, float] = defaultdict(float)
+    for launch in launches:
+        totals[launch.name] += launch.duration_ns or 0
+    ranks = [(totals[launch.name], launch.duration_ns or 0) for launch in launches]
+    return ranks.index(max(ranks)) if ranks else None
 
 
 class Total(BaseModel):

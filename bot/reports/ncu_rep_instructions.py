@@ -1,0 +1,64 @@
+"""A launch's instructions: their samples, counters and source lines."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from bot.reports.models import Instruction
+from bot.reports.tables import STALL_LABELS
+
+_SAMPLES = "smsp__pcsamp_sample_count"
+# The sampler has its own names for two of the warp states.
+_SAMPLED_AS = {"no_instruction": "no_instructions", "gmma": "warpgroup_arrive"}
+_STALLS = {
+    f"smsp__pcsamp_warps_issue_stalled_{_SAMPLED_AS.get(reason, reason)}": reason
+    for reason in STALL_LABELS
+}
+_COUNTERS = {
+    _SAMPLES: "samples",
+    "inst_executed": "executed",
+    "thread_inst_executed": "threads",
+    "thread_inst_executed_true": "working_threads",
+    "memory_type": "memory_spaces",
+    "memory_access_type": "memory_access",
+    "memory_l1_tag_requests_global": "lines",
+    "memory_l2_theoretical_sectors_global": "sectors",
+    "memory_l2_theoretical_sectors_global_ideal": "ideal_sectors",
+    "memory_l2_theoretical_sectors_local": "local_sectors",
+    "memory_l1_wavefronts_shared": "wavefronts",
+    "memory_l1_wavefronts_shared_ideal": "ideal_wavefronts",
+}
+INSTRUCTION_METRICS = frozenset({*_COUNTERS, *_STALLS})
+# Disassembling takes 0.15 ms an instruction, and a kernel has thousands.
+_MOST_DISASSEMBLED = 32
+
+
+def _by_address(action: Any, name: str) -> Iterator[tuple[int, int]]:
+    """The metric's non-zero values."""
+    metric = action.metric_by_name(name)
+    if metric is None or (addresses := metric.correlation_ids()) is None:
+        return
+    value_at, address_at = metric.as_uint64, addresses.as_uint64
+    for index in range(metric.num_instances()):
+        if value := value_at(index):
+            yield address_at(index), value
+
+
+def read_instructions(action: Any) -> list[Instruction]:
+    """Those that ran, by address. Only the hottest are disassembled."""
+    found: defaultdict[int, dict[str, Any]] = defaultdict(lambda: {"stalls": {}})
+    for name, field in _COUNTERS.items():
+        for address, value in _by_address(action, name):
+            found[address][field] = value
+    for name, reason in _STALLS.items():
+        for address, value in _by_address(action, name):
+            found[address]["stalls"][reason] = value
+
+    instructions = [Instruction(address=address, **found[address]) for address in sorted(found)]
+    for instruction in instructions:
+        if (source := action.source_info(instruction.address)) is not None:
+            instruction.file, instruction.line = source.file_name(), source.line()
+    for instruction in heapq.nlargest(_MOST_DISASSEMBLED, instructions, key=lambda x: x.samples):
+        instruction.sass = " ".join(action.sass_by_pc(instruction.address).split()) or None
+    return instructions
