@@ -2,30 +2,30 @@
 
 from pathlib import Path
 
+from bot.reports.archive import read_archive
+from bot.reports.binaries import BINARY_KINDS, read_binary
+from bot.reports.exports import read_text
 from bot.reports.models import Detail, Report
 from bot.reports.signatures import HEAD_BYTES, Kind, kind_of, refusal
-from bot.reports.unpack import Scratch, open_zip
+from bot.reports.unpack import Scratch
 
 
 def read_file(
     path: Path, scratch: Path, detail: Detail = "lead", only: int | None = None
 ) -> list[Report]:
-    """Every report in the file, or just the one at index `only`."""
-    from bot.reports.ncu_rep import read_ncu_rep
+    """Every report in the file, or just the one at index `only`.
 
-    folder = Scratch(scratch)
+    `scratch` is an empty folder for temporary files, which the caller deletes. An index past
+    the last report raises IndexError.
+    """
     with path.open("rb") as file:
         kind = kind_of(file.read(HEAD_BYTES))
-        file.seek(0)
-        if kind is Kind.NCU_REP:
-            return [read_ncu_rep(folder.save(file, ".ncu-rep"), detail)]
-        if kind is Kind.ZSTD:
-            return [read_ncu_rep(folder.save_compressed_report(file), detail)]
-    if kind is not Kind.ZIP:
+    if kind is Kind.ZIP:
+        return read_archive(path, Scratch(scratch), detail, only)
+    if kind in BINARY_KINDS:
+        report = read_binary(path, kind, Scratch(scratch), detail)
+    elif kind is Kind.TEXT:
+        report = read_text(lambda: path.open("rb"))
+    else:
         raise refusal(kind)
-    with open_zip(path) as entries:
-        found = [entry for entry in entries if entry.kind is Kind.NCU_REP]
-        if not found:
-            raise refusal(Kind.UNKNOWN)
-        found = found if only is None else [found[only]]
-        return [read_ncu_rep(folder.save(entry.open(), ".ncu-rep"), detail) for entry in found]
+    return [[report][only or 0]]

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import zstandard
+
 from bot.reports import limits
 from bot.reports.models import UnreadableFile
 from bot.reports.signatures import HEAD_BYTES, Kind, kind_of, refusal
@@ -33,8 +35,12 @@ _ZIP_FAULTS = (
 )
 
 
-def _too_large() -> UnreadableFile:
-    return UnreadableFile(
+class PastLimit(UnreadableFile):
+    """The fault is the whole file's, not that of one report in it."""
+
+
+def _too_large() -> PastLimit:
+    return PastLimit(
         f"The file unpacks to more than {limits.MAX_UNPACKED_BYTES / 1e9:g} GB. "
         "Send one report at a time, or capture fewer launches."
     )
@@ -72,24 +78,24 @@ class Scratch:
                 file.write(chunk)
         return Path(file.name)
 
-    def save_compressed_report(self, stream: IO[bytes]) -> Path:
+    def save_compressed_report(self, path: Path, suffix: str) -> Path:
         """The plain report inside an .ncu-repz."""
-        import zstandard
 
         def unpacked() -> IO[bytes]:
-            stream.seek(0)
             decompressor = zstandard.ZstdDecompressor()
-            return decompressor.stream_reader(stream, read_across_frames=True, closefd=False)
+            return decompressor.stream_reader(path.open("rb"), read_across_frames=True)
 
         try:
-            head = unpacked().read(HEAD_BYTES)
-            if head and kind_of(head) is not Kind.NCU_REP:
-                raise refusal(Kind.OTHER_ARCHIVE)
-            return self.save(unpacked(), ".ncu-rep")
-        except zstandard.ZstdError as error:
-            raise UnreadableFile(
-                "The compressed report is damaged or cut short. Copy it again and resend it."
-            ) from error
+            with unpacked() as stream:
+                kind = kind_of(stream.read(HEAD_BYTES))
+            if kind is Kind.NCU_REP:
+                with unpacked() as stream:
+                    return self.save(stream, suffix)
+        except zstandard.ZstdError:
+            kind = Kind.EMPTY
+        if kind is not Kind.EMPTY:
+            raise refusal(Kind.OTHER_ARCHIVE)
+        raise UnreadableFile("The compressed report is damaged or cut short. Send it again.")
 
 
 class _EntryStream(io.RawIOBase):

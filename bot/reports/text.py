@@ -1,0 +1,49 @@
+"""A text file as a stream of clean lines, however it was saved."""
+
+import codecs
+import io
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from bot.encoding import detect_encoding
+from bot.reports import limits
+from bot.reports.signatures import HEAD_BYTES
+
+Opener = Callable[[], io.BufferedReader]
+
+_ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_STRAY_BYTES = "popcorn-stray-bytes"
+
+
+def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
+    """A Windows file reads as UTF-8 up to its first "µ" or no-break space, however late."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_STRAY_BYTES, _as_cp1252)
+
+
+def lines_of(open_file: Opener) -> Iterator[str]:
+    with open_file() as file:
+        encoding = detect_encoding(file.read(HEAD_BYTES))
+    # Likewise, one stray byte of program output does not make the rest a Windows file.
+    codec = "utf-8" if encoding == "cp1252" else encoding or "utf-8"
+    with io.TextIOWrapper(open_file(), codec, errors=_STRAY_BYTES) as text:
+        for line in iter(partial(text.readline, limits.MAX_LINE_CHARS), ""):
+            yield (_ANSI.sub("", line) if "\x1b" in line else line).lstrip("\ufeff")
+
+
+def clipped(name: str) -> str:
+    """A name of bounded length that still differs from other names."""
+    if len(name) <= limits.MAX_NAME_CHARS:
+        return name
+    return f"{name[: limits.MAX_NAME_CHARS]}… {zlib.crc32(name.encode(errors='replace')):08x}"
+
+
+def quoted(value: str) -> str:
+    """A value from a file, short enough for a one-line message."""
+    words = " ".join(value[:200].split())
+    return f'"{words[:40]}…"' if len(words) > 40 else f'"{words}"'
