@@ -50,16 +50,21 @@ class Instruction(BaseModel):
     samples: int = 0
     stalls: dict[str, int] = {}  # samples by reason, such as "long_scoreboard"
     executed: int = 0
-    threads: int = 0  # those that followed the branch here
-    working_threads: int = 0  # those of them that no predicate switched off
+    working_threads: int = 0  # those that no branch or predicate switched off
     memory_spaces: int = 0  # ncu's memory_type, a set of bits
     memory_access: int = 0  # ncu's memory_access_type, likewise
-    lines: int = 0  # of 128 bytes, looked up in L1 for global memory
     sectors: int = 0  # of 32 bytes, in global memory
     ideal_sectors: int = 0
     local_sectors: int = 0
     wavefronts: int = 0  # passes through shared memory
     ideal_wavefronts: int = 0
+
+
+class Opcode(BaseModel):
+    """All instructions of one opcode, counted as `Instruction` counts them."""
+
+    executed: int
+    working_threads: int
 
 
 class Launch(BaseModel):
@@ -71,6 +76,7 @@ class Launch(BaseModel):
     block: Dimensions | None = None
     tables: Tables = Tables()
     metrics: dict[str, float] = {}  # by ncu's raw name, in base units; NaN is left out
+    opcodes: dict[str, Opcode] = {}
     rules: list[RuleMessage] = []
     instructions: list[Instruction] | None = None  # None: not read, or not in this format
 

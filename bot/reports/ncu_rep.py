@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.reports import tables
-from bot.reports.metrics import Metric
+from bot.reports.metrics import ALL_METRICS
 from bot.reports.models import (
     Detail,
     Dimensions,
@@ -19,7 +19,7 @@ from bot.reports.models import (
     lead_index,
 )
 from bot.reports.ncu_rep_blocks import MAGIC, BrokenFraming, Contents, copy_slim
-from bot.reports.ncu_rep_instructions import INSTRUCTION_METRICS, read_instructions
+from bot.reports.ncu_rep_instructions import INSTRUCTION_METRICS, read_instructions, read_opcodes
 
 MOST_LAUNCHES = 500
 _WARM_UP_REPORT = Path(__file__).with_name("ncu_rep_warm_up.ncu-rep")
@@ -34,7 +34,7 @@ _KEPT = (
     *tables.THROUGHPUT.values(),
     *(name for names in tables.PIPES.values() for name in names),
     *tables.WARP_STATE.values(),
-    *(metric.value for metric in Metric),
+    *ALL_METRICS,
 )
 _WANTED = INSTRUCTION_METRICS.union(_KEPT, [_DEVICE], _CAPABILITY, _GRID, _BLOCK)
 
@@ -146,6 +146,7 @@ def _launch(action: Any) -> Launch:
         block=dimensions(_BLOCK),
         tables=tables.tables_from_metrics(values.get, capability),
         metrics=metrics,
+        opcodes=read_opcodes(action),
         rules=[_rule(rule) for rule in action.rule_results_as_dicts() if "rule_message" in rule],
     )
 

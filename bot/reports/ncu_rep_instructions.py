@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from bot.reports.models import Instruction
+from bot.reports.models import Instruction, Opcode
 from bot.reports.tables import STALL_LABELS
 
 _SAMPLES = "smsp__pcsamp_sample_count"
@@ -18,18 +18,17 @@ _STALLS = {
 _COUNTERS = {
     _SAMPLES: "samples",
     "inst_executed": "executed",
-    "thread_inst_executed": "threads",
     "thread_inst_executed_true": "working_threads",
     "memory_type": "memory_spaces",
     "memory_access_type": "memory_access",
-    "memory_l1_tag_requests_global": "lines",
     "memory_l2_theoretical_sectors_global": "sectors",
     "memory_l2_theoretical_sectors_global_ideal": "ideal_sectors",
     "memory_l2_theoretical_sectors_local": "local_sectors",
     "memory_l1_wavefronts_shared": "wavefronts",
     "memory_l1_wavefronts_shared_ideal": "ideal_wavefronts",
 }
-INSTRUCTION_METRICS = frozenset({*_COUNTERS, *_STALLS})
+_OPCODES = ("sass__inst_executed_per_opcode", "sass__thread_inst_executed_true_per_opcode")
+INSTRUCTION_METRICS = frozenset({*_COUNTERS, *_STALLS, *_OPCODES})
 # Disassembling takes 0.15 ms an instruction, and a kernel has thousands.
 _MOST_DISASSEMBLED = 32
 
@@ -43,6 +42,22 @@ def _by_address(action: Any, name: str) -> Iterator[tuple[int, int]]:
     for index in range(metric.num_instances()):
         if value := value_at(index):
             yield address_at(index), value
+
+
+def _by_opcode(action: Any, name: str) -> dict[str, int]:
+    metric = action.metric_by_name(name)
+    if metric is None or (names := metric.correlation_ids()) is None:
+        return {}
+    return {names.as_string(i): metric.as_uint64(i) for i in range(metric.num_instances())}
+
+
+def read_opcodes(action: Any) -> dict[str, Opcode]:
+    executed, threads = (_by_opcode(action, name) for name in _OPCODES)
+    return {
+        name: Opcode(executed=count, working_threads=threads[name])
+        for name, count in executed.items()
+        if name in threads
+    }
 
 
 def read_instructions(action: Any) -> list[Instruction]:

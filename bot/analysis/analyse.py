@@ -1,0 +1,122 @@
+"""From a report to everything that is said about it."""
+
+from collections import defaultdict
+
+from bot.analysis.counters import Counters
+from bot.analysis.findings import diagnose
+from bot.analysis.glance import glance, roofline
+from bot.analysis.hot_lines import hot_lines
+from bot.analysis.models import Analysis, Kernel, LaunchAnalysis
+from bot.analysis.names import shorten
+from bot.analysis.source_map import SourceMap
+from bot.reports.models import Launch, Report, SourceFile, Total, lead_index
+from bot.units import counted
+
+# Each table's title, and the ncu section that records it.
+_TABLES = {
+    "throughput": ("GPU Throughput", "SpeedOfLight"),
+    "pipes": ("Pipe Utilization", "ComputeWorkloadAnalysis"),
+    "warp_state": ("Warp State", "WarpStateStats"),
+}
+_NO_KERNELS = "The file holds no kernel launches."
+_NO_INSTRUCTIONS = "Hot lines need the .ncu-rep itself. An export does not hold them."
+
+
+def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
+    totals = report.timeline.kernels if report.timeline else _totals(report.launches)
+    short = shorten([*(total.name for total in totals), *(x.name for x in report.launches)])
+    sources = SourceMap(report.sources, upload or report.submission)
+    replays = report.timeline.graph_replays if report.timeline else None
+    timed = [*totals, replays] if replays else totals
+    return Analysis(
+        format=report.format,
+        kernels=[Kernel(**dict(total), short_name=short[total.name]) for total in totals],
+        launches=[_launch(report, x, short[x.name], sources) for x in report.launches],
+        lead=lead_index(report.launches),
+        total_ns=_sum([total.total_ns for total in timed]),
+        timeline=report.timeline,
+        device=report.device or next((x.device for x in report.launches if x.device), None),
+        profiler_version=report.profiler_version,
+        launch_limit=report.launch_limit,
+        kernel_filter=report.kernel_filter,
+        shape=report.shape,
+        label=report.label,
+        passed=report.passed,
+        warnings=[*report.warnings, *(_gaps(report) if timed else [_NO_KERNELS])],
+    )
+
+
+def _sum(times: list[float | None]) -> float | None:
+    measured = [time for time in times if time is not None]
+    return sum(measured) if measured else None
+
+
+def _totals(launches: list[Launch]) -> list[Total]:
+    times: defaultdict[str, list[float | None]] = defaultdict(list)
+    for launch in launches:
+        times[launch.name].append(launch.duration_ns)
+    totals = [
+        Total(
+            name=name,
+            launches=len(each),
+            total_ns=_sum(each),
+            longest_ns=max((time for time in each if time is not None), default=None),
+        )
+        for name, each in times.items()
+    ]
+    return sorted(totals, key=lambda total: total.total_ns or 0, reverse=True)
+
+
+def _launch(report: Report, launch: Launch, short_name: str, sources: SourceMap) -> LaunchAnalysis:
+    counters = Counters(launch)
+    verdict, findings = diagnose(counters)
+    analysis = LaunchAnalysis(
+        name=launch.name,
+        short_name=short_name,
+        duration_ns=launch.duration_ns,
+        tables=launch.tables,
+        verdict=verdict,
+        findings=findings,
+        glance=glance(launch),
+        roofline=roofline(counters),
+        rules=launch.rules,
+    )
+    if launch.instructions is not None:
+        analysis.hot_lines, analysis.hot_lines_note = hot_lines(counters, sources)
+    elif report.format == "ncu-rep":
+        analysis.detailed = False
+    else:
+        analysis.hot_lines_note = _NO_INSTRUCTIONS
+    return analysis
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
+
+
+def _gaps(report: Report) -> list[str]:
+    """What the launches lack, and how to get it."""
+    launches, warnings = report.launches, []
+    failed = [x for x in launches if (rows := x.tables.throughput) and set(rows.values()) == {None}]
+    if failed:
+        which = (
+            "The launch"
+            if len(launches) == 1
+            else f"{len(failed)} of {counted(len(launches), 'launch', 'launches')}"
+        )
+        warnings.append(
+            f"{which} could not be measured (NaN), which usually means that the kernel failed. "
+            "Run it under compute-sanitizer."
+        )
+    missing = [
+        table for key, table in _TABLES.items() if not any(getattr(x.tables, key) for x in launches)
+    ]
+    if launches and missing:
+        titles = _listed([title for title, _ in missing])
+        sections = " ".join(f"--section {section}" for _, section in missing)
+        export = "" if report.format == "ncu-rep" else ", and export with --print-details all"
+        warnings.append(
+            f"The file has no {titles} table{'s' * (len(missing) > 1)}. Profile with "
+            f"ncu --set full (or {sections}){export}."
+        )
+    return warnings

@@ -1,0 +1,165 @@
+"""What changed between two captures."""
+
+import difflib
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from bot.analysis.models import Analysis, Comparison, Finding, Kernel, KernelChange, RowChange
+from bot.analysis.names import family_name, shorten
+from bot.reports.models import Rows
+from bot.units import duration
+
+# Repeats of one launch under the profiler differ by up to 3%, and by a few tenths of a µs each.
+_NOISE = 0.03
+_NOISE_NS_PER_LAUNCH = 300
+# A row has moved when it changed by so many points, or a warp state by so many cycles and a fifth.
+_MOVED_POINTS = 3.0
+_MOVED_CYCLES, _MOVED_PART = 0.5, 0.2
+_SIMILAR_NAME = 0.6
+_MOST_MATCHED_BY_SIMILARITY = 30  # each is held against each
+
+
+def compare(before: Analysis, after: Analysis) -> Comparison:
+    old, new = before.total_ns, after.total_ns
+    obstacle = _obstacle(before, after)
+    if obstacle or not old or not new:
+        why = obstacle or f"the {'later' if old else 'earlier'} one has no measured time"
+        headline = f"These cannot be compared: {why}."
+        return Comparison(before_ns=old, after_ns=new, outcome="incomparable", headline=headline)
+
+    launches = max(sum(kernel.launches for kernel in x.kernels) for x in (before, after))
+    outcome: Literal["faster", "slower", "same"] = "faster" if new < old else "slower"
+    # Independent errors add as squares.
+    if abs(new - old) <= max(_NOISE * min(old, new), _NOISE_NS_PER_LAUNCH * launches**0.5):
+        outcome, change = "same", "no change beyond noise"
+    else:
+        change = f"{_factor(old, new)} {outcome}"
+    comparison = Comparison(
+        before_ns=old,
+        after_ns=new,
+        outcome=outcome,
+        headline=f"{duration(old)} → {duration(new)}, {change}",
+        caveats=list(_caveats(before, after)),
+        kernels=_kernel_changes(before.kernels, after.kernels),
+        findings_gone=_only_in(before, after),
+        findings_new=_only_in(after, before),
+    )
+    if before.lead is not None and after.lead is not None:
+        first, second = before.launches[before.lead].tables, after.launches[after.lead].tables
+        comparison.rows = [
+            *_moved("throughput", first.throughput, second.throughput),
+            *_moved("pipes", first.pipes, second.pipes),
+            *_moved("warp_state", first.warp_state, second.warp_state),
+        ]
+    return comparison
+
+
+def _factor(old: float, new: float) -> str:
+    factor = max(old, new) / min(old, new)
+    decimals = 0 if factor >= 9.95 else 1 if factor >= 1.995 else 2
+    return f"{factor:,.{decimals}f}×"
+
+
+def _obstacle(before: Analysis, after: Analysis) -> str | None:
+    if (before.timeline is None) != (after.timeline is None):
+        return "one is a timeline, and the other times each kernel alone under Nsight Compute"
+    for what, old, new in (
+        ("they ran on different devices", before.device, after.device),
+        ("they are of different shapes", before.shape, after.shape),
+        ("they are of different shapes", before.label, after.label),
+        ("they have different kernel filters", before.kernel_filter, after.kernel_filter),
+    ):
+        if old is not None and new is not None and old != new:
+            return f"{what} ({'none' if old == '' else old} and {'none' if new == '' else new})"
+    return None
+
+
+def _caveats(before: Analysis, after: Analysis) -> Iterator[str]:
+    for which, analysis in (("earlier", before), ("later", after)):
+        if analysis.hit_launch_limit:
+            yield (
+                f"The {which} capture stopped at its limit of {analysis.launch_limit} launches, "
+                "so its time may leave some out."
+            )
+        if any(launch.duration_ns is None for launch in analysis.launches):
+            yield f"The {which} capture has launches without a measured time."
+        if analysis.passed is False:
+            yield f"The {which} version gave a wrong result."
+    if bool(before.kernel_filter) != bool(after.kernel_filter):
+        yield "Only one capture is known to have a kernel filter, so they may cover different work."
+
+
+def _only_in(one: Analysis, other: Analysis) -> list[Finding]:
+    """The leading launch's findings that the other's lacks. None, where it could not be judged."""
+    if one.lead is None or other.lead is None or not other.launches[other.lead].findings:
+        return []
+    kinds = {finding.kind for finding in other.launches[other.lead].findings}
+    return [finding for finding in one.launches[one.lead].findings if finding.kind not in kinds]
+
+
+def _moved(
+    table: Literal["throughput", "pipes", "warp_state"], before: Rows | None, after: Rows | None
+) -> list[RowChange]:
+    changes = []
+    for label, old in (before or {}).items():
+        if old is None or (new := (after or {}).get(label)) is None:
+            continue
+        in_cycles = table == "warp_state"
+        least = max(_MOVED_CYCLES, _MOVED_PART * max(old, new)) if in_cycles else _MOVED_POINTS
+        if abs(new - old) >= least:
+            changes.append(RowChange(table=table, label=label, before=old, after=new))
+    return sorted(changes, key=lambda change: abs(change.after - change.before), reverse=True)
+
+
+class _Pairing:
+    """Pairs kernels off, and keeps the rest in order of time."""
+
+    def __init__(self, before: list[Kernel], after: list[Kernel]) -> None:
+        self.old = {kernel.name: kernel for kernel in before}
+        self.new = {kernel.name: kernel for kernel in after}
+        self.pairs: list[tuple[Kernel | None, Kernel | None]] = []
+
+    def pair(self, old: str, new: str) -> None:
+        self.pairs.append((self.old.pop(old), self.new.pop(new)))
+
+    def by_key(self, key: Callable[[str], str]) -> None:
+        candidates: dict[str, list[str]] = {}
+        for name in reversed(self.new):
+            candidates.setdefault(key(name), []).append(name)
+        for name in list(self.old):
+            if found := candidates.get(key(name)):
+                self.pair(name, found.pop())
+
+    def by_similarity(self, key: Callable[[str], str]) -> None:
+        scores = [
+            (difflib.SequenceMatcher(None, key(old), key(new)).ratio(), old, new)
+            for old in list(self.old)[:_MOST_MATCHED_BY_SIMILARITY]
+            for new in list(self.new)[:_MOST_MATCHED_BY_SIMILARITY]
+        ]
+        for score, old, new in sorted(scores, key=lambda entry: -entry[0]):
+            if score >= _SIMILAR_NAME and old in self.old and new in self.new:
+                self.pair(old, new)
+
+
+def _kernel_changes(before: list[Kernel], after: list[Kernel]) -> list[KernelChange]:
+    """Kernels by their short names, which tell apart those of both captures."""
+    short = shorten(kernel.name for kernel in (*before, *after))
+    pairing = _Pairing(before, after)
+    pairing.by_key(str)
+    pairing.by_key(family_name)
+    pairing.by_similarity(lambda name: family_name(name).replace("kernel", "")[-40:])
+    if len(pairing.old) == len(pairing.new) == 1:  # one went and one came: it was renamed
+        pairing.pair(*pairing.old, *pairing.new)
+    pairs = pairing.pairs
+    pairs += [(kernel, None) for kernel in pairing.old.values()]
+    pairs += [(None, kernel) for kernel in pairing.new.values()]
+    changes = [
+        KernelChange(
+            before_name=short[old.name] if old else None,
+            after_name=short[new.name] if new else None,
+            before_ns=old.total_ns if old else None,
+            after_ns=new.total_ns if new else None,
+        )
+        for old, new in pairs
+    ]
+    return sorted(changes, key=lambda x: max(x.before_ns or 0, x.after_ns or 0), reverse=True)

@@ -1,0 +1,169 @@
+"""Faults that leave the GPU with too few warps to run."""
+
+import math
+
+from bot.analysis.counters import Counters, ratio
+from bot.analysis.models import Finding
+from bot.analysis.time_model import LAUNCH_NS, TimeModel, Unit
+from bot.reports.metrics import Metric
+from bot.units import byte_size, counted, duration, percent
+
+# Above half of the warp slots, more warps seldom hide more latency.
+_LOW_OCCUPANCY = 0.5
+# What a launch with no limit on its occupancy achieves, after its ramps.
+_FULL_OCCUPANCY = 0.9
+# Tensor-core kernels hide latency by pipelining, with few warps that wait at barriers by design.
+_PIPELINED_TENSOR_LOAD = 0.25
+# Tiled kernels spend up to a quarter of their warps' time at barriers, and lose little by it.
+_USUAL_BARRIER_WAIT = 0.25
+# Past this many waves, the last one is a small part of the time.
+_FEW_WAVES = 5
+# SMs finish a little apart in any launch.
+_USUAL_IMBALANCE = 0.15
+# From here on, the fixed cost of a launch matters more than anything in the kernel.
+_MOSTLY_OVERHEAD = 0.4
+
+
+def is_pipelined(time: TimeModel) -> bool:
+    return time.loads[Unit.TENSOR] >= _PIPELINED_TENSOR_LOAD
+
+
+def _gain(time: TimeModel, filled: float) -> float:
+    """What it saves to fill the GPU, when only this part of it is at work."""
+    return min(time.headroom, (1 - filled) * (1 - time.overhead))
+
+
+def small_grid(counters: Counters, time: TimeModel) -> Finding | None:
+    blocks, sms, waves = counters[Metric.BLOCKS], counters.sms, counters[Metric.WAVES]
+    if not blocks or not sms:
+        return None
+    if blocks < sms:
+        evidence = f"leaves {sms - blocks:.0f} of the {sms:.0f} SMs idle"
+        filled = blocks / sms if is_pipelined(time) else min(blocks / sms, waves or 1)
+    elif 0 < waves <= _LOW_OCCUPANCY and not is_pipelined(time):
+        evidence = f"fills {percent(waves)} of the room on the {sms:.0f} SMs"
+        filled = waves
+    else:
+        return None
+    threads = counters[Metric.BLOCK_THREADS]
+    of_threads = f" of {counted(round(threads), 'thread')}" if threads else ""
+    return Finding(
+        kind="small_grid",
+        summary="The grid is too small to fill the GPU",
+        evidence=f"A grid of {counted(round(blocks), 'block')}{of_threads} {evidence}.",
+        advice="Launch more blocks with less work each: use smaller tiles, split the longest loop "
+        "across blocks, or batch several problems in one launch.",
+        share=_gain(time, filled),
+    )
+
+
+def _limiter(counters: Counters) -> tuple[str, str, str]:
+    """What caps the blocks on an SM: its name, its figure and the way out."""
+    shared = byte_size(counters.total(Metric.SHARED_STATIC, Metric.SHARED_DYNAMIC))
+    block_size = (
+        "block size",
+        f"blocks of {counters[Metric.BLOCK_THREADS]:.0f} threads",
+        "Use blocks of 128 or 256 threads, since an SM holds only so many blocks however small.",
+    )
+    limiters = {
+        Metric.BLOCKS_BY_SLOTS: block_size,
+        Metric.BLOCKS_BY_WARPS: block_size,
+        Metric.BLOCKS_BY_REGISTERS: (
+            "registers",
+            f"{counters[Metric.REGISTERS]:.0f} registers a thread",
+            "Keep fewer values live in each thread, or cap registers with __launch_bounds__, so "
+            "that more blocks fit on an SM.",
+        ),
+        Metric.BLOCKS_BY_SHARED: (
+            "shared memory",
+            f"{shared} of shared memory a block",
+            "Use less shared memory a block, with smaller tiles or fewer stages, or put more "
+            "threads in each block.",
+        ),
+    }
+    return limiters[min(limiters, key=lambda metric: counters[metric] or math.inf)]
+
+
+def low_occupancy(counters: Counters, time: TimeModel) -> Finding | None:
+    possible = counters.share(Metric.THEORETICAL_OCCUPANCY)
+    achieved = counters.share(Metric.ACHIEVED_OCCUPANCY)
+    if not 0 < possible <= _LOW_OCCUPANCY or not achieved or is_pipelined(time):
+        return None
+    waves = counters[Metric.WAVES]
+    if waves <= 1:  # every block is resident already
+        return None
+    name, figure, advice = _limiter(counters)
+    return Finding(
+        kind="low_occupancy",
+        summary=f"Low occupancy, limited by {name}",
+        evidence=f"With {figure}, only {percent(possible)} of an SM's warps fit, and "
+        f"{percent(achieved)} are achieved: too few to hide latency.",
+        advice=advice,
+        share=_gain(time, max(1 / waves, ratio(achieved, _FULL_OCCUPANCY))),
+    )
+
+
+def barrier_wait(counters: Counters, time: TimeModel) -> Finding | None:
+    waiting = counters.stalled("barrier")
+    if waiting <= _USUAL_BARRIER_WAIT or is_pipelined(time):
+        return None
+    return Finding(
+        kind="barrier_wait",
+        summary="Warps wait for each other at barriers",
+        evidence=f"Warps spend {percent(waiting)} of their time at a barrier, while the busiest "
+        f"unit is {percent(max(time.busy.values()))} busy.",
+        advice="Share the work between barriers evenly among the warps, synchronise less often "
+        "(__syncwarp and shuffles need no barrier), or use smaller blocks.",
+        share=min(waiting, 1 - time.overhead - max(time.loads.values())),
+    )
+
+
+def partial_wave(counters: Counters, time: TimeModel) -> Finding | None:
+    waves = counters[Metric.WAVES]
+    if not 1 < waves < _FEW_WAVES:
+        return None
+    # The gap counts only as far as warp slots really stood empty.
+    used = ratio(counters[Metric.ACHIEVED_OCCUPANCY], counters[Metric.THEORETICAL_OCCUPANCY]) or 1
+    filled = max(waves / math.ceil(waves), used * time.balance)
+    resident = counters[Metric.BLOCKS] / waves
+    return Finding(
+        kind="partial_wave",
+        summary="The last wave of blocks is partly empty",
+        evidence=f"The grid makes {waves:.2f} waves, so the last one fills {percent(waves % 1)} "
+        "of the GPU.",
+        advice=f"Size the grid to a multiple of the {resident:,.0f} or so blocks that run at once, "
+        "or use smaller tiles so that the last wave matters less.",
+        share=_gain(time, filled),
+    )
+
+
+def load_imbalance(counters: Counters, time: TimeModel) -> Finding | None:
+    blocks, sms = counters[Metric.BLOCKS], counters.sms
+    if not sms or blocks < sms:
+        return None
+    # So much imbalance follows from the grid alone, and is the last wave's.
+    uneven = ratio(time.balance, blocks / sms / math.ceil(blocks / sms))
+    if 1 - uneven <= _USUAL_IMBALANCE:
+        return None
+    return Finding(
+        kind="load_imbalance",
+        summary="A few blocks run much longer than the rest",
+        evidence=f"The average SM works {percent(time.balance)} as long as the busiest one.",
+        advice="Split the long blocks' work, start them first, or let persistent blocks take "
+        "small pieces from a shared counter.",
+        share=_gain(time, uneven),
+    )
+
+
+def launch_overhead(counters: Counters, time: TimeModel) -> Finding | None:
+    if time.overhead < _MOSTLY_OVERHEAD:
+        return None
+    return Finding(
+        kind="launch_overhead",
+        summary="The launch is too short to pay for itself",
+        evidence=f"It takes {duration(counters.launch.duration_ns)}, and an empty kernel takes "
+        f"about {LAUNCH_NS / 1000:.0f} µs.",
+        advice="Fuse it with the kernel before or after it, or replay many short launches from a "
+        "CUDA graph.",
+        share=time.overhead,
+    )

@@ -1,0 +1,118 @@
+"""How a launch's time follows from the load on each hardware unit, and what a repair would save.
+
+Time is what the busy units need, plus waiting that none of them explains. The units of a group
+serve the same work, so the busiest stands for them all. Groups overlap as far as the measured
+time shows that they do.
+"""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+
+from bot.analysis.counters import Counters, ratio
+from bot.reports.metrics import Metric
+from bot.reports.tables import COMPUTE_ROW, MEMORY_ROW, THROUGHPUT
+
+
+class Unit(Enum):
+    DRAM = auto()
+    L2 = auto()
+    ATOMIC = auto()
+    L1_DATA = auto()
+    L1_PORT = auto()
+    LOAD_STORE = auto()
+    ISSUE = auto()
+    FMA = auto()
+    ALU = auto()
+    FP64 = auto()
+    SPECIAL = auto()
+    TENSOR = auto()
+    # ncu's two totals, where a unit that the file does not name is behind them.
+    OTHER_MEMORY = auto()
+    OTHER_COMPUTE = auto()
+
+
+Loads = Mapping[Unit, float]
+
+_SHARED_BY_SMS = (Unit.DRAM, Unit.L2, Unit.ATOMIC, Unit.OTHER_MEMORY)
+_L1 = (Unit.L1_DATA, Unit.L1_PORT, Unit.LOAD_STORE)
+_PIPES = tuple(unit for unit in Unit if unit not in (*_SHARED_BY_SMS, *_L1))
+_GROUPS = (_SHARED_BY_SMS, _L1, _PIPES)
+
+_METRICS = {
+    Unit.DRAM: (Metric.DRAM,),
+    Unit.L2: (Metric.L2,),
+    Unit.L1_DATA: (Metric.L1_DATA,),
+    Unit.L1_PORT: (Metric.L1_TO_L2, Metric.L2_TO_L1),
+    Unit.LOAD_STORE: (Metric.LOAD_STORE,),
+    Unit.ISSUE: (Metric.ISSUE,),
+    Unit.FMA: (Metric.FMA, Metric.FMA_HEAVY),
+    Unit.ALU: (Metric.ALU,),
+    Unit.FP64: (Metric.FP64,),
+    Unit.SPECIAL: (Metric.SPECIAL,),
+    Unit.TENSOR: (Metric.TENSOR, Metric.TENSOR_ADA, Metric.TENSOR_BLACKWELL),
+}
+
+# No unit sustains its nominal peak. Saturating kernels reach 90 to 97%.
+SATURATED = 0.92
+# Each atomic waits for the last one on its address, so a flooded L2 slice reads only 33% busy.
+_ATOMIC_SATURATED = 0.33
+# What an empty kernel takes under the profiler.
+LAUNCH_NS = 2000.0
+# A total that exceeds every named unit by this much comes from an unnamed one.
+_UNNAMED_MARGIN = 0.1
+# The exponents of the norm that combines the groups: 1 adds them, 8 is close to the largest.
+_OVERLAPS = (1.0, 1.25, 1.5, 2.0, 3.0, 4.0, 8.0)
+
+
+def _combined(loads: Loads, overlap: float) -> float:
+    groups = (max(loads[unit] for unit in group) for group in _GROUPS)
+    return float(sum(load**overlap for load in groups) ** (1 / overlap))
+
+
+def _measured(counters: Counters) -> dict[Unit, float]:
+    busy = {unit: max(map(counters.share, metrics)) for unit, metrics in _METRICS.items()}
+    memory = max(busy[unit] for unit in (Unit.DRAM, Unit.L2, *_L1))
+    compute = max(busy.get(unit, 0) for unit in (Unit.LOAD_STORE, *_PIPES))
+    for unit, row, named in (
+        (Unit.OTHER_MEMORY, MEMORY_ROW, memory),
+        (Unit.OTHER_COMPUTE, COMPUTE_ROW, compute),
+    ):
+        total = counters.share(THROUGHPUT[row])
+        busy[unit] = total if total > named + _UNNAMED_MARGIN else 0.0
+    hottest_slice = counters.share(Metric.BUSIEST_ATOMIC_UNIT)
+    busy[Unit.ATOMIC] = ratio(hottest_slice, _ATOMIC_SATURATED) * SATURATED
+    return busy
+
+
+class TimeModel:
+    """Every figure is a share of the launch's time."""
+
+    def __init__(self, counters: Counters) -> None:
+        self.is_measured = all(metric in counters for metric in THROUGHPUT.values())
+        self.busy = _measured(counters)
+        self.overhead = ratio(LAUNCH_NS, counters.launch.duration_ns or 0)
+        # How evenly the SMs are used. The busiest sets the time, however idle the rest are.
+        cycles, most_cycles = counters[Metric.SM_CYCLES], counters[Metric.BUSIEST_SM_CYCLES]
+        self.balance = (
+            ratio(cycles, most_cycles) or ratio(counters[Metric.BLOCKS], counters.sms) or 1.0
+        )
+        self.loads = {
+            unit: ratio(busy, SATURATED * (1 if unit in _SHARED_BY_SMS else self.balance))
+            for unit, busy in self.busy.items()
+        }
+        running = 1 - self.overhead
+        fitting = (p for p in _OVERLAPS if _combined(self.loads, p) <= running)
+        self._overlap = next(fitting, _OVERLAPS[-1])
+        self._working = _combined(self.loads, self._overlap)
+        self.waiting = max(0.0, running - self._working)
+
+    @property
+    def headroom(self) -> float:
+        """What more parallelism could save at most, before some unit is saturated."""
+        return max(0.0, 1 - self.overhead - max(self.busy.values()) / SATURATED)
+
+    def saving(self, waste: Loads, waits: float = 0.0) -> float:
+        """What goes with this part of each unit's load, and this part of the warps' waiting."""
+        repaired = {unit: load * (1 - waste.get(unit, 0)) for unit, load in self.loads.items()}
+        relief = 1 - ratio(_combined(repaired, self._overlap), self._working)
+        return min(self._working, 1 - self.overhead) * relief + self.waiting * min(1.0, waits)
