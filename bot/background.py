@@ -1,0 +1,61 @@
+"""Background tasks with an owner: held, logged when they fail, and stopped together."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from typing import Any
+
+log = logging.getLogger(__name__)
+
+
+class Background:
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+        # A task outlives the command that starts it, so it must not inherit that one's context.
+        self._context = contextvars.copy_context()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work, context=self._context.copy())
+        self._tasks.add(task)
+        task.add_done_callback(self._ended)
+        return task
+
+    def repeat(self, step: Callable[[], Awaitable[None]], pause: float) -> None:
+        """Run `step` for good, whatever it raises."""
+
+        async def loop() -> None:
+            while True:
+                try:
+                    await step()
+                except Exception:
+                    log.exception("A repeated step failed")
+                await asyncio.sleep(pause)
+
+        self.spawn(loop())
+
+    async def close(self) -> None:
+        await stop(self._tasks)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("A background task failed", exc_info=error)
+
+
+async def stop(tasks: Iterable[asyncio.Task[None]]) -> None:
+    pending = set(tasks)
+    # Libraries now and then swallow a cancellation that meets a timeout of their own.
+    while pending:
+        for task in pending:
+            task.cancel()
+        _, pending = await asyncio.wait(pending, timeout=1)
+
+
+def backoff(first: float, longest: float, total: float) -> Iterator[float]:
+    """Pauses that double, until they add up to `total` seconds."""
+    pause, spent = first, 0.0
+    while spent < total:
+        yield pause
+        spent += pause
+        pause = min(pause * 2, longest)

@@ -1,0 +1,112 @@
+"""Leaderboards, without the secret seeds and the task sources that the API sends along."""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from bot.errors import MemberError
+from bot.popcorn.models import Moment, Reply, spec_text
+
+log = logging.getLogger(__name__)
+
+HOSTED_GPUS = ("T4", "L4", "A100", "H100", "B200")
+_NVTX_RANGE = re.compile(
+    r"(?:range\w*|annotate)\s*\(\s*(?:\w+\s*=\s*)?f?[\"']custom_kernel[\"']", re.IGNORECASE
+)
+_LISTED = 25
+
+
+class Board(Reply):
+    name: str
+    deadline: Moment
+    gpus: list[str]
+    shapes: list[str] = []
+    closed: bool = False
+    language: str = "py"
+    multi_gpu: bool = False
+    lacks_nvtx_range: bool = False
+
+    @property
+    def ended(self) -> bool:
+        return self.deadline <= datetime.now(UTC)
+
+    def gpu_named(self, typed: str | None) -> str:
+        """The leaderboard's spelling of a GPU; with none typed, its only one."""
+        offered = ", ".join(self.gpus)
+        if typed is None:
+            if len(self.gpus) == 1:
+                return self.gpus[0]
+            raise MemberError(f"Which GPU? {self.name} has {offered}. Set the `gpu` option.")
+        if found := matching(typed, self.gpus):
+            return found
+        raise MemberError(f"{self.name} has no GPU {typed[:50]}. Choose one of: {offered}.")
+
+
+def is_hosted(gpu: str) -> bool:
+    return gpu.upper() in HOSTED_GPUS
+
+
+def is_amd(gpu: str) -> bool:
+    return gpu.upper().startswith("MI")
+
+
+def matching(typed: str, names: Sequence[str]) -> str | None:
+    """The name that was meant: the exact one, or else one in another letter case."""
+    typed = typed.strip()
+    if typed in names:
+        return typed
+    return next((name for name in names if name.casefold() == typed.casefold()), None)
+
+
+def open_first(boards: Iterable[Board]) -> list[Board]:
+    """Open ones by nearest deadline, then ended ones by latest."""
+
+    def place(board: Board) -> tuple[bool, float, str]:
+        deadline = board.deadline.timestamp()
+        return board.ended, -deadline if board.ended else deadline, board.name
+
+    return sorted(boards, key=place)
+
+
+def open_names(boards: Iterable[Board]) -> str:
+    names = [board.name for board in open_first(boards) if not board.ended]
+    if not names:
+        return "None is open just now."
+    more = " and more in /leaderboard list" if len(names) > _LISTED else ""
+    return f"Open now: {', '.join(names[:_LISTED])}{more}."
+
+
+def parse_boards(body: bytes) -> list[Board]:
+    listed = json.loads(body)
+    if not isinstance(listed, list):
+        raise ValueError("not a list")
+    boards = []
+    for raw in listed:
+        try:
+            boards.append(_board(raw))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            log.warning("A leaderboard was left out: the API describes it in an unknown way")
+    return boards
+
+
+def _board(raw: dict[str, Any]) -> Board:
+    task = raw.get("task") or {}
+    files = [text for text in (task.get("files") or {}).values() if isinstance(text, str)]
+    evaluator = (task.get("files") or {}).get((task.get("config") or {}).get("main")) or ""
+    return Board(
+        name=raw["name"],
+        deadline=raw["deadline"],
+        gpus=raw.get("gpu_types") or [],
+        shapes=[spec_text(shape) for shape in task.get("benchmarks") or []],
+        closed=raw.get("visibility", "public") != "public",
+        language=task.get("lang") or "py",
+        multi_gpu=bool(task.get("multi_gpu")),
+        lacks_nvtx_range="custom_kernel" in evaluator and not any(map(_opens_range, files)),
+    )
+
+
+def _opens_range(source: str) -> bool:
+    return bool(_NVTX_RANGE.search(re.sub(r"(?m)^\s*#.*", "", source)))

@@ -1,0 +1,140 @@
+"""The Popcorn API's routes for members."""
+
+import asyncio
+import base64
+import json
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+import httpx
+
+from bot.popcorn.boards import Board, parse_boards
+from bot.popcorn.errors import Refused, Unavailable
+from bot.popcorn.models import Entry, Reply, Submission, SubmissionEntry
+from bot.popcorn.transport import Transport, route, signed, spool
+from bot.runs import Request
+
+SignInProvider = Literal["discord", "github"]
+FORM_FIELDS = {
+    "shape": "benchmark_index",
+    "kernel": "ncu_kernel_name",
+    "kernel_name_base": "ncu_kernel_name_base",
+    "launches": "ncu_launch_count",
+}
+# The public OAuth applications that popcorn-cli signs in through.
+_OAUTH = {
+    "discord": (
+        "https://discord.com/oauth2/authorize",
+        {"client_id": "1361364685491802243", "response_type": "code", "scope": "identify"},
+    ),
+    "github": ("https://github.com/login/oauth/authorize", {"client_id": "Ov23lieFd2onYk4OnKIR"}),
+}
+
+
+class NoHostedRoute(Exception):
+    """The server predates the hosted route. It has stored and run nothing."""
+
+
+class _SignInState(Reply):
+    state: str
+
+
+class _Joined(Reply):
+    leaderboards: list[str]
+
+
+class _Id(Reply):
+    id: int
+
+
+class _Accepted(Reply):
+    details: _Id
+
+
+def capture_form(request: Request) -> dict[str, str]:
+    return {FORM_FIELDS[name]: value for name, value in request.capture_options().items()}
+
+
+def upload_options(cli_id: str, request: Request, source: bytes) -> dict[str, Any]:
+    return {"headers": signed(cli_id), "files": {"file": (request.file_name, source)}}
+
+
+class Popcorn:
+    def __init__(self, transport: Transport, silence_seconds: float) -> None:
+        self._api = transport
+        self._upload_timeout = httpx.Timeout(silence_seconds, connect=15)
+
+    async def check_health(self) -> None:
+        await self._api.call(Reply, "GET", "/health", timeout=5)
+
+    async def boards(self) -> list[Board]:
+        async with self._api.open("GET", f"{self._api.base_url}/leaderboards") as response:
+            body = await response.aread()
+        try:
+            return await asyncio.to_thread(parse_boards, body)
+        except ValueError:
+            raise Unavailable(self._api.service) from None
+
+    async def standings(
+        self, board: str, gpu: str, cli_id: str | None = None, limit: int | None = None
+    ) -> list[Entry]:
+        path, query = route("submissions", board, gpu), {"limit": limit} if limit else {}
+        return await self._api.call(list[Entry], "GET", path, headers=signed(cli_id), params=query)
+
+    async def join(self, cli_id: str, code: str) -> list[str]:
+        options = {"headers": signed(cli_id), "json": {"code": code}}
+        return (await self._api.call(_Joined, "POST", "/user/join", **options)).leaderboards
+
+    async def start_sign_in(self, provider: SignInProvider) -> str:
+        """The CLI id that the sign-in will make valid."""
+        query = {"provider": provider}
+        return (await self._api.call(_SignInState, "GET", "/auth/init", params=query)).state
+
+    def sign_in_link(self, provider: SignInProvider, cli_id: str, *, existing: bool) -> str:
+        state = json.dumps({"cli_id": cli_id, "is_reset": existing}).encode()
+        address, query = _OAUTH[provider]
+        own = {
+            "redirect_uri": f"{self._api.base_url}/auth/cli/{provider}",
+            "state": base64.urlsafe_b64encode(state).decode().rstrip("="),
+        }
+        return f"{address}?{urlencode(query | own)}"
+
+    async def submissions(
+        self, cli_id: str, limit: int, board: str | None = None
+    ) -> list[SubmissionEntry]:
+        """Newest first."""
+        query = {"limit": str(limit)} | ({"leaderboard": board} if board else {})
+        options = {"headers": signed(cli_id), "params": query}
+        return await self._api.call(list[SubmissionEntry], "GET", "/user/submissions", **options)
+
+    async def submission(self, cli_id: str, submission_id: int) -> Submission:
+        path = route("user", "submissions", submission_id)
+        return await self._api.call(Submission, "GET", path, headers=signed(cli_id))
+
+    async def submit(self, cli_id: str, request: Request, source: bytes) -> int:
+        """Upload by the polling route, and return the submission's id."""
+        mode = "leaderboard" if request.mode == "ranked" else request.mode
+        path = route("submission", request.leaderboard, request.gpu, mode)
+        options = upload_options(cli_id, request, source) | {"timeout": self._upload_timeout}
+        return (await self._api.call(_Accepted, "POST", path, **options)).details.id
+
+    async def profile_hosted(self, cli_id: str, request: Request, source: bytes, to: Path) -> None:
+        path = route("profile", request.leaderboard, request.gpu)
+        options = upload_options(cli_id, request, source) | {"data": capture_form(request)}
+        try:
+            await self._events(path, options, to)
+        except Refused as error:
+            # An older server reads this path as leaderboard, GPU and mode.
+            if error.status in (404, 405) or "Invalid submission mode" in error.detail:
+                raise NoHostedRoute from None
+            raise
+
+    async def profile_legacy(self, cli_id: str, request: Request, source: bytes, to: Path) -> None:
+        path = route(request.leaderboard, request.gpu, "profile")
+        await self._events(path, upload_options(cli_id, request, source), to)
+
+    async def _events(self, path: str, options: dict[str, Any], to: Path) -> None:
+        url = self._api.base_url + path
+        async with self._api.open("POST", url, timeout=self._upload_timeout, **options) as response:
+            await spool(response, to)

@@ -1,0 +1,27 @@
+"""How a request fails, sorted by what may be done about it."""
+
+from bot.errors import MemberError
+from bot.outcomes import Failure, RunFailed
+
+
+class Unavailable(MemberError):
+    """No usable answer. A GET may be repeated; an upload may have started a run."""
+
+    def __init__(self, service: str) -> None:
+        super().__init__(f"{service} is not answering just now. Try again in a few minutes.")
+
+
+class NotConnected(Unavailable):
+    """The connection never opened, so even an upload may be repeated."""
+
+
+class Refused(RunFailed):
+    """The service said no, and would say so again."""
+
+    def __init__(self, failure: Failure, status: int, detail: str) -> None:
+        super().__init__(failure)
+        self.status, self.detail = status, detail
+
+    def __str__(self) -> str:
+        said = f' It said: "{self.failure.excerpt}"' if self.failure.excerpt else ""
+        return super().__str__() + said

@@ -1,0 +1,130 @@
+"""A member's source file, held against the server's rules before it costs a run."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from bot.encoding import decode_text
+from bot.errors import MemberError
+
+MAX_SOURCE_BYTES = 1_000_000
+MAX_SAVED_BYTES = 4 * MAX_SOURCE_BYTES + 4  # the same text in UTF-32, with its BOM
+_SUFFIXES = (".py", ".cu", ".cuh", ".cpp")
+_TEXT_SUFFIXES = ("", ".txt")  # Discord turns a long paste into message.txt
+_DIRECTIVE = re.compile(r"\s*(?:#|//)!POPCORN(?:\s+(\S+))?(?:\s+(\S.*?))?\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Directive:
+    line: int  # from 1
+    key: str
+    values: list[str]
+    binding: bool  # the server reads it: it stands, spelled exactly, in the leading comments
+
+
+def too_big(size: int) -> MemberError:
+    return MemberError(
+        f"The file is too big: {size:,} bytes, and Popcorn takes at most {MAX_SOURCE_BYTES:,}. "
+        "Take out embedded data or dead code."
+    )
+
+
+class Source:
+    def __init__(self, name: str, data: bytes) -> None:
+        text = decode_text(data) if data else ""
+        if text is None:
+            raise MemberError("This is a binary file, not source text. Attach the .py or .cu file.")
+        if not text.strip():
+            raise MemberError("The file is empty. Save your kernel, and attach it again.")
+        if (size := len(text.encode())) > MAX_SOURCE_BYTES:
+            raise too_big(size)
+        _refuse_forbidden_word(text)
+        self._stem, self._suffix = _name_parts(name)
+        self._lines = text.splitlines(keepends=True)
+        self._directives = _directives(self._lines)
+        _check_directives(self._directives)
+
+    @property
+    def leaderboard(self) -> str | None:
+        return next(iter(self._values("leaderboard")), None)
+
+    @property
+    def gpus(self) -> list[str]:
+        return self._values("gpu")
+
+    def file_name(self, language: str) -> str:
+        return self._stem + (self._suffix or (".py" if language == "py" else ".cu"))
+
+    def encoded_for(self, board: str) -> bytes:
+        """UTF-8, unchanged but for the letter case of the leaderboard's name in a directive."""
+        lines = self._lines.copy()
+        for directive in self._directives:
+            if directive.key == "leaderboard" and directive.binding:
+                written = directive.values[0]
+                head, _, tail = lines[directive.line - 1].rpartition(written)
+                if written.casefold() == board.casefold():
+                    lines[directive.line - 1] = head + board + tail
+        return "".join(lines).encode()
+
+    def _values(self, key: str) -> list[str]:
+        """The directive that the server reads, or else, as in popcorn-cli, the last one."""
+        found = [x for x in self._directives if x.key == key and x.values]
+        return max(found, key=lambda x: (x.binding, x.line)).values if found else []
+
+
+def _name_parts(name: str) -> tuple[str, str]:
+    path = PurePosixPath(name)
+    if path.suffix.lower() == ".txt" and PurePosixPath(path.stem).suffix.lower() in _SUFFIXES:
+        path = PurePosixPath(path.stem)
+    suffix = path.suffix.lower()
+    if suffix not in _SUFFIXES + _TEXT_SUFFIXES:
+        raise MemberError(
+            f"Popcorn takes {', '.join(_SUFFIXES)} files, and this one ends in {suffix[:20]}. "
+            "Attach the kernel's source. For a profiler's own file, use /analyze."
+        )
+    return safe_stem(path.stem) or "submission", suffix if suffix in _SUFFIXES else ""
+
+
+def safe_stem(text: str) -> str:
+    """What may stand in a file name, a header and a shell command."""
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", text)[:60].strip("._-")
+
+
+def _refuse_forbidden_word(text: str) -> None:
+    lowered = text.lower()
+    if "stream" not in lowered:
+        return
+    lines = [n for n, line in enumerate(re.split(r"\r\n?|\n", lowered), 1) if "stream" in line]
+    where = ", ".join(map(str, lines[:10])) + (" and more" if len(lines) > 10 else "")
+    raise MemberError(
+        'Popcorn refuses the letters "stream" anywhere in a file, even in a comment or inside '
+        f"another word. Remove them from line{'s' * (len(lines) > 1)} {where}."
+    )
+
+
+def _directives(lines: list[str]) -> list[_Directive]:
+    found, in_header = [], True
+    for number, line in enumerate(lines, 1):
+        in_header = in_header and line.startswith(("#", "//"))
+        if "!" in line and (match := _DIRECTIVE.fullmatch(line.strip()[:1000])):
+            key = (match[1] or "").lower()
+            binding = in_header and line.startswith(("#!POPCORN", "//!POPCORN"))
+            values = (match[2] or "").split()
+            found.append(_Directive(number, "gpu" if key == "gpus" else key, values, binding))
+    return found
+
+
+def _check_directives(directives: list[_Directive]) -> None:
+    seen: set[str] = set()
+    for directive in (x for x in directives if x.binding):
+        if directive.key not in ("leaderboard", "gpu") or not directive.values:
+            raise MemberError(
+                f"Popcorn would refuse the directive on line {directive.line}. Write "
+                "`#!POPCORN leaderboard NAME` or `#!POPCORN gpu NAME`, or remove the line."
+            )
+        if directive.key in seen:
+            raise MemberError(
+                f"Line {directive.line} repeats the {directive.key} directive, which Popcorn "
+                "would refuse. Keep one of them."
+            )
+        seen.add(directive.key)

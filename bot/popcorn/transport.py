@@ -1,0 +1,126 @@
+"""HTTP for the Popcorn API and Brev: foreign errors end here, and large replies go to disk."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+from collections.abc import AsyncIterator
+from functools import cache
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar, cast
+from urllib.parse import quote
+
+import httpx
+from pydantic import TypeAdapter, ValidationError
+
+from bot.outcomes import Failure, RunFailed
+from bot.popcorn.errors import NotConnected, Unavailable
+from bot.popcorn.refusals import refusal
+from bot.units import byte_size
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+MAX_REPLY_BYTES = 1_000_000_000
+_WRITE_BYTES = 1 << 20
+_PROXY_STATUSES = (408, 502, 503, 504)
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+_adapter = cache(TypeAdapter[Any])
+
+
+def new_client(transport: httpx.AsyncBaseTransport | None = None) -> httpx.AsyncClient:
+    """No connection is reused: an upload down one that has gone stale would look like a lost run."""
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+    return httpx.AsyncClient(transport=transport, limits=limits, timeout=30)
+
+
+def route(*segments: object) -> str:
+    """A path in which each segment stays one segment, whatever it holds."""
+    quoted = (quote(str(segment), safe="") for segment in segments)
+    return "".join("/" + (x.replace(".", "%2E") if x in (".", "..") else x) for x in quoted)
+
+
+def signed(cli_id: str | None) -> dict[str, str]:
+    return {"X-Popcorn-Cli-Id": cli_id} if cli_id else {}
+
+
+class Transport:
+    def __init__(self, http: httpx.AsyncClient, base_url: str, service: str) -> None:
+        self._http = http
+        self.base_url, self.service = base_url, service
+
+    async def call(self, reply: type[T], method: str, path: str, **options: Any) -> T:
+        async with self.open(method, self.base_url + path, **options) as response:
+            body = await response.aread()
+        try:
+            return cast(T, _adapter(reply).validate_json(body))
+        except ValidationError as error:
+            log.warning("%s sent a reply that is not a %s", self.service, error.title)
+            raise Unavailable(self.service) from None
+
+    @contextlib.asynccontextmanager
+    async def open(self, method: str, url: str, **options: Any) -> AsyncIterator[httpx.Response]:
+        try:
+            async with self._http.stream(method, url, **options) as response:
+                if not response.is_success:
+                    await response.aread()
+                    raise self._error(response)
+                yield response
+        except httpx.HTTPError as error:
+            log.warning("A request to %s failed: %s", self.service, type(error).__name__)
+            kind = NotConnected if isinstance(error, _NEVER_SENT) else Unavailable
+            raise kind(self.service) from None
+
+    def _error(self, response: httpx.Response) -> Exception:
+        status, detail = response.status_code, _detail(response.content)
+        # The application explains itself in JSON, even under a 500; a proxy does not.
+        if status in _PROXY_STATUSES or (status >= 500 and not detail):
+            log.warning("%s answered %d", self.service, status)
+            return Unavailable(self.service)
+        return refusal(self.service, status, detail)
+
+
+def _detail(body: bytes) -> str:
+    try:
+        data = json.loads(body)
+        detail = data.get("detail") or data.get("message") or ""
+        if isinstance(detail, list):
+            return "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in detail)
+    except (ValueError, AttributeError, LookupError, TypeError):
+        return ""
+    return str(detail)
+
+
+async def spool(response: httpx.Response, path: Path, limit: int = MAX_REPLY_BYTES) -> None:
+    """Write the body to disk as it comes. What came before a cut is written too."""
+    _check_size(int(response.headers.get("content-length", 0)), limit)
+    pending, size = bytearray(), 0
+    with path.open("wb") as file:
+        try:
+            async for chunk in response.aiter_bytes():
+                size += len(chunk)
+                _check_size(size, limit)
+                pending += chunk
+                if len(pending) >= _WRITE_BYTES:
+                    block, pending = pending, bytearray()
+                    await asyncio.to_thread(file.write, block)
+        finally:
+            await asyncio.to_thread(_finish, file, pending)
+
+
+def _finish(file: BinaryIO, rest: bytearray) -> None:
+    file.write(rest)
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise RunFailed(
+            Failure(
+                cause="too_large",
+                title=f"The profile is larger than the bot's limit of {byte_size(MAX_REPLY_BYTES)}",
+                advice="Capture less: pick one `shape`, filter by `kernel`, or lower `launches`.",
+            )
+        )

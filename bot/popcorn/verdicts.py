@@ -1,0 +1,121 @@
+"""From the service's account of a run to the bot's outcome."""
+
+import math
+import re
+from collections.abc import Mapping
+
+from bot.outcomes import Case, Failure, ShapeResult, SubmissionResult
+from bot.popcorn.diagnosis import diagnose, service_fault, whole_log
+from bot.popcorn.models import Evaluation, FullResult, Submission, SubmissionRun, spec_text
+from bot.runs import Request
+
+_WRONG_ANSWER = 112
+
+
+def profiled_shapes(result: FullResult, request: Request) -> list[tuple[ShapeResult, str]]:
+    """Each shape by index, with its whole log. A shape with an archive has yet to be read."""
+    specs = (result.profile_metadata and result.profile_metadata.benchmark_specs) or {}
+    shapes = []
+    for key, evaluation in result.runs.items():
+        number = key.rpartition(".")[2]
+        shape = _shape(evaluation, request)
+        shape.index = int(number) if number.isdecimal() else None
+        shape.spec = shape.spec or spec_text(specs.get(number, {})) or None
+        shapes.append((shape, whole_log(evaluation.run, evaluation.compilation)))
+    return sorted(shapes, key=lambda pair: pair[0].index or 0)
+
+
+def _shape(evaluation: Evaluation, request: Request) -> ShapeResult:
+    run, profile = evaluation.run, evaluation.profile
+    figures = run.result if run else {}
+    shape = ShapeResult(spec=figures.get("benchmark.0.spec"))
+    if run and (run.exit_code == _WRONG_ANSWER or figures.get("check") == "fail"):
+        shape.wrong = figures.get("benchmark.0.error") or "the evaluator gave no reason"
+    if run and run.success and profile and "No kernels were profiled" not in run.stdout:
+        shape.archive = profile.trace or None
+        if re.fullmatch(r"https?://[^\s<>]{1,500}", profile.download_url or ""):
+            shape.download_url = profile.download_url
+    if not (shape.archive or shape.download_url):
+        shape.failure = diagnose(run, evaluation.compilation, request.kernel)
+    return shape
+
+
+def judge_submission(
+    submission: Submission, request: Request
+) -> tuple[SubmissionResult, Failure | None, str]:
+    """What the public runs show, why the submission failed if it did, and its log."""
+    runs = {run.mode: run for run in submission.runs if not run.secret}
+    ranked = runs.get("leaderboard")
+    result = SubmissionResult(
+        tests=_cases(runs["test"].result, "test") if "test" in runs else [],
+        benchmarks=_cases(runs["benchmark"].result, "benchmark") if "benchmark" in runs else [],
+    )
+    log = "\n".join(
+        whole_log(run.diagnostics, run.diagnostics.compilation)
+        for run in runs.values()
+        if run.diagnostics
+    ).strip()
+    failed = next((run for run in runs.values() if not run.passed), None)
+    failure = _run_failure(failed) if failed else _job_failure(submission, request, runs)
+    if ranked and not failure:
+        result.score_seconds = ranked.score
+    if failed and failure and submission.job and submission.job.error:
+        failure = failure.model_copy(update={"advice": f"{failure.advice} {_verdict(submission)}"})
+    return result, failure, log
+
+
+def _cases(figures: Mapping[str, str], prefix: str) -> list[Case]:
+    cases = []
+    for key, spec in figures.items():
+        if match := re.fullmatch(rf"{prefix}\.(\d{{1,6}})\.spec", key):
+            stem = f"{prefix}.{match[1]}"
+            case = Case(index=int(match[1]), spec=spec)
+            case.mean_ns, case.error_ns = (_number(figures, f"{stem}.{x}") for x in ("mean", "err"))
+            if figures.get(f"{stem}.status") != "pass" and case.mean_ns is None:
+                case.error = figures.get(f"{stem}.error") or "it did not finish"
+            cases.append(case)
+    return sorted(cases, key=lambda case: case.index)
+
+
+def _number(figures: Mapping[str, str], key: str) -> float | None:
+    try:
+        value = float(figures[key])
+    except (KeyError, ValueError):
+        return None
+    return value if math.isfinite(value) else None
+
+
+def _run_failure(run: SubmissionRun) -> Failure:
+    output = run.diagnostics
+    if run.result.get("check") == "fail" or (output and output.exit_code == _WRONG_ANSWER):
+        advice = "Your kernel's output differs from the reference."
+        return Failure(cause="wrong_result", title=f"The {run.mode} run failed", advice=advice)
+    if output:
+        executed = None if output.exit_code is None else output
+        return diagnose(executed, output.compilation)
+    advice = "This server sends no log for it. /profile with the same file shows one."
+    return Failure(cause="no_log", title=f"The {run.mode} run failed", advice=advice)
+
+
+def _job_failure(
+    submission: Submission, request: Request, runs: Mapping[str, SubmissionRun]
+) -> Failure | None:
+    """Every public run passed, or there is none."""
+    job = submission.job
+    if job and job.status == "hacked":
+        advice = f"Ask the organisers if you think that is a mistake. {_verdict(submission)}"
+        return Failure(cause="flagged", title="Popcorn flagged the submission", advice=advice)
+    if job and job.status not in ("succeeded", ""):
+        if not runs:
+            return service_fault(job.error or job.status.replace("_", " "))
+        advice = f"{_verdict(submission)} Check that it is right on other inputs too."
+        title = "The public runs passed, but the submission failed"
+        return Failure(cause="validation", title=title, advice=advice)
+    if ("leaderboard" if request.mode == "ranked" else request.mode) not in runs:
+        return service_fault("The runner crashed or sent no result.")
+    return None
+
+
+def _verdict(submission: Submission) -> str:
+    job = submission.job
+    return f'Popcorn says: "{(job.error or job.status)[:500]}".' if job else ""
