@@ -1,0 +1,157 @@
+"""Sends each named message exactly once, across faults and restarts.
+
+A try is recorded before it is made. If its fate is unknown, the channel's history is searched
+before another. The nonce covers Discord's own short memory, and a history that cannot be read.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+import logging
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import discord
+
+from bot.background import backoff
+from bot.cards import Card
+from bot.delivery.errors import (
+    ANY_FAULT,
+    THREAD_ARCHIVED,
+    TooLarge,
+    Undeliverable,
+    is_passing,
+    is_too_large,
+)
+from bot.delivery.routes import Route
+from bot.store.posts import Post, Posts
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_CLOCK_SKEW_SECONDS = 120
+_HISTORY_LIMIT = 500
+_OUTAGE_SECONDS = 6 * 3600
+
+
+@dataclass(frozen=True)
+class Sent:
+    channel_id: int
+    message_id: int
+
+
+class Outbox:
+    def __init__(self, client: discord.Client, posts: Posts) -> None:
+        self._client, self._posts = client, posts
+
+    async def send(
+        self, name: str, route: Route, card: Card, *, run: int | None, ping: int | None = None
+    ) -> Sent:
+        """`name` stands for this one message for good. Raises Undeliverable or TooLarge."""
+        return await _persist(lambda: self._send(name, route, card, run, ping))
+
+    async def edit(self, sent: Sent, card: Card) -> None:
+        """Raises Undeliverable or TooLarge."""
+        await _persist(lambda: self._awake(sent, lambda message: message.edit(**card.to_edit())))
+
+    async def retract(self, posts: Sequence[Post]) -> int:
+        """Delete these messages, and return how many Discord would not let go of."""
+        kept = 0
+        for post in posts:
+            try:
+                if message_id := post.message_id or await self._search(post):
+                    sent = Sent(post.channel_id, message_id)
+                    await self._awake(sent, lambda message: message.delete())
+            except discord.NotFound:
+                pass
+            except ANY_FAULT:
+                kept += 1
+        return kept
+
+    async def _send(
+        self, name: str, route: Route, card: Card, run: int | None, ping: int | None
+    ) -> Sent:
+        earlier = await self._posts.get(name)
+        if earlier and (message_id := earlier.message_id or await self._search(earlier)):
+            await self._posts.note_arrival(name, message_id)
+            return Sent(earlier.channel_id, message_id)
+        mentions = discord.AllowedMentions.none()
+        mentions.users = [discord.Object(ping)] if ping else False
+        problem = "there is no place to send it"
+        async for channel_id in route():
+            await self._posts.note_try(name, run, channel_id, _likeness(card.content, card.embeds))
+            try:
+                message = await self._client.get_partial_messageable(channel_id).send(
+                    **card.to_send(), nonce=_digest(f"{name} {channel_id}"), allowed_mentions=mentions
+                )
+            except discord.HTTPException as error:
+                if is_passing(error) or is_too_large(error):
+                    raise
+                problem = _problem(error)
+                log.warning("Channel %d refused a message: %s", channel_id, error.text)
+                await self._posts.drop(name)
+            else:
+                await self._posts.note_arrival(name, message.id)
+                return Sent(channel_id, message.id)
+        raise Undeliverable(problem)
+
+    async def _search(self, post: Post) -> int | None:
+        since = datetime.fromtimestamp(post.tried_at - _CLOCK_SKEW_SECONDS, UTC)
+        channel = self._client.get_partial_messageable(post.channel_id)
+        with contextlib.suppress(discord.NotFound, discord.Forbidden):
+            async for message in channel.history(after=since, limit=_HISTORY_LIMIT):
+                if (
+                    message.author == self._client.user
+                    and _likeness(message.content, message.embeds) == post.likeness
+                    and not await self._posts.is_known(message.id)
+                ):
+                    return message.id
+        return None
+
+    async def _awake(
+        self, sent: Sent, act: Callable[[discord.PartialMessage], Awaitable[object]]
+    ) -> None:
+        """Act on a message, reopening its thread if that has been archived."""
+        channel = self._client.get_partial_messageable(sent.channel_id)
+        message = channel.get_partial_message(sent.message_id)
+        try:
+            await act(message)
+        except discord.HTTPException as error:
+            if error.code != THREAD_ARCHIVED:
+                raise
+            await self._client.http.edit_channel(sent.channel_id, archived=False)
+            await act(message)
+
+
+async def _persist(attempt: Callable[[], Awaitable[T]]) -> T:
+    pauses = backoff(0.5, 60, _OUTAGE_SECONDS)
+    while True:
+        try:
+            return await attempt()
+        except ANY_FAULT as error:
+            if is_too_large(error):
+                raise TooLarge from None
+            if not is_passing(error) or (pause := next(pauses, None)) is None:
+                raise Undeliverable(_problem(error)) from None
+            log.warning("Discord failed with %s; trying again", type(error).__name__)
+            await asyncio.sleep(pause)
+
+
+def _problem(error: Exception) -> str:
+    if isinstance(error, discord.NotFound):
+        return "the channel is gone"
+    if isinstance(error, discord.Forbidden):
+        return "the bot may not post there"
+    return "Discord did not take the message"
+
+
+def _likeness(content: str, embeds: Sequence[discord.Embed]) -> str:
+    """Letters and digits only, since Discord trims and normalises the rest."""
+    return _digest(re.sub(r"\W", "", content + "".join(x.title or "" for x in embeds[:1])))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]

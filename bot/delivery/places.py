@@ -1,0 +1,103 @@
+"""The two kinds of place in which a result is shown: a durable one, and a passing reply."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Protocol
+
+import discord
+
+from bot.cards import Card
+from bot.delivery.errors import TooLarge, is_too_large
+from bot.delivery.outbox import Outbox, Sent
+from bot.delivery.routes import Route
+
+DEFAULT_FILE_LIMIT = 10 * 1024 * 1024
+
+
+class Place(Protocol):
+    """Messages go by names that are unique within the place. Both calls may raise TooLarge."""
+
+    def file_limit(self, name: str) -> int: ...
+    async def post(self, name: str, card: Card) -> None: ...
+    async def amend(self, name: str, card: Card) -> None: ...
+
+
+class Mailbox:
+    """Posting a name that has arrived before, even before a restart, does nothing."""
+
+    def __init__(
+        self,
+        client: discord.Client,
+        outbox: Outbox,
+        route: Route,
+        *,
+        run: int,
+        purpose: str,
+        ping: int | None = None,
+    ) -> None:
+        self._client, self._outbox, self._route = client, outbox, route
+        self._run, self._purpose, self._ping = run, purpose, ping
+        self._sent: dict[str, Sent] = {}
+
+    @property
+    def first(self) -> Sent | None:
+        return next(iter(self._sent.values()), None)
+
+    def file_limit(self, name: str) -> int:
+        guild = getattr(self._client.get_channel(self._sent[name].channel_id), "guild", None)
+        return guild.filesize_limit if isinstance(guild, discord.Guild) else DEFAULT_FILE_LIMIT
+
+    async def post(self, name: str, card: Card) -> None:
+        self._sent[name] = await self._outbox.send(
+            f"{self._purpose} {self._run} {name}",
+            self._route,
+            self._addressed(name, card),
+            run=self._run,
+            ping=self._ping_for(name),
+        )
+
+    async def amend(self, name: str, card: Card) -> None:
+        await self._outbox.edit(self._sent[name], self._addressed(name, card))
+
+    def _ping_for(self, name: str) -> int | None:
+        return self._ping if name == next(iter(self._sent), name) else None
+
+    def _addressed(self, name: str, card: Card) -> Card:
+        ping = self._ping_for(name)
+        return replace(card, content=f"<@{ping}> {card.content}".strip()) if ping else card
+
+
+class Replies:
+    """Ephemeral answers to an interaction that has been deferred."""
+
+    def __init__(self, interaction: discord.Interaction) -> None:
+        self._interaction = interaction
+        self._messages: dict[str, discord.InteractionMessage | discord.WebhookMessage] = {}
+
+    def file_limit(self, name: str) -> int:
+        guild = self._interaction.guild
+        return guild.filesize_limit if guild else DEFAULT_FILE_LIMIT
+
+    async def post(self, name: str, card: Card) -> None:
+        with _size_checked():
+            if self._messages:
+                send = self._interaction.followup.send
+                self._messages[name] = await send(**card.to_send(), ephemeral=True, wait=True)
+            else:
+                edit = self._interaction.edit_original_response
+                self._messages[name] = await edit(**card.to_edit())
+
+    async def amend(self, name: str, card: Card) -> None:
+        with _size_checked():
+            await self._messages[name].edit(**card.to_edit())
+
+
+@contextlib.contextmanager
+def _size_checked() -> Iterator[None]:
+    try:
+        yield
+    except discord.HTTPException as error:
+        if is_too_large(error):
+            raise TooLarge from None
+        raise

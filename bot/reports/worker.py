@@ -1,0 +1,178 @@
+"""A child process for native code and untrusted files, with a cap on its time and memory.
+
+It gets no secret in its environment. Both ways, a message is one line of JSON.
+"""
+
+import asyncio
+import contextlib
+import json
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import psutil
+
+from bot.errors import DiskFull, MemberError, is_disk_full
+from bot.logs import frames
+from bot.reports.models import UnreadableFile
+
+log = logging.getLogger(__name__)
+
+Task = Callable[..., str]
+_INHERITED = (
+    *("PATH", "HOME", "LANG", "TMPDIR", "PYTHONPATH", "XDG_CACHE_HOME", "MPLCONFIGDIR"),
+    *("SYSTEMROOT", "USERPROFILE", "TEMP"),
+)
+_MAX_ANSWER_BYTES = 64 << 20
+_START_SECONDS = 120
+_WATCH_SECONDS = 0.2
+
+
+class WorkerFailed(MemberError):
+    """The task crashed the worker, or went past a cap."""
+
+
+class _Died(Exception):
+    pass
+
+
+class Worker:
+    """A warm worker serves task after task. Any other gets a new process for each."""
+
+    def __init__(self, module: str, role: str, *, warm: bool, seconds: float, mib: int) -> None:
+        self._command = (sys.executable, "-P", "-m", module, role)
+        self._warm, self._seconds, self._max_bytes = warm, seconds, mib << 20
+        self._process: asyncio.subprocess.Process | None = None
+        self._turn = asyncio.Lock()
+        self.healthy = True  # False while its process cannot be started
+
+    async def keep_warm(self) -> None:
+        """Start the process, and return when it has ended."""
+        with contextlib.suppress(WorkerFailed):
+            async with self._turn:
+                process = await self._started()
+            await process.wait()
+
+    async def call(self, task: str, **arguments: Any) -> str:
+        async with self._turn:
+            try:
+                try:
+                    return await self._exchange(task, arguments)
+                except _Died:  # perhaps not of this task: the system may have killed it
+                    return await self._exchange(task, arguments)
+            except _Died:
+                raise WorkerFailed("It crashed the program that reads it.") from None
+            finally:
+                # Native code gives little memory back, so a swollen process is replaced.
+                if not self._warm or self._resident_bytes() > self._max_bytes / 2:
+                    await self.close()
+
+    async def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
+
+    async def _started(self) -> asyncio.subprocess.Process:
+        if self._process and self._process.returncode is None:
+            return self._process
+        await self.close()
+        environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        try:
+            self._process = await asyncio.create_subprocess_exec(
+                *self._command,
+                env=environment | {"OPENBLAS_NUM_THREADS": "1"},
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.DEVNULL,  # native code may print what it reads
+                limit=_MAX_ANSWER_BYTES,
+            )
+            await self._answer(_START_SECONDS)
+        except (OSError, _Died, WorkerFailed) as error:
+            self.healthy = False
+            log.error("The %s worker does not start: %r", self._command[-1], error)
+            raise WorkerFailed("The program that reads it does not start.") from None
+        self.healthy = True
+        return self._process
+
+    async def _exchange(self, task: str, arguments: Mapping[str, Any]) -> str:
+        process = await self._started()
+        assert process.stdin
+        request = {"task": task, "arguments": arguments, "seconds": self._seconds}
+        process.stdin.write(json.dumps(request).encode() + b"\n")
+        status, _, text = (await self._answer(self._seconds)).partition(" ")
+        if status == "ok":
+            return text
+        if status == "unreadable":
+            raise UnreadableFile(json.loads(text))
+        if status == "full":
+            raise DiskFull
+        log.error("The task %s failed in its worker: %s", task, text)
+        raise WorkerFailed("The program that reads it hit a fault.")
+
+    async def _answer(self, seconds: float) -> str:
+        """One line. A process that does not give it is ended, as its next would be stale."""
+        assert self._process and self._process.stdout
+        reading = asyncio.ensure_future(self._process.stdout.readline())
+        deadline = time.monotonic() + seconds
+        try:
+            while not (await asyncio.wait([reading], timeout=_WATCH_SECONDS))[0]:
+                if time.monotonic() > deadline:
+                    raise WorkerFailed(f"Reading it took more than the {seconds:g} s allowed.")
+                if self._resident_bytes() > self._max_bytes:
+                    cap = self._max_bytes >> 20
+                    raise WorkerFailed(f"Reading it took more than the {cap} MiB allowed.")
+            if isinstance(reading.exception(), ValueError):
+                raise WorkerFailed("It holds more than the bot can keep of one file.")
+            if not (line := reading.result()).endswith(b"\n"):
+                raise _Died
+        except BaseException:
+            reading.cancel()
+            await asyncio.wait([reading])
+            await self.close()
+            raise
+        return line[:-1].decode()
+
+    def _resident_bytes(self) -> int:
+        with contextlib.suppress(psutil.Error):
+            if self._process:
+                return int(psutil.Process(self._process.pid).memory_info().rss)
+        return 0
+
+
+def serve(load: Callable[[], Mapping[str, Task]]) -> None:
+    """The child's side. It ends when its parent closes the pipe, or dies."""
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8", errors="replace")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what libraries print is no answer
+    for stopping in (signal.SIGINT, signal.SIGTERM):  # the parent's grace period needs its workers
+        signal.signal(stopping, signal.SIG_IGN)
+    if sys.platform != "win32":
+        os.nice(10)  # answering Discord in time comes first
+    tasks = load()
+    print("ready", file=answers, flush=True)
+    for line in sys.stdin:
+        request = json.loads(line)
+        _die_in(int(request["seconds"]) + 10)  # should the parent be killed while a task hangs
+        answer = _perform(tasks[request["task"]], request["arguments"])
+        _die_in(0)
+        print(answer, file=answers, flush=True)
+
+
+def _die_in(seconds: int) -> None:
+    if sys.platform != "win32":
+        signal.alarm(seconds)
+
+
+def _perform(task: Task, arguments: Mapping[str, Any]) -> str:
+    try:
+        return f"ok {task(**arguments)}"
+    except UnreadableFile as error:
+        return f"unreadable {json.dumps(str(error))}"
+    except Exception as error:
+        # The error's own text may quote the member's file.
+        return "full" if is_disk_full(error) else f"fault {[type(error).__name__, *frames(error)]}"

@@ -1,0 +1,119 @@
+"""A backup is a tar of the database and the runs' files. The key is never in it."""
+
+import contextlib
+import os
+import re
+import shutil
+import sqlite3
+import tarfile
+import tempfile
+from pathlib import Path
+
+from bot.errors import SetupError
+from bot.store.database import check_version
+from bot.store.files import DataFolder
+from bot.store.store import read_only
+
+_ENTRY = re.compile(r"bot\.sqlite3|runs/[0-9a-f]{32}/\w[\w.-]*")
+
+
+def back_up(files: DataFolder, target: Path) -> int:
+    """Safe while the bot runs. Returns how many runs the backup holds."""
+    if not files.database.exists():
+        raise SetupError(f"There is no database in {files.root}. Check POPCORN_BOT_DATA_DIR.")
+    if target.exists() and not _is_backup(target, files):
+        raise SetupError(f"{target} exists and is not a backup. Choose another name.")
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent) as drafts:
+            snapshot, draft = Path(drafts, files.database.name), Path(drafts, "backup")
+            runs, folders = _snapshot(files.database, snapshot)
+            draft.touch(mode=0o600)
+            with draft.open("wb") as file:
+                with tarfile.open(fileobj=file, mode="w") as archive:
+                    archive.add(snapshot, snapshot.name)
+                    for folder in folders:
+                        _add_folder(archive, files, folder)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+    except (OSError, sqlite3.Error) as error:
+        raise SetupError(f"Cannot write the backup {target}: {_reason(error)}.") from None
+    return runs
+
+
+def _is_backup(path: Path, files: DataFolder) -> bool:
+    with contextlib.suppress(OSError, tarfile.TarError), tarfile.open(path) as archive:
+        first = archive.next()
+        return first is not None and first.name == files.database.name
+    return path.is_file() and path.stat().st_size == 0
+
+
+def _snapshot(database: Path, to: Path) -> tuple[int, list[str]]:
+    with read_only(database) as live, contextlib.closing(sqlite3.connect(to)) as copy:
+        live.backup(copy)
+        copy.execute("PRAGMA journal_mode = DELETE")
+        folders = [row[0] for row in copy.execute("SELECT folder FROM runs")]
+    return len(folders), [folder for folder in folders if folder]
+
+
+def _add_folder(archive: tarfile.TarFile, files: DataFolder, folder: str) -> None:
+    for path in sorted((files.runs / folder).glob("*")):
+        # The running bot may remove a file at any moment; one that is open stays whole.
+        with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+            archive.addfile(archive.gettarinfo(None, f"runs/{folder}/{path.name}", file), file)
+
+
+def restore(files: DataFolder, source: Path) -> int:
+    """Into a folder with no database. Returns how many runs came back."""
+    with files.claimed():
+        if files.database.exists():
+            raise SetupError(
+                f"{files.root} already holds a database, and restoring would destroy it. "
+                "Move that folder aside, or set POPCORN_BOT_DATA_DIR to an empty one."
+            )
+        try:
+            with tempfile.TemporaryDirectory(dir=files.root) as drafts:
+                draft = DataFolder(Path(drafts))
+                _extract(source, draft)
+                runs = _verify(draft.database)
+                for stale in files.root.glob(f"{files.database.name}-*"):  # another database's log
+                    stale.unlink()
+                shutil.copytree(draft.runs, files.runs, copy_function=os.replace, dirs_exist_ok=True)
+                draft.database.replace(files.database)  # last, so that a failure can be retried
+        except OSError as error:
+            raise SetupError(f"Cannot restore {source}: {_reason(error)}.") from None
+        except (tarfile.TarError, sqlite3.Error, EOFError):
+            raise SetupError(
+                f"{source} is damaged, or is not a file made by `popcorn-bot backup`."
+            ) from None
+    return runs
+
+
+def _extract(source: Path, to: DataFolder) -> None:
+    to.runs.mkdir(mode=0o700)
+    with tarfile.open(source) as archive:
+        for entry in archive:
+            content = archive.extractfile(entry) if entry.isfile() else None
+            if content is None or not _ENTRY.fullmatch(entry.name):
+                raise tarfile.TarError
+            path = to.root / entry.name
+            path.parent.mkdir(exist_ok=True)
+            path.touch(mode=0o600)
+            with path.open("wb") as file:
+                shutil.copyfileobj(content, file)
+        # tarfile takes a file that was cut between two entries for a whole one.
+        archive.fileobj.seek(archive.offset)
+        if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError
+
+
+def _verify(database: Path) -> int:
+    with read_only(database) as db:
+        check_version(db.execute("PRAGMA user_version").fetchone()[0])
+        if db.execute("PRAGMA quick_check").fetchone()[0] != "ok":
+            raise sqlite3.DatabaseError
+        return int(db.execute("SELECT count(*) FROM runs").fetchone()[0])
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)

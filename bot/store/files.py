@@ -1,0 +1,91 @@
+"""The data folder: where everything lies, and each run's files."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import uuid
+from collections.abc import AsyncIterator, Collection, Iterator
+from pathlib import Path
+
+import filelock
+
+from bot.errors import DiskFull, SetupError
+
+SOURCE = "source"  # in a run's folder: the member's file
+_RESERVE_BYTES = 100_000_000  # left for the database, and for the replies of runs under way
+
+
+class DataFolder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.database = root / "bot.sqlite3"
+        self.key_file = root / "secret.key"
+        self.runs = root / "runs"
+        self._scratch = root / "scratch"
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other processes out. The system lets go of the lock when this one dies."""
+        lock = filelock.FileLock(self.root / "lock", thread_local=False)
+        try:
+            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise SetupError(
+                f"Another popcorn-bot is already using {self.root}. Stop it first, or set "
+                "POPCORN_BOT_DATA_DIR to another folder."
+            ) from None
+        except OSError as error:
+            raise SetupError(
+                f"POPCORN_BOT_DATA_DIR: cannot write to {self.root}: {error.strerror}."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def tidy(self, kept: Collection[str]) -> None:
+        """Remove what a crash left behind."""
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        for folder in (self.runs, self._scratch):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        for folder in self.runs.iterdir():
+            if folder.name not in kept:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.root).free
+
+    def new_run_folder(self, expected_bytes: int) -> Path:
+        if self.free_bytes() < expected_bytes + _RESERVE_BYTES:
+            raise DiskFull
+        folder = self.runs / uuid.uuid4().hex
+        folder.mkdir()
+        return folder
+
+    async def remove(self, folder: str) -> None:
+        await asyncio.to_thread(shutil.rmtree, self.runs / folder, ignore_errors=True)
+
+    @contextlib.asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Path]:
+        folder = self._scratch / uuid.uuid4().hex
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+
+
+async def write_durably(path: Path, data: bytes) -> None:
+    def write() -> None:
+        with path.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+
+    await asyncio.to_thread(write)
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.iterdir())

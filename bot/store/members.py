@@ -1,0 +1,90 @@
+"""Members: their links, sign-ins under way, and preferences."""
+
+import time
+from dataclasses import dataclass, field
+
+from bot.store.database import Database
+from bot.store.vault import Vault
+
+
+@dataclass(frozen=True)
+class Member:
+    cli_id: str | None = field(default=None, repr=False)
+    account_id: str | None = None
+    wants_dm: bool = False
+    last_leaderboard: str | None = None
+    told_of_threads: bool = False
+
+
+@dataclass(frozen=True)
+class SignIn:
+    member_id: int
+    cli_id: str = field(repr=False)
+    expires_at: float
+
+
+class Members:
+    def __init__(self, db: Database, vault: Vault) -> None:
+        self._db, self._vault = db, vault
+
+    async def get(self, member_id: int) -> Member:
+        row = await self._db.row("SELECT * FROM members WHERE member_id = ?", member_id)
+        if row is None:
+            return Member()
+        return Member(
+            cli_id=self._vault.unseal(row["sealed_id"]) if row["sealed_id"] else None,
+            account_id=row["account_id"],
+            wants_dm=bool(row["wants_dm"]),
+            last_leaderboard=row["last_leaderboard"],
+            told_of_threads=bool(row["told_of_threads"]),
+        )
+
+    async def set_link(self, member_id: int, cli_id: str | None) -> None:
+        sealed = self._vault.seal(cli_id) if cli_id else None
+        await self._update(member_id, sealed_id=sealed, account_id=None)
+        await self._db.rows("DELETE FROM sign_ins WHERE member_id = ?", member_id)
+
+    async def set_account(self, member_id: int, account_id: str) -> None:
+        await self._db.rows(
+            "UPDATE members SET account_id = ? WHERE member_id = ? AND sealed_id IS NOT NULL",
+            account_id,
+            member_id,
+        )
+
+    async def set_wants_dm(self, member_id: int, wants_dm: bool) -> None:
+        await self._update(member_id, wants_dm=wants_dm)
+
+    async def note_run(self, member_id: int, leaderboard: str | None, *, told: bool) -> None:
+        await self._update(member_id, last_leaderboard=leaderboard, told_of_threads=told)
+
+    async def add_sign_in(self, sign_in: SignIn) -> None:
+        await self._db.rows(
+            "INSERT INTO sign_ins VALUES (?, ?, ?)",
+            sign_in.member_id,
+            self._vault.seal(sign_in.cli_id),
+            sign_in.expires_at,
+        )
+
+    async def sign_ins(self) -> list[SignIn]:
+        return [
+            SignIn(row["member_id"], self._vault.unseal(row["sealed_id"]), row["expires_at"])
+            for row in await self._db.rows("SELECT * FROM sign_ins")
+        ]
+
+    async def drop_expired_sign_ins(self) -> None:
+        await self._db.rows("DELETE FROM sign_ins WHERE expires_at < ?", time.time())
+
+    async def erase(self, member_id: int) -> None:
+        """All but blocks, the hourly count and the audit log, which are the server's."""
+        tables = ("members", "sign_ins", "threads", "runs")
+        await self._db.together(
+            (f"DELETE FROM {table} WHERE member_id = ?", [member_id]) for table in tables
+        )
+
+    async def _update(self, member_id: int, **columns: object) -> None:
+        await self._db.rows(
+            f"INSERT INTO members (member_id, {', '.join(columns)}) VALUES (?{', ?' * len(columns)})"
+            f" ON CONFLICT DO UPDATE SET {', '.join(f'{x} = excluded.{x}' for x in columns)}",
+            member_id,
+            *columns.values(),
+        )

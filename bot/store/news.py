@@ -1,0 +1,91 @@
+"""Subscriptions, the last standings seen, and announcements that are due."""
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from bot.store.database import Database, Statement
+
+ALL_BOARDS = ""
+
+
+@dataclass(frozen=True)
+class Subscription:
+    guild_id: int
+    channel_id: int
+    leaderboard: str
+    problem: str | None
+
+    def covers(self, board: str) -> bool:
+        return self.leaderboard in (ALL_BOARDS, board)
+
+
+@dataclass(frozen=True)
+class Due:
+    id: int
+    channel_id: int
+    news: str
+
+
+class NewsStore:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def subscriptions(self) -> list[Subscription]:
+        return [Subscription(*row) for row in await self._db.rows("SELECT * FROM subscriptions")]
+
+    async def subscribe(self, guild_id: int, channel_id: int, leaderboard: str) -> None:
+        await self._db.rows(
+            "INSERT OR REPLACE INTO subscriptions VALUES (?, ?, ?, NULL)",
+            guild_id,
+            channel_id,
+            leaderboard,
+        )
+
+    async def unsubscribe(self, guild_id: int, channel_id: int) -> bool:
+        sql = "DELETE FROM subscriptions WHERE guild_id = ? AND channel_id = ? RETURNING 1"
+        return bool(await self._db.rows(sql, guild_id, channel_id))
+
+    async def watched(self) -> dict[str, str]:
+        return {row[0]: row[1] for row in await self._db.rows("SELECT * FROM watched")}
+
+    async def advance(
+        self,
+        states: Mapping[str, str | None],
+        records: Iterable[tuple[str, str, float]],
+        announcements: Iterable[tuple[int, str]],
+    ) -> None:
+        """One transaction, so that a change is either still unseen or surely due.
+
+        A state of None is forgotten. A record is a leaderboard, a GPU and seconds.
+        """
+        statements: list[Statement] = [
+            ("INSERT OR REPLACE INTO watched VALUES (?, ?)", (board, state))
+            if state
+            else ("DELETE FROM watched WHERE leaderboard = ?", (board,))
+            for board, state in states.items()
+        ]
+        statements += [
+            ("INSERT INTO records VALUES (?, ?, ?, ?)", (board, gpu, time.time(), seconds))
+            for board, gpu, seconds in records
+        ]
+        statements += [("INSERT INTO announcements VALUES (NULL, ?, ?)", x) for x in announcements]
+        if statements:
+            await self._db.together(statements)
+
+    async def records(self, board: str, gpu: str) -> list[tuple[float, float]]:
+        """When each first place was seen, and its seconds."""
+        rows = await self._db.rows(
+            "SELECT seen_at, seconds FROM records WHERE leaderboard = ? AND gpu = ? ORDER BY 1",
+            board,
+            gpu,
+        )
+        return [(row[0], row[1]) for row in rows]
+
+    async def due(self) -> list[Due]:
+        return [Due(*row) for row in await self._db.rows("SELECT * FROM announcements ORDER BY id")]
+
+    async def settle(self, due: Due, problem: str | None) -> None:
+        note = "UPDATE subscriptions SET problem = ? WHERE channel_id = ?"
+        done = "DELETE FROM announcements WHERE id = ?"
+        await self._db.together([(note, (problem, due.channel_id)), (done, (due.id,))])

@@ -1,0 +1,98 @@
+"""What came of each run. These figures stay when the run's files go."""
+
+import time
+
+from bot.outcomes import Outcome, ShapeResult
+from bot.runs import Ending, Run, State
+from bot.store.database import Database, Statement
+
+_SAME_TARGET = "member_id = ? AND leaderboard = ? AND gpu = ? AND kind = ? AND number < ?"
+
+
+def _target(run: Run) -> tuple[object, ...]:
+    request = run.request
+    return run.origin.member_id, request.leaderboard, request.gpu, request.kind, run.number
+
+
+class Outcomes:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def conclude(
+        self, run: Run, outcome: Outcome, *, summary: str, stored_bytes: int, deliver: bool = True
+    ) -> bool:
+        """Give the run its one ending. False if it has one already."""
+        ending: Ending = "done" if outcome.cause is None else "failed"
+        ending = "cancelled" if outcome.cause == "cancelled" else ending
+        state: State = "delivering" if deliver else "closed"
+        unended = "FROM runs WHERE number = ? AND ending IS NULL"
+        whole = outcome.model_dump_json(exclude={"shapes"})
+        statements: list[Statement] = [
+            (f"INSERT INTO outcomes SELECT number, ? {unended}", (whole, run.number))
+        ]
+        statements += [
+            (
+                f"INSERT INTO shapes SELECT number, ?, ?, ?, ? {unended}",
+                (n, shape.index, shape.total_ns is not None, shape.model_dump_json(), run.number),
+            )
+            for n, shape in enumerate(outcome.shapes)
+        ]
+        update = (
+            "UPDATE runs SET state = ?, ending = ?, cause = ?, summary = ?, stored_bytes = ?,"
+            " ended_at = ? WHERE number = ? AND ending IS NULL RETURNING number"
+        )
+        values = state, ending, outcome.cause, summary, stored_bytes, time.time(), run.number
+        if not await self._db.together([*statements, (update, values)]):
+            return False
+        run.state, run.ending = state, ending
+        return True
+
+    async def get(self, number: int) -> Outcome | None:
+        stored = await self._db.value("SELECT outcome FROM outcomes WHERE run = ?", number)
+        if stored is None:
+            return None
+        outcome = Outcome.model_validate_json(stored)
+        rows = await self._db.rows(
+            "SELECT result FROM shapes WHERE run = ? ORDER BY position", number
+        )
+        outcome.shapes = [ShapeResult.model_validate_json(row[0]) for row in rows]
+        return outcome
+
+    async def update_shape(self, number: int, position: int, shape: ShapeResult) -> None:
+        await self._db.rows(
+            "UPDATE shapes SET result = ? WHERE run = ? AND position = ?",
+            shape.model_dump_json(),
+            number,
+            position,
+        )
+
+    async def earlier_shape(self, run: Run, index: int | None) -> tuple[int, ShapeResult] | None:
+        """The member's previous measurement of this leaderboard, GPU and shape."""
+        row = await self._db.row(
+            f"SELECT number, result FROM runs JOIN shapes ON run = number WHERE {_SAME_TARGET}"
+            " AND shape IS ? AND measured ORDER BY number DESC LIMIT 1",
+            *_target(run),
+            index,
+        )
+        return (row[0], ShapeResult.model_validate_json(row[1])) if row else None
+
+    async def earlier_benchmark(self, run: Run) -> tuple[int, Outcome] | None:
+        row = await self._db.row(
+            f"SELECT number, outcome FROM runs JOIN outcomes ON run = number WHERE {_SAME_TARGET}"
+            " AND json_extract(outcome, '$.submission.benchmarks[0].mean_ns')"
+            " ORDER BY number DESC LIMIT 1",
+            *_target(run),
+        )
+        return (row[0], Outcome.model_validate_json(row[1])) if row else None
+
+    async def measured_runs(self, member_id: int, limit: int, below: int | None) -> list[int]:
+        """Newest first: the runs with a profile or a timeline."""
+        rows = await self._db.rows(
+            "SELECT number FROM runs WHERE member_id = ? AND number < ifnull(?, number + 1)"
+            " AND EXISTS (SELECT 1 FROM shapes WHERE run = number AND measured)"
+            " ORDER BY number DESC LIMIT ?",
+            member_id,
+            below,
+            limit,
+        )
+        return [row[0] for row in rows]

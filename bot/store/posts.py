@@ -1,0 +1,76 @@
+"""What the bot has sent to Discord, and the members' private threads."""
+
+import time
+from dataclasses import dataclass
+
+from bot.runs import Origin
+from bot.store.database import Database
+
+
+@dataclass(frozen=True)
+class Post:
+    channel_id: int
+    likeness: str  # by which the message is recognised in the channel's history
+    tried_at: float
+    message_id: int | None
+
+
+_POST = "SELECT posts.channel_id, likeness, tried_at, message_id FROM posts"
+
+
+class Posts:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def get(self, name: str) -> Post | None:
+        row = await self._db.row(f"{_POST} WHERE name = ?", name)
+        return Post(*row) if row else None
+
+    async def note_try(self, name: str, run: int | None, channel_id: int, likeness: str) -> None:
+        await self._db.rows(
+            "INSERT OR REPLACE INTO posts VALUES (?, ?, ?, ?, ?, NULL)",
+            name,
+            run,
+            channel_id,
+            likeness,
+            time.time(),
+        )
+
+    async def note_arrival(self, name: str, message_id: int) -> None:
+        await self._db.rows("UPDATE posts SET message_id = ? WHERE name = ?", message_id, name)
+
+    async def drop(self, name: str) -> None:
+        await self._db.rows("DELETE FROM posts WHERE name = ?", name)
+
+    async def is_known(self, message_id: int) -> bool:
+        return bool(await self._db.value("SELECT 1 FROM posts WHERE message_id = ?", message_id))
+
+    async def about_runs_of(self, member_id: int) -> list[Post]:
+        rows = await self._db.rows(f"{_POST} JOIN runs ON run = number WHERE member_id = ?", member_id)
+        return [Post(*row) for row in rows]
+
+    async def drop_announced_before(self, moment: float) -> None:
+        await self._db.rows(
+            "DELETE FROM posts WHERE run IS NULL AND message_id AND tried_at < ?", moment
+        )
+
+    async def thread(self, origin: Origin) -> int | None:
+        thread_id: int | None = await self._db.value(
+            "SELECT thread_id FROM threads WHERE member_id = ? AND channel_id = ?",
+            origin.member_id,
+            origin.channel_id,
+        )
+        return thread_id
+
+    async def set_thread(self, origin: Origin, thread_id: int) -> None:
+        await self._db.rows(
+            "INSERT OR REPLACE INTO threads VALUES (?, ?, ?)",
+            origin.member_id,
+            origin.channel_id,
+            thread_id,
+        )
+
+    async def drop_thread(self, origin: Origin, thread_id: int) -> None:
+        await self._db.rows(
+            "DELETE FROM threads WHERE member_id = ? AND thread_id = ?", origin.member_id, thread_id
+        )

@@ -1,0 +1,152 @@
+"""Runs: the queue, and each member's history."""
+
+import sqlite3
+import time
+from dataclasses import dataclass
+
+from bot.runs import Origin, Request, Run, State
+from bot.store.database import Database
+
+_UNFINISHED = "state IN ('waiting', 'running', 'delivering')"
+
+
+@dataclass(frozen=True)
+class Listed:
+    run: Run
+    summary: str | None
+
+
+@dataclass(frozen=True)
+class KeptFiles:
+    number: int
+    folder: str
+    stored_bytes: int
+    created_at: float
+
+
+@dataclass(frozen=True)
+class Timing:
+    created_at: float
+    started_at: float | None
+    ended_at: float | None
+    ending: str | None
+    cause: str | None
+
+
+def _run(row: sqlite3.Row) -> Run:
+    return Run(
+        number=row["number"],
+        origin=Origin(row["member_id"], row["guild_id"], row["channel_id"]),
+        request=Request.model_validate_json(row["request"]),
+        digest=row["digest"],
+        folder=row["folder"],
+        state=row["state"],
+        created_at=row["created_at"],
+        started_at=row["started_at"],
+        ending=row["ending"],
+        uploads=row["uploads"],
+        remote_id=row["remote_id"],
+    )
+
+
+class Runs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def add(
+        self, origin: Origin, request: Request, digest: str, folder: str, stored_bytes: int
+    ) -> Run:
+        """Store a waiting run, and count it toward the member's quota."""
+        now = time.time()
+        columns = {
+            **vars(origin),
+            **request.model_dump(include={"kind", "leaderboard", "gpu"}),
+            "request": request.model_dump_json(),
+            "digest": digest,
+            "folder": folder,
+            "stored_bytes": stored_bytes,
+            "state": "waiting",
+            "created_at": now,
+        }
+        marks = ", ".join("?" * len(columns))
+        insert = f"INSERT INTO runs ({', '.join(columns)}) VALUES ({marks}) RETURNING *"
+        count = "INSERT INTO usage VALUES (?, ?, ?)", (origin.guild_id, origin.member_id, now)
+        (row,) = await self._db.together([count, (insert, list(columns.values()))])
+        return _run(row)
+
+    async def get(self, number: int) -> Run | None:
+        row = await self._db.row("SELECT * FROM runs WHERE number = ?", number)
+        return _run(row) if row else None
+
+    async def unfinished(self) -> list[Run]:
+        rows = await self._db.rows(f"SELECT * FROM runs WHERE {_UNFINISHED} ORDER BY number")
+        return [_run(row) for row in rows]
+
+    async def count_of(self, member_id: int) -> int:
+        return int(await self._db.value("SELECT count(*) FROM runs WHERE member_id = ?", member_id))
+
+    async def page_of(self, member_id: int, offset: int, limit: int) -> list[Listed]:
+        rows = await self._db.rows(
+            "SELECT * FROM runs WHERE member_id = ? ORDER BY number DESC LIMIT ? OFFSET ?",
+            member_id,
+            limit,
+            offset,
+        )
+        return [Listed(_run(row), row["summary"]) for row in rows]
+
+    async def save_progress(self, run: Run) -> None:
+        await self._db.rows(
+            "UPDATE runs SET state = 'running', started_at = ?, uploads = ?, remote_id = ?"
+            " WHERE number = ? AND ending IS NULL",
+            run.started_at,
+            run.uploads,
+            run.remote_id,
+            run.number,
+        )
+
+    async def set_state(self, run: Run, state: State) -> None:
+        await self._db.rows("UPDATE runs SET state = ? WHERE number = ?", state, run.number)
+        run.state = state
+
+    async def remote_ids_of(self, member_id: int, since: float) -> set[str]:
+        rows = await self._db.rows(
+            "SELECT remote_id FROM runs WHERE member_id = ? AND created_at > ?", member_id, since
+        )
+        return {row[0] for row in rows if row[0]}
+
+    async def timings(self, guild_id: int, since: float) -> list[Timing]:
+        rows = await self._db.rows(
+            "SELECT created_at, started_at, ended_at, ending, cause FROM runs"
+            " WHERE guild_id = ? AND created_at > ?",
+            guild_id,
+            since,
+        )
+        return [Timing(*row) for row in rows]
+
+    async def folders(self, member_id: int | None = None) -> set[str]:
+        rows = await self._db.rows(
+            "SELECT folder FROM runs WHERE folder IS NOT NULL AND member_id = ifnull(?, member_id)",
+            member_id,
+        )
+        return {row[0] for row in rows}
+
+    async def stored_bytes(self, guild_id: int | None = None) -> int:
+        total = await self._db.value(
+            "SELECT total(stored_bytes) FROM runs"
+            " WHERE folder IS NOT NULL AND guild_id = ifnull(?, guild_id)",
+            guild_id,
+        )
+        return int(total)
+
+    async def oldest_delivered_files(self, limit: int) -> list[KeptFiles]:
+        rows = await self._db.rows(
+            "SELECT number, folder, stored_bytes, created_at FROM runs"
+            " WHERE folder IS NOT NULL AND state = 'closed' ORDER BY number LIMIT ?",
+            limit,
+        )
+        return [KeptFiles(*row) for row in rows]
+
+    async def drop_files(self, number: int) -> None:
+        await self._db.rows(
+            "UPDATE runs SET folder = NULL, stored_bytes = 0 WHERE number = ?", number
+        )

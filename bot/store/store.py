@@ -1,0 +1,85 @@
+"""Opens the data folder, and holds its table groups together."""
+
+import asyncio
+import contextlib
+import sqlite3
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from bot.errors import SetupError
+from bot.runs import Run
+from bot.store.database import Database, check_version
+from bot.store.facts import Facts
+from bot.store.files import DataFolder
+from bot.store.members import Members
+from bot.store.news import NewsStore
+from bot.store.outcomes import Outcomes
+from bot.store.posts import Posts
+from bot.store.rules import Rules
+from bot.store.runs import Runs
+from bot.store.vault import Vault, new_vault, stored_vault
+
+_ANY_SEALED_ID = (
+    "SELECT sealed_id FROM members WHERE sealed_id IS NOT NULL"
+    " UNION ALL SELECT sealed_id FROM sign_ins LIMIT 1"
+)
+
+
+class Store:
+    def __init__(self, files: DataFolder, db: Database, vault: Vault) -> None:
+        self.files, self.db = files, db
+        self.facts = Facts(db)
+        self.members = Members(db, vault)
+        self.runs = Runs(db)
+        self.outcomes = Outcomes(db)
+        self.posts = Posts(db)
+        self.rules = Rules(db)
+        self.news = NewsStore(db)
+
+    def folder_of(self, run: Run) -> Path:
+        """For an unfinished run, whose files are always kept."""
+        assert run.folder
+        return self.files.runs / run.folder
+
+    def kept_file(self, run: Run, name: str | None) -> Path | None:
+        path = self.files.runs / run.folder / name if run.folder and name else None
+        return path if path and path.exists() else None
+
+
+def read_only(database: Path) -> contextlib.closing[sqlite3.Connection]:
+    return contextlib.closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True))
+
+
+def inspect(files: DataFolder, key: str | None) -> Vault | None:
+    """Check the database's version and the key, and change nothing."""
+    sample = None
+    if files.database.exists():
+        try:
+            with read_only(files.database) as db:
+                (version,) = db.execute("PRAGMA user_version").fetchone()
+                check_version(version)
+                sample = db.execute(_ANY_SEALED_ID).fetchone() if version else None
+        except sqlite3.Error as error:
+            raise SetupError(
+                f"The database {files.database} cannot be read: {error}. Check its owner, or "
+                "move it aside and restore a backup."
+            ) from None
+    return stored_vault(key, files.key_file, sample[0] if sample else None)
+
+
+@contextlib.asynccontextmanager
+async def open_store(root: Path, key: str | None) -> AsyncIterator[Store]:
+    files = DataFolder(root)
+    with files.claimed():
+        try:
+            vault = inspect(files, key) or new_vault(files.key_file)
+            files.database.touch(mode=0o600)
+            db = await Database.open(files.database)
+        except (OSError, sqlite3.Error) as error:
+            raise SetupError(f"POPCORN_BOT_DATA_DIR: cannot use {root}: {error}.") from None
+        try:
+            store = Store(files, db, vault)
+            await asyncio.to_thread(files.tidy, await store.runs.folders())
+            yield store
+        finally:
+            await db.close()
