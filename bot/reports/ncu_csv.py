@@ -97,9 +97,11 @@ class _Table:
             if self._is_raw_page and not launch_id and not self.launch and any(row):
                 self._units = [unit.strip() for unit in row] + [""] * self._width
             return  # the units, or a line of the program's own output
+        key = launch_id, self.header.cell(row, "processid")
+        if len(row) < self._width and self._key and key[1] != self._key[1]:
+            return  # ncu puts a table of NUMA nodes, with columns of its own, among the rows
         if len(row) < self._width or any(row[len(self.header.titles) :]):
             raise damaged(number)
-        key = launch_id, self.header.cell(row, "processid")
         if self._is_raw_page:
             self._read_raw(self._start_launch(row, key), row)
         else:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from bot.reports import limits
 from bot.reports.models import Format, Launch, Report, Rows, Tables, UnreadableFile
-from bot.reports.ncu_labels import USED_METRICS, TableName, rename_older_rates
+from bot.reports.ncu_labels import USED_METRICS, TableName, rescale_issue_slots
 from bot.reports.ncu_printed import CAPABILITY_PARTS, WANTED, Cell, PrintedLaunch
 from bot.reports.numbers import Mark, is_time_unit, parse_number, power_of_ten, readings
 from bot.reports.tables import DURATION, by_falling_value, tables_from_metrics
@@ -109,7 +109,7 @@ class _Figures:
     def add_details(self, launch: Launch) -> None:
         cells = self._printed.metrics.items()
         values = {name: _value(cell, self._mark) for name, cell in cells if name in WANTED}
-        rename_older_rates(values)
+        rescale_issue_slots(values)
         launch.metrics = {
             name: value
             for name, value in values.items()

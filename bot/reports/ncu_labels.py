@@ -5,16 +5,16 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from bot.reports import tables
-from bot.reports.metrics import Metric
+from bot.reports.metrics import ALL_METRICS
 
 _ACTIVE = ".avg.pct_of_peak_sustained_active"
 _ELAPSED = ".avg.pct_of_peak_sustained_elapsed"
 _MEMORY, _COMPUTE = tables.THROUGHPUT[tables.MEMORY_ROW], tables.THROUGHPUT[tables.COMPUTE_ROW]
 _DRAM_RATE = "dram__bytes.sum.per_second"
-_ISSUE_SLOTS, _SM_BUSY = "sm__inst_issued", "sm__instruction_throughput"
+_ISSUE_SLOTS = "sm__issue_active" + _ELAPSED
 _ISSUED_IPC = "sm__inst_issued.avg.per_cycle_active"
 _ELAPSED_IPC = "sm__inst_executed.avg.per_cycle_elapsed"
-RATE_METRICS = (_ISSUE_SLOTS + _ELAPSED, _SM_BUSY + _ELAPSED, _ISSUED_IPC, _ELAPSED_IPC)
+IPC_METRICS = (_ISSUED_IPC, _ELAPSED_IPC)
 _PERCENT_PER_IPC = 25  # an SM issues up to four instructions a cycle
 
 _SUMMARY = {
@@ -27,7 +27,7 @@ _SUMMARY = {
     "SM [%]": _COMPUTE,
     "SOL SM": _COMPUTE,
     "DRAM Frequency": "dram__cycles_elapsed.avg.per_second",
-    "SM Frequency": "gpc__cycles_elapsed.avg.per_second",
+    "SM Frequency": "sm__cycles_elapsed.avg.per_second",
     "Elapsed Cycles": "gpc__cycles_elapsed.max",
     "SM Active Cycles": "sm__cycles_active.avg",
     "DRAM Throughput": "gpu__dram_throughput" + _ELAPSED,
@@ -41,8 +41,7 @@ _SUMMARY = {
     "Executed Ipc Active": "sm__inst_executed.avg.per_cycle_active",
     "Executed Ipc Elapsed": _ELAPSED_IPC,
     "Issued Ipc Active": _ISSUED_IPC,
-    "Issue Slots Busy": _ISSUE_SLOTS + _ELAPSED,
-    "SM Busy": _SM_BUSY + _ELAPSED,
+    "Issue Slots Busy": _ISSUE_SLOTS,
     # Memory Workload Analysis
     "DRAM Bandwidth": _DRAM_RATE,
     "Mem Busy": "gpu__compute_memory_access_throughput" + _ELAPSED,
@@ -147,7 +146,7 @@ USED_METRICS = frozenset(
         *tables.THROUGHPUT.values(),
         *(name for names in tables.PIPES.values() for name in names),
         *tables.WARP_STATE.values(),
-        *(metric.value for metric in Metric),
+        *ALL_METRICS,
     ]
 )
 
@@ -186,8 +185,8 @@ def _labelled_metric(title: str, label: str, unit: str, has_subpipes: bool) -> s
             if part in _BREAKDOWN_UNITS
             else None
         )
-    if "roofline" in title and label == "SM Frequency":
-        return "sm__cycles_elapsed.avg.per_second"
+    if label.endswith("Per Cycle") and "/" not in unit:  # the same label on twice the figure
+        return None
     name = _BY_LOWER_LABEL.get(label.lower())
     return _DRAM_RATE if name == _MEMORY and "/" in unit else name
 
@@ -213,15 +212,9 @@ def meaning_of(table_title: str, label: str, unit: str, compute_capability: str 
     return Meaning(metric, _shown_table(title), label)
 
 
-def rename_older_rates(metrics: dict[str, float]) -> None:
-    """Older versions print two rows over active cycles, under the labels of the elapsed ones."""
-    if _ISSUE_SLOTS + _ACTIVE in metrics:
-        return
-    try:
-        ipc = metrics[_ISSUE_SLOTS + _ELAPSED] / _PERCENT_PER_IPC
-        is_older = abs(ipc - metrics[_ISSUED_IPC]) < abs(ipc - metrics[_ELAPSED_IPC])
-    except KeyError:
-        return
-    for name in (_ISSUE_SLOTS, _SM_BUSY) if is_older else ():
-        if name + _ELAPSED in metrics:
-            metrics[name + _ACTIVE] = metrics.pop(name + _ELAPSED)
+def rescale_issue_slots(metrics: dict[str, float]) -> None:
+    """Older versions print this row over active cycles, and only the IPC rows give that away."""
+    busy, active, elapsed = (metrics.get(name, 0) for name in (_ISSUE_SLOTS, *IPC_METRICS))
+    ipc = busy / _PERCENT_PER_IPC
+    if active and abs(ipc - active) < abs(ipc - elapsed) and _ELAPSED_IPC in metrics:
+        metrics[_ISSUE_SLOTS] = busy * elapsed / active

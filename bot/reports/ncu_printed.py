@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from bot.reports import limits
 from bot.reports.models import Dimensions, RuleMessage, UnreadableFile
-from bot.reports.ncu_labels import RATE_METRICS, USED_METRICS, TableName, meaning_of
+from bot.reports.ncu_labels import IPC_METRICS, USED_METRICS, TableName, meaning_of
 from bot.reports.numbers import whole_number
 
 DEVICE_NAME = "device__attribute_display_name"
 CAPABILITY_PARTS = [f"device__attribute_compute_capability_{part}" for part in ("major", "minor")]
-WANTED = USED_METRICS.union(RATE_METRICS, CAPABILITY_PARTS, [DEVICE_NAME])
+WANTED = USED_METRICS.union(IPC_METRICS, CAPABILITY_PARTS, [DEVICE_NAME])
 _MOST_OTHER_METRICS = 500
 _LONGEST_LABEL = 200
 _LONGEST_TABLE = 64
