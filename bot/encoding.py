@@ -25,8 +25,7 @@ def _start_of_text(head: bytes, encoding: str) -> str | None:
         text = codecs.getincrementaldecoder(encoding)().decode(head)
     except UnicodeError:
         return None
-    is_text = "\0" not in text and len(_CONTROL.findall(text)) <= len(text) * _MOST_CONTROLS
-    return text if is_text else None
+    return text if len(_CONTROL.findall(text)) <= len(text) * _MOST_CONTROLS else None
 
 
 def _is_wide_text(head: bytes, encoding: str) -> bool:
@@ -41,8 +40,8 @@ def detect_encoding(head: bytes) -> str | None:
     for mark, encoding in _MARKS:
         if head.startswith(mark):
             return None if _start_of_text(head, encoding) is None else encoding
-    if b"\0" in head:
-        return next((encoding for encoding in _WIDE if _is_wide_text(head, encoding)), None)
+    if b"\0" in head and (wide := next((x for x in _WIDE if _is_wide_text(head, x)), None)):
+        return wide
     if _start_of_text(head, "utf-8") is not None:
         return "utf-8"
     return None if _start_of_text(head, "latin-1") is None else "cp1252"

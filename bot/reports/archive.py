@@ -31,19 +31,18 @@ def _natural_order(entry: Entry) -> list[str]:
 
 def _text_parts(entries: list[Entry]) -> list[_Part]:
     by_stem: dict[str, _Part] = {}
-    rocprof_run: _Part | None = None
+    rocprof_runs: dict[int | None, _Part] = {}
     for entry in entries:
         if entry.kind is not Kind.TEXT or not (export := recognise(entry.open)):
             continue
         stem = entry.name.rpartition(".")[0] or entry.name
         if export.format == "rocprof":
-            rocprof_run = rocprof_run or (entry, [])
-            rocprof_run[1].append(export)
+            rocprof_runs.setdefault(shape_in(entry.name), (entry, []))[1].append(export)
         elif PurePosixPath(stem).name != "ncu-details":
             by_stem[entry.name] = entry, [export]
         elif export.format == "ncu-csv" or stem not in by_stem:  # the same page twice
             by_stem[stem] = entry, [export]
-    return [*by_stem.values(), *([rocprof_run] if rocprof_run else [])]
+    return [*by_stem.values(), *rocprof_runs.values()]
 
 
 def _nothing_to_read(entries: list[Entry]) -> UnreadableFile:
@@ -74,9 +73,13 @@ class _Archive:
         """Text beside an .ncu-rep is taken for an export of it, and is not unpacked."""
         kinds = BINARY_KINDS if with_ncu_reports else (Kind.SQLITE,)
         parts: list[_Part] = [(entry, []) for entry in self._entries if entry.kind in kinds]
-        if not any(entry.kind in _NCU_KINDS for entry, _ in parts):
-            parts = sorted(parts + _text_parts(self._entries), key=lambda p: _natural_order(p[0]))
-        return parts
+        if any(entry.kind in _NCU_KINDS for entry, _ in parts):
+            return parts
+        texts = _text_parts(self._entries)
+        if any(exports[0].format == "rocprof" for _, exports in texts):
+            # rocprofv3's own database holds the same run as its CSVs.
+            parts = [part for part in parts if not part[0].name.endswith("results.db")]
+        return sorted(parts + texts, key=lambda part: _natural_order(part[0]))
 
     def _read_part(self, entry: Entry, exports: list[Export]) -> Report:
         if exports:

@@ -11,7 +11,7 @@ from bot.reports.models import UnreadableFile
 
 _DELIMITERS = ",;\t|"
 _NOT_PART_OF_KEY = re.compile(r"[^a-z0-9]")
-_HEADER_WORD = re.compile(r"kernel[ _-]?name|timestamp|product[ _-]?name")
+_HEADER_WORD = re.compile(r"kernel.?name|timestamp|product.?name")
 _END = "\x03"
 
 csv.field_size_limit(limits.MAX_LINE_CHARS)
@@ -28,8 +28,10 @@ class Header:
 
     def cell(self, row: list[str], key: str) -> str:
         """Empty where the file has no such column, or the row stops short of it."""
-        column = self.columns.get(key, len(row))
-        return row[column].strip() if column < len(row) else ""
+        try:
+            return row[self.columns[key]].strip()
+        except LookupError:
+            return ""
 
 
 def header_from(row: list[str], delimiter: str) -> Header:
@@ -42,10 +44,11 @@ def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def header_in(line: str) -> Header | None:
-    """The line as a header, if it could be that of a profiler's CSV."""
-    if not _HEADER_WORD.search(line.lower()):
-        return None
+def could_be_header(line: str) -> bool:
+    return bool(_HEADER_WORD.search(line.lower()))
+
+
+def header_of(line: str) -> Header:
     delimiter = max(_DELIMITERS, key=line.count)
     return header_from(next(_reader([line], delimiter)), delimiter)
 

@@ -6,25 +6,34 @@ from dataclasses import dataclass
 from itertools import islice
 
 from bot.reports import limits, ncu_csv, ncu_text, rocprof
-from bot.reports.delimited import Header, header_in
+from bot.reports.delimited import Header, could_be_header, header_of
+from bot.reports.log_prefix import prefix_of_csv, prefix_of_tables, without_prefix
 from bot.reports.models import Format, Report, UnreadableFile
 from bot.reports.ncu_figures import NO_LAUNCHES, report_from
 from bot.reports.signatures import NSYS_EXPORT, ROCPROF_EXPORT, Kind, refusal
 from bot.reports.text import Opener, lines_of
 
 _NEAR_MISS_CHARS = 100_000
-_NCU_LOG = re.compile(r"^==(PROF|ERROR|WARNING)== ", re.MULTILINE)
+_LINES_TO_FIRST_TABLE = 200
+_NCU_LOG = re.compile(r"==(PROF|ERROR|WARNING)== ")
+_PRINT_DETAILS = "Send the .ncu-rep, or the output of: ncu --import FILE --print-details all"
 _NEAR_MISSES = {
     r"\A\s*\Z": str(refusal(Kind.EMPTY)),
     r"ERR_NVGPUCTRPERM": (
         "ncu was not allowed to read the GPU's counters (ERR_NVGPUCTRPERM), so it measured "
         "nothing. Run it with administrator rights, and send its output again."
     ),
-    r"Address\W{1,200}Source\W": (
-        "This is ncu's source page, which has none of the tables. Send the .ncu-rep, or the "
-        "output of: ncu --import report.ncu-rep --print-details all"
+    r"Address\W{1,200}Source\W|Session Attribute": (
+        f"This is ncu's source or session page, which has none of the tables. {_PRINT_DETAILS}"
     ),
-    r"Total Time \(ns\)": (
+    r"Metric Unit\W{1,5}Metric Value": (
+        f"This looks like ncu's CSV, but lacks the column Kernel Name. {_PRINT_DETAILS}"
+    ),
+    r"(Start|End)_Timestamp|Dispatch_Id": (
+        "This looks like a rocprofv3 CSV, but lacks one of the columns Kernel_Name, "
+        f"Start_Timestamp and End_Timestamp. Send the CSV that this makes: {ROCPROF_EXPORT}"
+    ),
+    r"Total Time \(\w{1,2}\)|Start \(\w{1,2}\)\W{1,200}Duration": (
         f"This is a summary by nsys stats. Send the .sqlite file that this makes: {NSYS_EXPORT}"
     ),
     r"TotalDurationNs|BeginNs": (
@@ -39,21 +48,26 @@ class Export:
     open_file: Opener
     header: Header | None = None  # of a CSV
     lines_to_skip: int = 0
+    log_prefix: str = ""
 
     def lines(self) -> Iterator[str]:
-        yield from islice(lines_of(self.open_file), self.lines_to_skip, None)
+        lines = islice(lines_of(self.open_file), self.lines_to_skip, None)
+        return without_prefix(lines, self.log_prefix) if self.log_prefix else lines
 
 
 def recognise(open_file: Opener) -> Export | None:
-    chars = 0
-    for number, line in enumerate(lines_of(open_file), 1):
-        if header := header_in(line):
+    chars, lines = 0, lines_of(open_file)
+    for number, line in enumerate(lines, 1):
+        if could_be_header(line):
+            prefix = prefix_of_csv(line)
+            header = header_of(line.lstrip().removeprefix(prefix).lstrip() if prefix else line)
             if ncu_csv.is_ncu(header):
-                return Export("ncu-csv", open_file, header, number)
+                return Export("ncu-csv", open_file, header, number, prefix)
             if rocprof.content_of(header):
                 return Export("rocprof", open_file, header, number)
         if ncu_text.starts_output(line):
-            return Export("ncu-text", open_file)
+            prefix = prefix_of_tables(islice(lines, _LINES_TO_FIRST_TABLE))
+            return Export("ncu-text", open_file, log_prefix=prefix)
         # A line costs time however short it is.
         if (chars := chars + max(len(line), 16)) > limits.MAX_PREAMBLE_CHARS:
             break

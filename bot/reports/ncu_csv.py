@@ -11,6 +11,7 @@ from bot.reports.ncu_printed import (
     PrintedLaunch,
     capability,
     dimensions,
+    mixed_refusal,
     summary_refusal,
 )
 from bot.reports.numbers import whole_number
@@ -57,14 +58,12 @@ class _Table:
 
     def _start_launch(self, row: list[str], key: tuple[str, str]) -> PrintedLaunch:
         if key in self._seen and not self._is_raw_page:
-            raise UnreadableFile(
-                "The rows of different launches are mixed. Sort the CSV by ID, and send it again."
-            )
+            raise mixed_refusal()
         self._seen.add(key)
         cell = self.header.cell
         self._key = key
         self.launch = PrintedLaunch(
-            row[self._name].strip(),
+            " ".join(row[self._name].split()),
             grid=dimensions(cell(row, "gridsize")),
             block=dimensions(cell(row, "blocksize")),
             compute_capability=capability(cell(row, "cc")),
@@ -91,16 +90,24 @@ class _Table:
         if len(self._seen) == 1:  # one whole row is enough to tell the decimal mark
             self._metric_columns = [x for x in self._metric_columns if titles[x].lower() in WANTED]
 
+    def _is_data(self, row: list[str], key: tuple[str, str]) -> bool:
+        """False for the units, the program's own output, and ncu's NUMA and NVLink tables."""
+        if key == self._key:
+            return True
+        if not self.header.has("processid"):
+            return len(row) > 2 and whole_number(key[0]) is not None
+        # A program may print rows of numbers too, but not with a kernel's name in its place.
+        has_name = any(map(str.isalpha, self.header.cell(row, "kernelname")))
+        return whole_number(key[1]) is not None and has_name
+
     def read(self, number: int, row: list[str]) -> None:
-        launch_id = self.header.cell(row, "id")
-        if len(row) < 3 or whole_number(launch_id) is None:
-            if self._is_raw_page and not launch_id and not self.launch and any(row):
+        key = self.header.cell(row, "id"), self.header.cell(row, "processid")
+        if not self._is_data(row, key):
+            if self._is_raw_page and not key[0] and not self.launch and any(row):
                 self._units = [unit.strip() for unit in row] + [""] * self._width
-            return  # the units, or a line of the program's own output
-        key = launch_id, self.header.cell(row, "processid")
-        if len(row) < self._width and self._key and key[1] != self._key[1]:
-            return  # ncu puts a table of NUMA nodes, with columns of its own, among the rows
-        if len(row) < self._width or any(row[len(self.header.titles) :]):
+            return
+        is_misfit = len(row) < self._width or any(row[len(self.header.titles) :])
+        if is_misfit or whole_number(key[0]) is None:
             raise damaged(number)
         if self._is_raw_page:
             self._read_raw(self._start_launch(row, key), row)

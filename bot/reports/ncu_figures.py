@@ -1,16 +1,17 @@
 """Reads the numbers of printed launches, with one decimal mark for the whole file."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 from bot.reports import limits
 from bot.reports.models import Format, Launch, Report, Rows, Tables, UnreadableFile
-from bot.reports.ncu_labels import USED_METRICS, TableName, rescale_issue_slots
+from bot.reports.ncu_labels import USED_METRICS, TableName, apply_stand_ins
 from bot.reports.ncu_printed import CAPABILITY_PARTS, WANTED, Cell, PrintedLaunch
 from bot.reports.numbers import Mark, is_time_unit, parse_number, power_of_ten, readings
-from bot.reports.tables import DURATION, by_falling_value, tables_from_metrics
-from bot.reports.text import clipped, quoted
+from bot.reports.tables import DURATION, THROUGHPUT, by_falling_value, tables_from_metrics
+from bot.reports.text import UNNAMED_KERNEL, clipped, quoted
 
 NO_LAUNCHES = (
     "ncu printed no kernel launches here. Check its errors and its kernel filter; "
@@ -19,6 +20,9 @@ NO_LAUNCHES = (
 _CUT_SHORT = "The text stops in the middle of a table, so some rows or launches may be missing."
 _EXPORT_AGAIN = "Send the .ncu-rep, or print it again with LC_ALL=C and send that unchanged."
 _WHOLE_NUMBERS = (".sum", ".max", "_size", "_count")
+# ncu prints its derived metrics in this way whatever the locale.
+_UNLOCALISED = re.compile(r"-?\d+\.\d{6}")
+_IMPOSSIBLE_PERCENT = 1_000
 
 
 def _unreadable(cell: Cell, problem: str) -> UnreadableFile:
@@ -34,6 +38,8 @@ def _decimal_mark(launches: Iterable[PrintedLaunch]) -> Mark:
     for launch in launches:
         for name, cell in launch.metrics.items():
             values = {} if cell.text.isdecimal() else readings(cell.text)
+            if _UNLOCALISED.fullmatch(cell.text):
+                continue
             if len(values) == 1:
                 return next(iter(values))
             if len(set(values.values())) == 2:
@@ -50,7 +56,7 @@ def _decimal_mark(launches: Iterable[PrintedLaunch]) -> Mark:
 def _value(cell: Cell, mark: Mark) -> float:
     """In base units, or NaN where ncu printed "n/a", "nan" or a word."""
     text = cell.text.removesuffix("%").rstrip() if cell.unit == "%" else cell.text
-    if (number := parse_number(text, mark)) is not None:
+    if (number := parse_number(text, "." if _UNLOCALISED.fullmatch(text) else mark)) is not None:
         return float(number.scaleb(power_of_ten(cell.unit)))
     if readings(text):
         raise _unreadable(cell, "has another decimal mark than the numbers before it")
@@ -71,6 +77,12 @@ class _Figures:
         cell = self._printed.metrics.get(name)
         return None if cell is None else _value(cell, self._mark)
 
+    def _check_throughput(self) -> None:
+        """A spreadsheet in another locale takes the decimals of 44.982003 for thousands."""
+        for name in THROUGHPUT.values():
+            if (self._lookup(name) or 0) >= _IMPOSSIBLE_PERCENT:
+                raise _unreadable(self._printed.metrics[name], "has lost its decimal mark")
+
     def _duration(self) -> float | None:
         duration = _measured(self._lookup(DURATION))
         if duration is not None and not is_time_unit(self._printed.metrics[DURATION].unit):
@@ -90,10 +102,11 @@ class _Figures:
     def launch(self) -> Launch:
         """Without the metrics and rules, which most launches of a long file do not keep."""
         printed = self._printed
+        self._check_throughput()
         compute_capability = printed.compute_capability or self._capability()
         derived = tables_from_metrics(self._lookup, compute_capability)
         return Launch(
-            name=clipped(printed.name),
+            name=clipped(printed.name) or UNNAMED_KERNEL,
             duration_ns=self._duration(),
             device=printed.device,
             compute_capability=compute_capability,
@@ -109,7 +122,7 @@ class _Figures:
     def add_details(self, launch: Launch) -> None:
         cells = self._printed.metrics.items()
         values = {name: _value(cell, self._mark) for name, cell in cells if name in WANTED}
-        rescale_issue_slots(values)
+        apply_stand_ins(values)
         launch.metrics = {
             name: value
             for name, value in values.items()

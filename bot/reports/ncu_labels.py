@@ -11,10 +11,11 @@ _ACTIVE = ".avg.pct_of_peak_sustained_active"
 _ELAPSED = ".avg.pct_of_peak_sustained_elapsed"
 _MEMORY, _COMPUTE = tables.THROUGHPUT[tables.MEMORY_ROW], tables.THROUGHPUT[tables.COMPUTE_ROW]
 _DRAM_RATE = "dram__bytes.sum.per_second"
+_SM_CLOCK, _GPC_CLOCK = (f"{unit}__cycles_elapsed.avg.per_second" for unit in ("sm", "gpc"))
 _ISSUE_SLOTS = "sm__issue_active" + _ELAPSED
 _ISSUED_IPC = "sm__inst_issued.avg.per_cycle_active"
 _ELAPSED_IPC = "sm__inst_executed.avg.per_cycle_elapsed"
-IPC_METRICS = (_ISSUED_IPC, _ELAPSED_IPC)
+STAND_INS = (_ISSUED_IPC, _ELAPSED_IPC, _GPC_CLOCK)
 _PERCENT_PER_IPC = 25  # an SM issues up to four instructions a cycle
 
 _SUMMARY = {
@@ -27,7 +28,7 @@ _SUMMARY = {
     "SM [%]": _COMPUTE,
     "SOL SM": _COMPUTE,
     "DRAM Frequency": "dram__cycles_elapsed.avg.per_second",
-    "SM Frequency": "sm__cycles_elapsed.avg.per_second",
+    "SM Frequency": _GPC_CLOCK,
     "Elapsed Cycles": "gpc__cycles_elapsed.max",
     "SM Active Cycles": "sm__cycles_active.avg",
     "DRAM Throughput": "gpu__dram_throughput" + _ELAPSED,
@@ -185,6 +186,8 @@ def _labelled_metric(title: str, label: str, unit: str, has_subpipes: bool) -> s
             if part in _BREAKDOWN_UNITS
             else None
         )
+    if "roofline" in title and label == "SM Frequency":
+        return _SM_CLOCK
     if label.endswith("Per Cycle") and "/" not in unit:  # the same label on twice the figure
         return None
     name = _BY_LOWER_LABEL.get(label.lower())
@@ -212,9 +215,12 @@ def meaning_of(table_title: str, label: str, unit: str, compute_capability: str 
     return Meaning(metric, _shown_table(title), label)
 
 
-def rescale_issue_slots(metrics: dict[str, float]) -> None:
-    """Older versions print this row over active cycles, and only the IPC rows give that away."""
-    busy, active, elapsed = (metrics.get(name, 0) for name in (_ISSUE_SLOTS, *IPC_METRICS))
+def apply_stand_ins(metrics: dict[str, float]) -> None:
+    """Where a summary row is not quite the metric that the findings read."""
+    if _GPC_CLOCK in metrics:
+        metrics.setdefault(_SM_CLOCK, metrics[_GPC_CLOCK])
+    # Older versions print the issue slots over active cycles, and only the IPC rows show that.
+    busy, active, elapsed = (metrics.get(x, 0) for x in (_ISSUE_SLOTS, _ISSUED_IPC, _ELAPSED_IPC))
     ipc = busy / _PERCENT_PER_IPC
     if active and abs(ipc - active) < abs(ipc - elapsed) and _ELAPSED_IPC in metrics:
         metrics[_ISSUE_SLOTS] = busy * elapsed / active

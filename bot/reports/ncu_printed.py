@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from bot.reports import limits
 from bot.reports.models import Dimensions, RuleMessage, UnreadableFile
-from bot.reports.ncu_labels import IPC_METRICS, USED_METRICS, TableName, meaning_of
+from bot.reports.ncu_labels import STAND_INS, USED_METRICS, TableName, meaning_of
 from bot.reports.numbers import whole_number
+from bot.reports.tables import DURATION
 
 DEVICE_NAME = "device__attribute_display_name"
 CAPABILITY_PARTS = [f"device__attribute_compute_capability_{part}" for part in ("major", "minor")]
-WANTED = USED_METRICS.union(IPC_METRICS, CAPABILITY_PARTS, [DEVICE_NAME])
+WANTED = USED_METRICS.union(STAND_INS, CAPABILITY_PARTS, [DEVICE_NAME])
 _MOST_OTHER_METRICS = 500
 _LONGEST_LABEL = 200
 _LONGEST_TABLE = 64
@@ -47,7 +48,10 @@ class PrintedLaunch:
         )
         # The other metrics only help to tell the decimal mark.
         if metric and (metric in WANTED or len(self.metrics) < _MOST_OTHER_METRICS):
-            self.metrics.setdefault(metric, cell)
+            first = self.metrics.setdefault(metric, cell)
+            is_same_row = (first.label, first.unit) == (cell.label, cell.unit)
+            if metric == DURATION and is_same_row and first.text != cell.text:
+                raise mixed_refusal()
         if table and len(rows := self.tables.setdefault(table, {})) < _LONGEST_TABLE:
             rows[label] = cell
 
@@ -76,6 +80,13 @@ def capability(text: str) -> str | None:
     """A spreadsheet saves "9.0" as "9" or "9,0"."""
     found = _CAPABILITY.fullmatch(text)
     return f"{found[1]}.{found[2] or 0}" if found else None
+
+
+def mixed_refusal() -> UnreadableFile:
+    return UnreadableFile(
+        "The rows of different launches are mixed, as when they are sorted or when several "
+        "processes print at once. Send one process's output in its own order, or the .ncu-rep."
+    )
 
 
 def summary_refusal() -> UnreadableFile:

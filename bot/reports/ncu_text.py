@@ -16,7 +16,6 @@ from bot.reports.ncu_printed import (
     summary_refusal,
 )
 
-UNNAMED = "(unnamed kernel)"
 _CONTEXT = re.compile(r", (?:Green )?Context [^,]{0,20}, Stream|, Invocations \d+$", re.IGNORECASE)
 _AFTER_NAME = re.compile(
     r"(?: (\([^()]{5,50}\))x(\([^()]{5,50}\))|, \d{4}-\w{2,4}-\d\d [\d:]{8})$",
@@ -24,8 +23,8 @@ _AFTER_NAME = re.compile(
 _CAPABILITY = re.compile(r", CC (\d+[.,]\d)")
 _HEADING = re.compile(r"(section|table name) ?: (.*)", re.IGNORECASE)
 _FIRST_HEADING = re.compile(
-    r"Section: (GPU Speed Of Light|\w+ Workload Analysis|[\w ]+ Statistics$|Occupancy$)"
-    r"|Section: Command line profiler metrics"
+    r"Section: (GPU Speed Of Light|\w{1,20} Workload Analysis|[\w ]{1,30} Statistics$)"
+    r"|Section: (Occupancy$|Command line profiler metrics)"
     r"|Table Name ?: (GPU Throughput|GPU Utilization|Pipe Utilization|Warp State)"
     r"|Metric Name Metric Unit Metric Value$"
 )
@@ -49,7 +48,7 @@ def starts_output(line: str) -> bool:
     if ":" not in line and "," not in line and "Metric" not in line:
         return False
     text = _squeezed(line)
-    return bool(_CONTEXT.search(text) or _FIRST_HEADING.match(text))
+    return bool(_CONTEXT.search(text) or _FIRST_HEADING.search(text))
 
 
 def _launch_from(text: str, context: re.Match[str]) -> PrintedLaunch:
@@ -73,9 +72,10 @@ def _cell_from(text: str) -> Cell | None:
         end -= 1
     if end == len(words):
         return None
-    has_unit = end > 1 and (_UNIT_WORD.fullmatch(words[end - 1]) or words[1:end] == ["SMs", "SM"])
-    if not has_unit and words[0] == "Duration" and end == 2:
-        has_unit = True  # so that an unknown unit is refused, not the row overlooked
+    # After these labels any word is the unit, so that an unknown one is not taken for a label.
+    label = " ".join(words[: end - 1])
+    is_whole_label = label in ("Duration", "# SMs") or (end == 2 and "__" in label)
+    has_unit = is_whole_label or (end > 1 and _UNIT_WORD.fullmatch(words[end - 1]))
     label_end = end - 1 if has_unit else end
     return Cell(" ".join(words[:label_end]), "".join(words[label_end:end]), " ".join(words[end:]))
 
@@ -166,7 +166,7 @@ def printed_launches(lines: Iterable[str]) -> Iterator[PrintedLaunch]:
         if context := _CONTEXT.search(text):
             launch = _launch_from(text, context)
         elif _FIRST_HEADING.match(text) and (not page or page.repeats(text)):
-            launch = PrintedLaunch(UNNAMED)  # tables that were copied without their header
+            launch = PrintedLaunch("")  # tables that were copied without their header
         elif runner_gpu := _RUNNER_GPU.match(text):
             device = runner_gpu[1]
         if launch:

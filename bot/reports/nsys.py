@@ -12,12 +12,13 @@ from bot.reports import limits
 from bot.reports.database import Database, open_database
 from bot.reports.models import Report, UnreadableFile
 from bot.reports.signatures import NSYS_EXPORT, ROCPROF_EXPORT
+from bot.reports.text import UNNAMED_KERNEL
 from bot.reports.timeline import TimelineBuilder, interval
 from bot.units import counted
 
 _ACTIVITY = "CUPTI_ACTIVITY_KIND_"
 _PLACE = ("start", "end", "deviceId", "globalPid")
-_UNNAMED = "(unnamed)"
+_UNNAMED_RANGE = "(unnamed range)"
 _COPY_KINDS = {
     1: "Host to device",
     2: "Device to host",
@@ -37,7 +38,6 @@ _RANGE_TYPES = (59, 60, 70, 71)  # push/pop and start/end, live or from an NVTXT
 # PyTorch numbers each of its ranges, which would make every one a row of its own.
 _SERIAL_NUMBER = re.compile(r", (?:op_id|seq) = \d+")
 _PID_SHIFT, _PID_MASK = 24, 0xFFFFFF
-_LONGEST_GPU_NAME = 100
 _TRACE_COMMAND = "nsys profile --trace=cuda,nvtx --cuda-graph-trace=node --export=sqlite ./app"
 
 
@@ -69,7 +69,7 @@ class _Export:
         columns = (*_PLACE, "demangledName", "shortName", "graphNodeId")
         rows = self._database.rows(_ACTIVITY + "KERNEL", *columns)
         for start, end, device, pid, demangled, short, graph_node in rows:
-            name = self._string(demangled) or self._string(short) or _UNNAMED
+            name = self._string(demangled) or self._string(short) or UNNAMED_KERNEL
             gpu = self._gpu(device, pid)
             self.builder.add_kernel(gpu, name, interval(start, end), bool(graph_node))
         for start, end, device, pid in self._database.rows(_ACTIVITY + "GRAPH_TRACE", *_PLACE):
@@ -87,7 +87,7 @@ class _Export:
         for start, end, event_type, text, text_id in rows:
             if event_type in _RANGE_TYPES:
                 name = text if isinstance(text, str) else self._string(text_id)
-                name = _SERIAL_NUMBER.sub("", name or _UNNAMED)
+                name = _SERIAL_NUMBER.sub("", name or _UNNAMED_RANGE)
                 self.builder.add_range(name, interval(start, end))
 
     def device(self) -> str | None:
@@ -95,7 +95,10 @@ class _Export:
         used = self.builder.gpus
         rows = self._database.rows("TARGET_INFO_GPU", "id", "name")
         names = {gpu: name for gpu, name in rows if gpu in used and isinstance(name, str)}
-        return ", ".join(sorted({name[:_LONGEST_GPU_NAME] for name in names.values()})) or None
+        return (
+            ", ".join(sorted({name[: limits.MAX_GPU_NAME_CHARS] for name in names.values()}))
+            or None
+        )
 
 
 def _check_origin(database: Database) -> None:

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from bot.reports import limits
 from bot.reports.archive import read_archive
 from bot.reports.binaries import BINARY_KINDS, read_binary
 from bot.reports.exports import read_text
-from bot.reports.models import Detail, Report
+from bot.reports.models import Detail, Report, UnreadableFile
 from bot.reports.signatures import HEAD_BYTES, Kind, kind_of, refusal
 from bot.reports.unpack import Scratch
 
@@ -18,6 +19,11 @@ def read_file(
     `scratch` is an empty folder for temporary files, which the caller deletes. An index past
     the last report raises IndexError.
     """
+    if path.stat().st_size > limits.MAX_UPLOAD_BYTES:
+        raise UnreadableFile(
+            f"The file is larger than {limits.MAX_UPLOAD_BYTES / 1e6:g} MB. "
+            "Zip it, or capture fewer launches."
+        )
     with path.open("rb") as file:
         kind = kind_of(file.read(HEAD_BYTES))
     if kind is Kind.ZIP:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Literal
 
-from bot.reports.delimited import Header, damaged, rows_below
+from bot.reports import limits
+from bot.reports.delimited import Header, damaged, header_from, rows_below
 from bot.reports.models import Report, UnreadableFile
 from bot.reports.numbers import whole_number
 from bot.reports.signatures import ROCPROF_EXPORT
-from bot.reports.text import quoted
+from bot.reports.text import UNNAMED_KERNEL, quoted
 from bot.reports.timeline import Interval, TimelineBuilder, interval
 
 Content = Literal["kernels", "counters", "copies", "calls", "agents"]
@@ -22,7 +23,7 @@ _COLUMNS: dict[Content, tuple[str, ...]] = {
     "agents": ("agenttype", "productname"),
 }
 _COLLECTIVE = re.compile(r"nccl(All|Reduce|Broadcast|Bcast|Gather|Scatter|Send|Recv)")
-_LONGEST_GPU_NAME = 100
+_FEWEST_VALUES = 3
 _COUNTER_WARNING = (
     "This is a counter collection, during which kernels run one at a time with gaps between them, "
     "so the idle share is too high. The counters' values are not shown."
@@ -49,15 +50,31 @@ def _timestamp(text: str, row_number: int) -> int | None:
     return value
 
 
+def _is_noise(header: Header, row: list[str]) -> bool:
+    """A log line, a blank row, or the header of a second file that was joined to the first."""
+    if content_of(again := header_from(row, header.delimiter)):
+        if again.columns != header.columns:
+            raise UnreadableFile(
+                "This joins CSVs that have different columns. Send them as files of one zip."
+            )
+        return True
+    return sum(any(map(str.isalnum, cell)) for cell in row) < _FEWEST_VALUES
+
+
+@lru_cache(maxsize=1024)
+def _kernel_name(text: str) -> str:
+    name = " ".join(text.split()).removesuffix(".kd").removesuffix(" [clone .kd]")
+    return name or UNNAMED_KERNEL
+
+
 def _events(header: Header, lines: Iterable[str]) -> Iterator[tuple[list[str], Interval]]:
     width = len(header.titles)
     for number, row in rows_below(header, lines):
-        is_noise = sum(map(bool, row[:4])) < 3 or row[0].strip() == header.titles[0] != ""
-        if is_noise:  # a log line, a blank row, or the header of a second file joined to the first
+        start, end = header.cell(row, _START), header.cell(row, _END)
+        if not (start.isdecimal() and end.isdecimal()) and _is_noise(header, row):
             continue
         if len(row) < width or any(row[width:]):
             raise damaged(number)
-        start, end = header.cell(row, _START), header.cell(row, _END)
         yield row, interval(_timestamp(start, number), _timestamp(end, number))
 
 
@@ -67,7 +84,7 @@ class _Run:
         self.device: str | None = None
 
     def _add_kernel(self, header: Header, row: list[str], times: Interval) -> None:
-        name = header.cell(row, "kernelname").removesuffix(".kd").removesuffix(" [clone .kd]")
+        name = _kernel_name(header.cell(row, "kernelname"))
         self.builder.add_kernel(_agent(header.cell(row, "agentid")), name, times)
 
     def _add_copy(self, header: Header, row: list[str], times: Interval) -> None:
@@ -99,7 +116,9 @@ class _Run:
                 self._add_copy(header, row, times)
             elif content == "agents":
                 if header.cell(row, "agenttype") == "GPU":
-                    self.device = header.cell(row, "productname")[:_LONGEST_GPU_NAME] or None
+                    self.device = (
+                        header.cell(row, "productname")[: limits.MAX_GPU_NAME_CHARS] or None
+                    )
             else:  # a row for each counter of a dispatch
                 keys = ("processid", "agentid", "dispatchid")
                 dispatch = hash(tuple(header.cell(row, key) for key in keys))

@@ -24,6 +24,7 @@ class Kind(Enum):
     NSYS_REP = auto()
     PERFETTO = auto()
     PICTURE = auto()
+    DOCUMENT = auto()
     TEXT = auto()
     UNKNOWN = auto()
 
@@ -42,6 +43,7 @@ _STARTS = {
     Kind.SQLITE: (b"SQLite format 3\0",),
     Kind.NSYS_REP: (b"NVIDIA Tegra Profiler Report",),
     Kind.PICTURE: (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"%PDF-"),
+    Kind.DOCUMENT: (b"{\\rtf", b"\xd0\xcf\x11\xe0"),
 }
 
 _REFUSALS = {
@@ -59,6 +61,10 @@ _REFUSALS = {
         f"For an analysis here, send the kernel trace CSV that this makes: {ROCPROF_EXPORT}"
     ),
     Kind.PICTURE: f"This is a picture or a PDF, whose figures cannot be read. {ACCEPTED}",
+    Kind.DOCUMENT: (
+        "This is a spreadsheet's or a word processor's own format. "
+        "Save it as CSV or plain text, or send the file that the profiler wrote."
+    ),
     Kind.TEXT: f"This text holds no profiler output. {ACCEPTED}",
 }
 

@@ -12,8 +12,12 @@ from bot.reports import limits
 from bot.reports.signatures import HEAD_BYTES
 
 Opener = Callable[[], io.BufferedReader]
+UNNAMED_KERNEL = "(unnamed kernel)"
 
-_ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# Colours and cursor moves, window titles and links, character sets, and stray zero bytes.
+_TERMINAL_CODE = re.compile(
+    r"\x1b(?:\[[0-9;:?]*+[A-Za-z]|\][^\a\x1b]*+(?:\a|\x1b\\)|[()][A-Z0-9])|\x00"
+)
 _STRAY_BYTES = "popcorn-stray-bytes"
 
 
@@ -33,7 +37,8 @@ def lines_of(open_file: Opener) -> Iterator[str]:
     codec = "utf-8" if encoding == "cp1252" else encoding or "utf-8"
     with io.TextIOWrapper(open_file(), codec, errors=_STRAY_BYTES) as text:
         for line in iter(partial(text.readline, limits.MAX_LINE_CHARS), ""):
-            yield (_ANSI.sub("", line) if "\x1b" in line else line).lstrip("\ufeff")
+            has_codes = "\x1b" in line or "\0" in line
+            yield (_TERMINAL_CODE.sub("", line) if has_codes else line).lstrip("\ufeff")
 
 
 def clipped(name: str) -> str:

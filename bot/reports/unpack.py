@@ -21,6 +21,7 @@ _CHUNK_BYTES = 1 << 20
 _LZMA_CHUNK_BYTES = 4096
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA)
 _ENCRYPTED_FLAG = 1
+_OFFICE_MANIFESTS = ("[Content_Types].xml", "META-INF/manifest.xml")
 _DIRECTORY_RECORD = b"PK\x01\x02"
 _ZIP_FAULTS = (
     zipfile.BadZipFile,
@@ -86,6 +87,9 @@ class Scratch:
             return decompressor.stream_reader(path.open("rb"), read_across_frames=True)
 
         try:
+            with path.open("rb") as file:
+                if zstandard.frame_content_size(file.read(HEAD_BYTES)) > self._bytes_left:
+                    raise _too_large()
             with unpacked() as stream:
                 kind = kind_of(stream.read(HEAD_BYTES))
             if kind is Kind.NCU_REP:
@@ -150,6 +154,8 @@ def _checked_entries(archive: zipfile.ZipFile) -> list[Entry]:
         raise _too_many_entries()
     if sum(info.file_size for info in infos) > limits.MAX_UNPACKED_BYTES:
         raise _too_large()
+    if any(info.filename in _OFFICE_MANIFESTS for info in infos):
+        raise refusal(Kind.DOCUMENT)
     infos = list(filter(_is_content, infos))
     if any(info.flag_bits & _ENCRYPTED_FLAG for info in infos):
         raise UnreadableFile("The zip is encrypted. Zip the report again without a password.")
