@@ -14,7 +14,7 @@ from bot.reports.ncu_printed import (
     mixed_refusal,
     summary_refusal,
 )
-from bot.reports.numbers import whole_number
+from bot.reports.numbers import readings, whole_number
 
 _FIRST_INSTANCE = re.compile(r"(?<=\d) \(")
 
@@ -97,8 +97,8 @@ class _Table:
         if not self.header.has("processid"):
             return len(row) > 2 and whole_number(key[0]) is not None
         # A program may print rows of numbers too, but not with a kernel's name in its place.
-        has_name = any(map(str.isalpha, self.header.cell(row, "kernelname")))
-        return whole_number(key[1]) is not None and has_name
+        name = self.header.cell(row, "kernelname")
+        return whole_number(key[1]) is not None and bool(name) and not readings(name)
 
     def read(self, number: int, row: list[str]) -> None:
         key = self.header.cell(row, "id"), self.header.cell(row, "processid")

@@ -74,7 +74,7 @@ def _cell_from(text: str) -> Cell | None:
         return None
     # After these labels any word is the unit, so that an unknown one is not taken for a label.
     label = " ".join(words[: end - 1])
-    is_whole_label = label in ("Duration", "# SMs") or (end == 2 and "__" in label)
+    is_whole_label = label == "Duration" or "# SMs" in label or (end == 2 and "__" in label)
     has_unit = is_whole_label or (end > 1 and _UNIT_WORD.fullmatch(words[end - 1]))
     label_end = end - 1 if has_unit else end
     return Cell(" ".join(words[:label_end]), "".join(words[label_end:end]), " ".join(words[end:]))
@@ -90,6 +90,7 @@ class _Page:
         self._label_width = self._table_width = 0
         self._row: Cell | None = None  # held back, because a long label goes on in the next line
         self._is_in_rows = False
+        self._is_past_table = False  # where the program's own output may follow
         self._rule: re.Match[str] | None = None
         self._rule_text = ""
 
@@ -106,7 +107,7 @@ class _Page:
 
     def _read_heading(self, heading: re.Match[str]) -> None:
         self._flush()
-        self._is_in_rows = False
+        self._is_in_rows = self._is_past_table = False
         if _LEADING_HEADING.fullmatch(heading[0]):
             self._leading_headings.add(heading[0])
         if heading[1].lower() == "section":
@@ -119,7 +120,7 @@ class _Page:
         self._label_width, self._table_width = len(text.partition(" ")[0]), len(text)
         if self._is_in_rows and "roofline" not in self._title.lower():  # that one has many parts
             self._title = ""
-        self._is_in_rows = False
+        self._is_past_table, self._is_in_rows = self._is_in_rows, False
 
     def _continues_label(self, text: str) -> bool:
         row = self._row
@@ -139,7 +140,7 @@ class _Page:
             self._rule_text = f"{self._rule_text} {text}"[: limits.MAX_RULE_CHARS]
         elif self._row and self._continues_label(text) and "__" not in text and text[-1] != ";":
             self._row = self._row._replace(label=self._row.label + text)
-        else:
+        elif not self._is_past_table:
             self._flush()
             self._row = _cell_from(text)
             self._is_in_rows |= bool(self._row and self._label_width)

@@ -1,0 +1,84 @@
+"""A file that cannot be read gets one line with the cause and the next step."""
+
+import gzip
+import random
+import zipfile
+
+import pytest
+import zstandard
+
+from bot.reports import limits
+from tests.support import recordings
+from tests.support.profiler_files import kernel_trace, refusal_of
+from tests.support.recordings import zipped
+
+NOISE = random.Random(0).randbytes(4096)
+REPORT = recordings.entry(recordings.first_zip("hosted_tensor"))
+TRACE = kernel_trace((1, "k", 10, 20))
+SOUND = zipped({"trace.csv": TRACE}, zipfile.ZIP_STORED)
+NSYS_REP = b"NVIDIA Tegra Profiler Report " + NOISE
+
+
+def encrypted(archive):
+    marked = bytearray(archive)
+    marked[archive.index(b"PK\1\2") + 8] |= 1
+    return bytes(marked)
+
+
+CASES = {
+    "empty": (b"", "empty"),
+    "blank": (b"\xef\xbb\xbf \r\n", "empty"),
+    "junk": (NOISE, "not a profiler's file"),
+    "source code": (b"import torch\n", "no profiler output"),
+    "screenshot": (b"\x89PNG\r\n" + NOISE, "picture"),
+    "workbook": (zipped({"[Content_Types].xml": "<Types/>"}), "Save it as CSV"),
+    "rich text": (b"{\\rtf1\\ansi Duration us 5}", "plain text"),
+    "nsys-rep": (NSYS_REP, "nsys export --type sqlite"),
+    "nsys-rep in a zip": (zipped({"a": NSYS_REP}), "nsys export --type sqlite"),
+    "nsys stats": (b"Time (%),Total Time (ns),Instances,Name\n", "nsys export"),
+    "pftrace": (b"\n\4\x08\1\x10\2" * 50, "ui.perfetto.dev"),
+    "rocprof stats": (b'"Name","Calls","TotalDurationNs"\n', "--kernel-trace"),
+    "no permission": (b"==ERROR== ERR_NVGPUCTRPERM - no permission\n", "administrator"),
+    "source page": (b'"Address","Source","Samples"\n', "--print-details all"),
+    "gzip": (gzip.compress(TRACE.encode()), "only zips"),
+    "other zstd": (zstandard.compress(TRACE.encode()), "only zips"),
+    "cut report": (REPORT[: len(REPORT) // 2], "cut short"),
+    "cut repz": (zstandard.compress(REPORT)[:-5_000], "cut short"),
+    "cut zip": (SOUND[: len(SOUND) // 2], "cut short"),
+    "changed zip": (SOUND.replace(b",20,", b",90,"), "damaged"),
+    "empty zip": (zipped({}), "empty"),
+    "zip of notes": (zipped({"notes.txt": "hello"}), "no profiler output"),
+    "nested zip": (zipped({"a.csv": TRACE, "b.csv": SOUND}), "nested"),
+    "encrypted zip": (encrypted(SOUND), "password"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_message_names_the_cause(case):
+    content, cause = CASES[case]
+    assert cause in refusal_of(content)
+
+
+def test_too_many_entries():
+    archive = zipped({str(n): b"" for n in range(10_001)}, zipfile.ZIP_STORED)
+    assert "10,000 entries" in refusal_of(archive)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        zipped({"a": REPORT}),
+        zstandard.compress(REPORT),
+        zstandard.ZstdCompressor(write_content_size=False).compress(REPORT),
+        zipped({"a": zstandard.compress(REPORT), "b": zstandard.compress(REPORT)}),
+    ],
+    ids=["zip", "repz", "repz of unknown size", "repz in a zip"],
+)
+def test_too_large_when_unpacked(content, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1_000_000)
+    assert "unpacks to more than" in refusal_of(content)
+
+
+def test_too_large_as_it_is(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UPLOAD_BYTES", 1_000_000)
+    assert "larger than 1 MB" in refusal_of(REPORT)
