@@ -36,7 +36,7 @@ Loads = Mapping[Unit, float]
 _SHARED_BY_SMS = (Unit.DRAM, Unit.L2, Unit.ATOMIC, Unit.OTHER_MEMORY)
 _L1 = (Unit.L1_DATA, Unit.L1_PORT, Unit.LOAD_STORE)
 _PIPES = tuple(unit for unit in Unit if unit not in (*_SHARED_BY_SMS, *_L1))
-_GROUPS = (_SHARED_BY_SMS, _L1, _PIPES)
+_GROUPS = ((Unit.DRAM, Unit.L2, Unit.OTHER_MEMORY), _L1, _PIPES)
 
 _METRICS = {
     Unit.DRAM: (Metric.DRAM,),
@@ -54,8 +54,10 @@ _METRICS = {
 
 # No unit sustains its nominal peak. Saturating kernels reach 90 to 97%.
 SATURATED = 0.92
-# Each atomic waits for the last one on its address, so a flooded L2 slice reads only 33% busy.
-_ATOMIC_SATURATED = 0.33
+# How busy a flooded L2 slice reads. A float add waits three cycles for the last on its address.
+_FLOODED_BY_INTEGERS, _FLOODED_BY_FLOATS = 0.82, 0.33
+# A flooded slice backs up into the SMs, whose warps then spend most of their time on memory.
+_BACKED_UP = 0.25
 # What an empty kernel takes under the profiler.
 LAUNCH_NS = 2000.0
 # A total that exceeds every named unit by this much comes from an unnamed one.
@@ -65,8 +67,9 @@ _OVERLAPS = (1.0, 1.25, 1.5, 2.0, 3.0, 4.0, 8.0)
 
 
 def _combined(loads: Loads, overlap: float) -> float:
+    """Atomics drain in the background, so they take time only once they outlast all else."""
     groups = (max(loads[unit] for unit in group) for group in _GROUPS)
-    return float(sum(load**overlap for load in groups) ** (1 / overlap))
+    return max(loads[Unit.ATOMIC], float(sum(load**overlap for load in groups) ** (1 / overlap)))
 
 
 def _measured(counters: Counters) -> dict[Unit, float]:
@@ -79,9 +82,18 @@ def _measured(counters: Counters) -> dict[Unit, float]:
     ):
         total = counters.share(THROUGHPUT[row])
         busy[unit] = total if total > named + _UNNAMED_MARGIN else 0.0
-    hottest_slice = counters.share(Metric.BUSIEST_ATOMIC_UNIT)
-    busy[Unit.ATOMIC] = ratio(hottest_slice, _ATOMIC_SATURATED) * SATURATED
+    busy[Unit.ATOMIC] = _atomic_unit(counters, max(busy.values()))
     return busy
+
+
+def _atomic_unit(counters: Counters, busiest_other: float) -> float:
+    """The counters do not tell the type. The slower is assumed only if it explains the time."""
+    hottest_slice = counters.share(Metric.BUSIEST_ATOMIC_UNIT)
+    if_floats = ratio(hottest_slice, _FLOODED_BY_FLOATS) * SATURATED
+    waiting = counters.stalled("long_scoreboard", "lg_throttle", "drain", "membar", "barrier")
+    if if_floats > busiest_other and waiting >= _BACKED_UP:
+        return if_floats
+    return ratio(hottest_slice, _FLOODED_BY_INTEGERS) * SATURATED
 
 
 class TimeModel:
@@ -110,6 +122,11 @@ class TimeModel:
     def headroom(self) -> float:
         """What more parallelism could save at most, before some unit is saturated."""
         return max(0.0, 1 - self.overhead - max(self.busy.values()) / SATURATED)
+
+    @property
+    def slack(self) -> float:
+        """As `headroom`, but within the SMs that are at work."""
+        return max(0.0, 1 - self.overhead - max(self.loads.values()))
 
     def saving(self, waste: Loads, waits: float = 0.0) -> float:
         """What goes with this part of each unit's load, and this part of the warps' waiting."""

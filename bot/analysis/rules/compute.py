@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bot.analysis.counters import WARP, Counters, ratio
 from bot.analysis.models import Finding
-from bot.analysis.time_model import TimeModel, Unit
+from bot.analysis.time_model import Loads, TimeModel, Unit
 from bot.analysis.waits import Charge, is_atomic
 from bot.reports.metrics import Metric
 from bot.reports.models import Opcode
@@ -20,6 +20,11 @@ _USUAL_IDLE_LANES = 0.25
 _WHOLE_WARP_STALLS = ("barrier", "membar", "drain", "sleeping")
 # Under this load a pipe is no bottleneck: the time goes to waiting, which has another cause.
 _LOADED_PIPE = 0.3
+# A special function comes with about three instructions that scale its argument and result.
+_INSTRUCTIONS_PER_SPECIAL = 4
+# Where a file has no opcodes: the cycles for which one instruction holds a data-centre GPU's pipe.
+_CYCLES_PER_SPECIAL, _CYCLES_PER_FP64 = 8, 2
+_GENERAL_PIPES = (Unit.ISSUE, Unit.FMA, Unit.ALU, Unit.OTHER_COMPUTE)
 
 
 def _opcodes(counters: Counters, names: Iterable[str]) -> list[Opcode]:
@@ -50,7 +55,7 @@ def _idle_samples(charge: Charge) -> float:
 
 def divergence(counters: Counters, time: TimeModel) -> Finding | None:
     idle = _idle_lanes(counters)
-    waste = dict.fromkeys((Unit.ISSUE, Unit.FMA, Unit.ALU, Unit.OTHER_COMPUTE), idle) | {
+    waste = dict.fromkeys(_GENERAL_PIPES, idle) | {
         Unit.FP64: _idle_lanes(counters, _FP64_OPCODES),
         Unit.SPECIAL: _idle_lanes(counters, _SPECIAL_OPCODES),
         Unit.LOAD_STORE: _idle_lanes(counters, _MEMORY_OPCODES),
@@ -79,38 +84,71 @@ def divergence(counters: Counters, time: TimeModel) -> Finding | None:
     )
 
 
-def _pipe_saving(counters: Counters, time: TimeModel, unit: Unit, names: Iterable[str]) -> float:
+def _part_of_issue(counters: Counters, names: Iterable[str], estimate: float) -> float:
+    """The part of all instructions that have these opcodes."""
+    if not counters.launch.opcodes:
+        return estimate
+    return ratio(_executed(counters, names), _executed(counters, counters.launch.opcodes))
+
+
+def _double_conversions(counters: Counters) -> float:
+    """The part of the special-function pipe's work that converts floats to doubles and back."""
+    conversions = min(_executed(counters, ["F2F"]), 3 * _executed(counters, _FP64_OPCODES))
+    return ratio(conversions, _executed(counters, _SPECIAL_OPCODES))
+
+
+def _pipe_saving(counters: Counters, time: TimeModel, waste: Loads, names: Iterable[str]) -> float:
     """The load of idle lanes is left out, since divergence is its cause."""
-    if time.loads[unit] < _LOADED_PIPE:
-        return 0.0
     idle = _idle_lanes(counters, names)
-    return time.saving({unit: 1.0}) * (1 - idle if idle > _USUAL_IDLE_LANES else 1)
+    return time.saving(waste, waste[Unit.ISSUE]) * (1 - idle if idle > _USUAL_IDLE_LANES else 1)
 
 
 def fp64_pipe(counters: Counters, time: TimeModel) -> Finding | None:
+    converting = _double_conversions(counters)
+    conversion_load = converting * time.loads[Unit.SPECIAL]
+    if max(time.loads[Unit.FP64], conversion_load) < _LOADED_PIPE:
+        return None
+    estimate = ratio(time.busy[Unit.FP64] / _CYCLES_PER_FP64, time.busy[Unit.ISSUE])
+    doubles = _part_of_issue(counters, _FP64_OPCODES, estimate)
+    # Each would stay as a float instruction, but for about one more that moves register pairs,
+    # converts, or belongs to the longer routines for exp, sqrt and division.
+    waste = dict.fromkeys(_GENERAL_PIPES, min(doubles, 1 - doubles))
+    waste |= {Unit.FP64: 1.0, Unit.SPECIAL: converting}
+    evidence = f"The FP64 pipe is {percent(time.busy[Unit.FP64])} busy, and "
+    if conversion_load >= _LOADED_PIPE:
+        busy = percent(converting * time.busy[Unit.SPECIAL])
+        evidence += f"conversions between float and double keep the XU pipe {busy} busy."
+    else:
+        evidence += f"the FP32 pipe {percent(time.busy[Unit.FMA])}."
     return Finding(
         kind="fp64_pipe",
         summary="Double-precision arithmetic",
-        evidence=f"The FP64 pipe is {percent(time.busy[Unit.FP64])} busy, and the FP32 pipe "
-        f"{percent(time.busy[Unit.FMA])}.",
+        evidence=evidence,
         advice="Use float where the tolerance allows. Look for literals without an f, such as "
         "0.5, and for sqrt, exp or pow on doubles: they promote the whole expression.",
-        share=_pipe_saving(counters, time, Unit.FP64, _FP64_OPCODES),
+        share=_pipe_saving(counters, time, waste, _FP64_OPCODES),
     )
 
 
 def special_function_pipe(counters: Counters, time: TimeModel) -> Finding | None:
-    if _executed(counters, _CONVERSIONS) > _executed(counters, ["MUFU"]):
-        summary = "Conversions fill the special-function pipe"
+    own = 1 - _double_conversions(counters)
+    if own * time.loads[Unit.SPECIAL] < _LOADED_PIPE:
+        return None
+    estimate = ratio(time.busy[Unit.SPECIAL] / _CYCLES_PER_SPECIAL, time.busy[Unit.ISSUE])
+    issued = own * _part_of_issue(counters, _SPECIAL_OPCODES, estimate)
+    waste = dict.fromkeys(_GENERAL_PIPES, min(1.0, issued * _INSTRUCTIONS_PER_SPECIAL))
+    waste[Unit.SPECIAL] = own
+    if _executed(counters, ["MUFU"]) < own * _executed(counters, _SPECIAL_OPCODES) / 2:
+        summary = "Conversions or integer divisions load the special-function pipe"
         advice = (
-            "Conversions between int, float and double, bit counts and integer division run here. "
-            "Keep values in one type, and divide by constants or powers of two."
+            "Keep values in one type. Use / and % only with constants or powers of two: with any "
+            "other integer they take about twenty instructions."
         )
     else:
-        summary = "The special-function pipe is the bottleneck"
+        summary = "Special functions load their narrow pipe"
         advice = (
             "Call sin, exp, log, sqrt and division less often: hoist them out of loops, multiply "
-            "by a reciprocal, or compute some as polynomials on the FMA pipe."
+            "by a reciprocal, or compute some as polynomials. Try --use_fast_math too."
         )
     return Finding(
         kind="special_function_pipe",
@@ -118,5 +156,5 @@ def special_function_pipe(counters: Counters, time: TimeModel) -> Finding | None
         evidence=f"The special-function (XU) pipe is {percent(time.busy[Unit.SPECIAL])} busy, and "
         f"the FP32 pipe {percent(time.busy[Unit.FMA])}.",
         advice=advice,
-        share=_pipe_saving(counters, time, Unit.SPECIAL, _SPECIAL_OPCODES),
+        share=_pipe_saving(counters, time, waste, _SPECIAL_OPCODES),
     )

@@ -16,6 +16,8 @@ AT_ROOF = 0.8
 # A unit that is named for the work wins over one that merely carries it, as L2 carries what DRAM
 # sends and the schedulers issue what a pipe runs, when it is at least this busy in comparison.
 _NEARLY_AS_BUSY = 0.8
+# Where DRAM moves this part of what the SMs ask of L2, data is hardly reused: L2 only passes it on.
+_STREAMING = 0.4
 
 
 class _Roof(NamedTuple):
@@ -28,7 +30,7 @@ _SHARED = _Roof(
     "shared_memory_bound",
     "shared memory bandwidth",
     "Read shared memory less: compute several outputs a thread from values held in registers, "
-    "load float4, or move a matrix product to the tensor cores.",
+    "load float4, reduce with warp shuffles, or use the tensor cores.",
 )
 _L1 = _Roof(
     "l1_bound",
@@ -89,11 +91,19 @@ _ROOFS = {
 }
 
 
+def _limiting(counters: Counters, time: TimeModel) -> list[Unit]:
+    dram = counters.total(Metric.DRAM_READ_SECTORS, Metric.DRAM_WRITE_SECTORS)
+    is_streaming = ratio(dram, counters[Metric.L2_SECTORS]) >= _STREAMING
+    # A tensor-core kernel is judged by the SMs that have a tile, while they work.
+    busy = {**time.busy, Unit.TENSOR: time.loads[Unit.TENSOR]}
+    return [x for x in _ROOFS if busy[x] >= _LIMITING and not (x is Unit.L2 and is_streaming)]
+
+
 def roof(counters: Counters, time: TimeModel) -> Finding | None:
-    busiest = max(time.busy.values())
-    unit = next((unit for unit in _ROOFS if time.busy[unit] >= busiest * _NEARLY_AS_BUSY), None)
-    if unit is None or max(time.busy[unit], time.loads[unit] * is_pipelined(time)) < _LIMITING:
+    if not (units := _limiting(counters, time)):
         return None
+    busiest = max(time.busy[unit] for unit in units)
+    unit = next(unit for unit in units if time.busy[unit] >= busiest * _NEARLY_AS_BUSY)
     busy, found = time.busy[unit], _ROOFS[unit]
     if found is _L1 and ratio(counters[Metric.L1_SHARED], counters[Metric.L1_DATA]) > 0.5:
         found = _SHARED
@@ -139,7 +149,7 @@ _FEED_TENSOR_CORES = (
 
 def latency_bound(counters: Counters, time: TimeModel) -> Finding | None:
     busiest = max(time.busy.values())
-    if busiest >= _LIMITING:
+    if busiest >= AT_ROOF:
         return None
     evidence = f"No unit is more than {percent(busiest)} busy."
     summary = "Latency-bound: no unit is near its peak"

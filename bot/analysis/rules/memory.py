@@ -44,6 +44,13 @@ def _l1_sectors(counters: Counters) -> float:
     return counters.total(Metric.SECTORS, *_LOCAL_SECTORS)
 
 
+def _below_l1(counters: Counters, of_requests: float, of_dram: float) -> dict[Unit, float]:
+    """The waste past L1. L2 serves the SMs' requests, and also carries all that DRAM moves."""
+    requests, dram = counters[Metric.L2_SECTORS], counters.total(*_DRAM_SECTORS)
+    of_l2 = ratio(of_requests * requests + of_dram * dram, requests + dram)
+    return {Unit.L1_PORT: of_requests, Unit.L2: of_l2, Unit.DRAM: of_dram}
+
+
 def _excess_sectors(instruction: Instruction) -> int:
     return 0 if is_atomic(instruction) else instruction.sectors - instruction.ideal_sectors
 
@@ -68,11 +75,8 @@ def uncoalesced(counters: Counters, time: TimeModel) -> Finding | None:
         return min(wasted, ratio(traffic - needed, traffic))
 
     in_l1, in_l2 = ratio(excess, _l1_sectors(counters)), beyond_need(counters[Metric.L2_SECTORS])
-    waste = {
+    waste = _below_l1(counters, in_l2, beyond_need(counters.total(*_DRAM_SECTORS))) | {
         Unit.L1_DATA: in_l1 * (1 - _shared_part_of_l1(counters)),
-        Unit.L1_PORT: in_l2,
-        Unit.L2: in_l2,
-        Unit.DRAM: beyond_need(counters.total(*_DRAM_SECTORS)),
         Unit.OTHER_MEMORY: in_l1,
     }
     unsampled = in_l1 * counters.stalled(*_L1_STALLS)
@@ -124,12 +128,10 @@ def register_spills(counters: Counters, time: TimeModel) -> Finding | None:
     to_l2, in_l1 = counters.total(*_LOCAL_L2_SECTORS), ratio(sectors, _l1_sectors(counters))
     in_l2, dram = ratio(to_l2, counters[Metric.L2_SECTORS]), counters.total(*_DRAM_SECTORS)
     issued = ratio(accesses * _INSTRUCTIONS_PER_LOCAL_ACCESS, counters[Metric.INSTRUCTIONS])
-    waste = {
+    in_dram = ratio(min(to_l2, dram - counters[Metric.SECTORS]), dram)
+    waste = _below_l1(counters, in_l2, in_dram) | {
         Unit.L1_DATA: in_l1 * (1 - _shared_part_of_l1(counters)),
         Unit.LOAD_STORE: ratio(accesses, counters.total(*_ACCESSES)),
-        Unit.L1_PORT: in_l2,
-        Unit.L2: in_l2,
-        Unit.DRAM: ratio(min(to_l2, dram - counters[Metric.SECTORS]), dram),
         Unit.OTHER_MEMORY: in_l1,
         Unit.ISSUE: issued,
         Unit.ALU: issued,

@@ -20,8 +20,10 @@ _USUAL_BARRIER_WAIT = 0.25
 _FEW_WAVES = 5
 # SMs finish a little apart in any launch.
 _USUAL_IMBALANCE = 0.15
-# From here on, the fixed cost of a launch matters more than anything in the kernel.
-_MOSTLY_OVERHEAD = 0.4
+# From here on, fusing a launch away saves more than tuning it is likely to.
+_MUCH_OVERHEAD = 0.25
+# A warp in one of these states has work ready and waits for its turn, so more would only queue.
+_QUEUED = ("not_selected", "math_pipe_throttle", "mio_throttle", "lg_throttle", "tex_throttle")
 
 
 def is_pipelined(time: TimeModel) -> bool:
@@ -31,6 +33,17 @@ def is_pipelined(time: TimeModel) -> bool:
 def _gain(time: TimeModel, filled: float) -> float:
     """What it saves to fill the GPU, when only this part of it is at work."""
     return min(time.headroom, (1 - filled) * (1 - time.overhead))
+
+
+def _hidden_latency(counters: Counters, time: TimeModel, filled: float) -> float:
+    """What more warps on each SM save, when it has only this part of them."""
+    return min(time.slack, (1 - filled) * (1 - time.overhead)) * (1 - counters.stalled(*_QUEUED))
+
+
+def _spread(counters: Counters) -> float:
+    """How evenly the grid can be dealt out: the mean of blocks on an SM, over the most."""
+    each = counters[Metric.BLOCKS] / counters.sms if counters.sms else 0
+    return ratio(each, math.ceil(each)) or 1.0
 
 
 def small_grid(counters: Counters, time: TimeModel) -> Finding | None:
@@ -99,7 +112,7 @@ def low_occupancy(counters: Counters, time: TimeModel) -> Finding | None:
         evidence=f"With {figure}, only {percent(possible)} of an SM's warps fit, and "
         f"{percent(achieved)} are achieved: too few to hide latency.",
         advice=advice,
-        share=_gain(time, max(1 / waves, ratio(achieved, _FULL_OCCUPANCY))),
+        share=_hidden_latency(counters, time, max(1 / waves, ratio(achieved, _FULL_OCCUPANCY))),
     )
 
 
@@ -114,26 +127,34 @@ def barrier_wait(counters: Counters, time: TimeModel) -> Finding | None:
         f"unit is {percent(max(time.busy.values()))} busy.",
         advice="Share the work between barriers evenly among the warps, synchronise less often "
         "(__syncwarp and shuffles need no barrier), or use smaller blocks.",
-        share=min(waiting, 1 - time.overhead - max(time.loads.values())),
+        share=min(waiting, time.slack),
     )
 
 
 def partial_wave(counters: Counters, time: TimeModel) -> Finding | None:
-    waves = counters[Metric.WAVES]
-    if not 1 < waves < _FEW_WAVES:
+    """Some SMs get one block more than the rest, and the last blocks run with few warps."""
+    blocks, sms, waves = counters[Metric.BLOCKS], counters.sms, counters[Metric.WAVES]
+    if not 0 < sms < blocks or not 0 < waves < _FEW_WAVES:
         return None
-    # The gap counts only as far as warp slots really stood empty.
-    used = ratio(counters[Metric.ACHIEVED_OCCUPANCY], counters[Metric.THEORETICAL_OCCUPANCY]) or 1
-    filled = max(waves / math.ceil(waves), used * time.balance)
-    resident = counters[Metric.BLOCKS] / waves
+    # The gap counts only as far as SMs and warp slots really stood empty.
+    if waves > 1:
+        achieved = counters[Metric.ACHIEVED_OCCUPANCY]
+        used = ratio(achieved, counters[Metric.THEORETICAL_OCCUPANCY]) or 1
+        filled, at_once = waves / math.ceil(waves), round(blocks / waves / sms) * sms or sms
+        thin = _hidden_latency(counters, time, max(filled, used))
+    else:
+        filled, at_once, thin = _spread(counters), sms, 0.0
+    if not blocks % at_once:
+        return None
+    idle = _gain(time, max(filled, time.balance))
     return Finding(
         kind="partial_wave",
         summary="The last wave of blocks is partly empty",
-        evidence=f"The grid makes {waves:.2f} waves, so the last one fills {percent(waves % 1)} "
-        "of the GPU.",
-        advice=f"Size the grid to a multiple of the {resident:,.0f} or so blocks that run at once, "
-        "or use smaller tiles so that the last wave matters less.",
-        share=_gain(time, filled),
+        evidence=f"{blocks:,.0f} blocks in waves of {at_once:,.0f} leave only "
+        f"{blocks % at_once:,.0f} for the last.",
+        advice=f"Size the grid to a multiple of {at_once:,.0f} blocks, or use smaller tiles so "
+        "that the last wave matters less.",
+        share=min(idle + thin, _gain(time, filled)),
     )
 
 
@@ -142,7 +163,7 @@ def load_imbalance(counters: Counters, time: TimeModel) -> Finding | None:
     if not sms or blocks < sms:
         return None
     # So much imbalance follows from the grid alone, and is the last wave's.
-    uneven = ratio(time.balance, blocks / sms / math.ceil(blocks / sms))
+    uneven = ratio(time.balance, _spread(counters))
     if 1 - uneven <= _USUAL_IMBALANCE:
         return None
     return Finding(
@@ -156,7 +177,7 @@ def load_imbalance(counters: Counters, time: TimeModel) -> Finding | None:
 
 
 def launch_overhead(counters: Counters, time: TimeModel) -> Finding | None:
-    if time.overhead < _MOSTLY_OVERHEAD:
+    if time.overhead < _MUCH_OVERHEAD:
         return None
     return Finding(
         kind="launch_overhead",
