@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 import discord
 
@@ -14,7 +15,13 @@ ACTION_PREFIX = "popcorn"
 
 def action(name: str, *arguments: object) -> str:
     """A control's custom id. It holds all of the control's state, so it outlives a restart."""
-    return ":".join((ACTION_PREFIX, name, *map(str, arguments)))
+    return ":".join((ACTION_PREFIX, name, *(quote(str(x)) for x in arguments)))
+
+
+def parse_action(custom_id: str) -> tuple[str, list[str]] | None:
+    prefix, _, rest = custom_id.partition(":")
+    name, *arguments = rest.split(":")
+    return (name, list(map(unquote, arguments))) if prefix == ACTION_PREFIX else None
 
 
 @dataclass(frozen=True)

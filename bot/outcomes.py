@@ -35,6 +35,7 @@ class ShapeResult(BaseModel):
     index: int | None = None
     spec: str | None = None
     analysis: Analysis | None = None
+    launch_numbers: list[int] = []  # each kept launch's place in the capture; empty: all are kept
     failure: Failure | None = None
     wrong: str | None = None  # why the evaluator rejected the kernel's output
     archive: str | None = None  # file names in the run's folder
@@ -45,6 +46,9 @@ class ShapeResult(BaseModel):
     @property
     def total_ns(self) -> float | None:
         return self.analysis.total_ns if self.analysis else None
+
+    def launch_number(self, launch: int) -> int:
+        return self.launch_numbers[launch] if self.launch_numbers else launch
 
 
 class Case(BaseModel):
@@ -92,6 +96,11 @@ class Outcome(BaseModel):
             return self.failure.cause
         causes = [shape.failure.cause for shape in self.shapes if shape.failure]
         return causes[0] if causes and len(causes) == len(self.shapes) else None
+
+    @property
+    def files(self) -> set[str]:
+        named = [self.log, *(name for shape in self.shapes for name in (shape.archive, shape.log))]
+        return {name for name in named if name}
 
     @property
     def slowest(self) -> int:

@@ -1,7 +1,7 @@
 """A run: what a member asked for, and how far it has come."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
@@ -56,3 +56,8 @@ class Run:
     ending: Ending | None = None
     uploads: int = 0  # that may have reached the service
     remote_id: str | None = None  # the submission or the Brev job that is polled
+
+
+class Listed(NamedTuple):
+    run: Run
+    summary: str | None

@@ -38,5 +38,21 @@ def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
+def factor(one: float, other: float) -> str:
+    """How many times larger the larger is."""
+    ratio = max(one, other) / min(one, other)
+    decimals = 0 if ratio >= 9.95 else 1 if ratio >= 1.995 else 2
+    return f"{ratio:,.{decimals}f}×"
+
+
+def gap(slower_seconds: float, faster_seconds: float) -> str:
+    """Such as "2.10 µs (5.5%)", of the faster time."""
+    difference = duration((slower_seconds - faster_seconds) * 1e9)
+    if faster_seconds <= 0:
+        return difference
+    part = slower_seconds / faster_seconds - 1
+    return f"{difference} ({f'{part:.1%}' if part < 1 else factor(slower_seconds, faster_seconds)})"
+
+
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -90,8 +90,13 @@ class Analysis(BaseModel):
     warnings: list[str] = []
 
     @property
+    def launch_count(self) -> int:
+        """Of the whole capture. A stored analysis keeps only some of its launches."""
+        return sum(kernel.launches for kernel in self.kernels)
+
+    @property
     def hit_launch_limit(self) -> bool:
-        return self.launch_limit is not None and len(self.launches) >= self.launch_limit
+        return self.launch_limit is not None and self.launch_count >= self.launch_limit
 
 
 class KernelChange(BaseModel):

@@ -4,16 +4,10 @@ import sqlite3
 import time
 from dataclasses import dataclass
 
-from bot.runs import Origin, Request, Run, State
+from bot.runs import Listed, Origin, Request, Run, State
 from bot.store.database import Database
 
 _UNFINISHED = "state IN ('waiting', 'running', 'delivering')"
-
-
-@dataclass(frozen=True)
-class Listed:
-    run: Run
-    summary: str | None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,39 @@
+"""All that the first view of a launch leaves out."""
+
+from bot.analysis.models import LaunchAnalysis
+from bot.cards import Card
+from bot.outcomes import ShapeResult
+from bot.render.embeds import card, embed
+from bot.render.heading import shape_name, title
+from bot.render.result import hot_lines_field, table_fields
+from bot.render.text import code, escape, joined, lines, prose
+from bot.runs import Run
+
+
+def details_cards(run: Run, shape: ShapeResult, launch: LaunchAnalysis) -> tuple[Card, Card]:
+    """The figures, and then NVIDIA's own messages."""
+    figures = embed(
+        title(run, shape_name(shape), "details"),
+        lines(
+            code(launch.name, 700),
+            None if launch.roofline else "The report lacks the counters for a roofline.",
+        ),
+        [hot_lines_field(launch, 8), *table_fields(launch, None)],
+    )
+    rules = sorted(launch.rules, key=lambda rule: rule.speedup_percent or 0, reverse=True)
+    room = min(800, 5000 // max(1, len(rules)) - 60)
+    fields = [
+        (
+            joined(escape(rule.title, 60) or "Rule", _estimate(rule.speedup_percent)),
+            prose(rule.message, max(room, 140)),
+        )
+        for rule in rules
+    ]
+    said = "Its estimates look at one unit each, and often miss what limits the kernel."
+    return card(figures), card(
+        embed("Nsight Compute's own advice", said if rules else "This file holds none.", fields)
+    )
+
+
+def _estimate(speedup_percent: float | None) -> str | None:
+    return f"up to {speedup_percent:.0f}%" if speedup_percent else None

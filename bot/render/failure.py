@@ -1,0 +1,46 @@
+"""A failure, in the member's terms."""
+
+from collections.abc import Sequence
+
+from bot.cards import Card
+from bot.outcomes import Failure, Outcome, ShapeResult
+from bot.render.embeds import BAD, NEUTRAL, card, embed
+from bot.render.heading import RESENT, repeat_buttons, shape_name, title
+from bot.render.text import block, joined, lines, moment, prose
+from bot.runs import Run
+
+
+def failure_text(failure: Failure) -> str:
+    return lines(
+        f"**{prose(failure.title, 200)}**",
+        block(failure.excerpt.splitlines(), 1800) if failure.excerpt else None,
+        prose(failure.advice),
+        f"Try again {moment(failure.retry_at)}." if failure.retry_at else None,
+    )
+
+
+def wrong_result(shape: ShapeResult) -> str | None:
+    return shape.wrong and f"⚠️ **Wrong result:** {prose(shape.wrong, 400)}"
+
+
+def failure_card(
+    run: Run, outcome: Outcome, failure: Failure, shapes: Sequence[ShapeResult] = ()
+) -> Card:
+    """`shapes` are those that failed in this way; none, if the run failed as a whole."""
+    which = None
+    if len(shapes) == 1:
+        which = shape_name(shapes[0])
+    elif shapes:
+        which = f"all {len(shapes)} shapes"
+    text = lines(
+        failure_text(failure),
+        wrong_result(shapes[0]) if shapes else None,
+        RESENT if outcome.resent and failure.cause != "lost" else None,
+    )
+    body = embed(
+        title(run, which),
+        text,
+        footer=joined(run.request.file_name, run.request.gpu),
+        colour=NEUTRAL if failure.cause == "cancelled" else BAD,
+    )
+    return card(body, rows=[repeat_buttons(run)])

@@ -1,0 +1,62 @@
+"""How a run is named, where it came from, and the buttons that repeat it."""
+
+import discord
+
+from bot.cards import Button, action
+from bot.outcomes import Outcome, ShapeResult
+from bot.render.actions import Act
+from bot.render.launch import profiler_name
+from bot.render.text import escape, joined, one_line
+from bot.runs import Request, Run
+
+RESENT = "The connection was lost on the first try, so the file was sent once more."
+
+
+def kind_of(request: Request) -> str:
+    if request.kind == "analyze":
+        return "analysis"
+    return request.mode or ("Brev profile" if request.provider == "brev" else "profile")
+
+
+def shape_name(shape: ShapeResult, length: int = 70) -> str:
+    spec = one_line(shape.spec or "", length)
+    if shape.index is None:
+        return spec
+    return f"shape {shape.index}" + (f" ({spec})" if spec else "")
+
+
+def title(run: Run, *details: str | None) -> str:
+    subject = run.request.leaderboard or run.request.file_name
+    return joined(f"Run #{run.number}", *(escape(x, 90) for x in (subject, *details) if x))
+
+
+def device_of(outcome: Outcome, shape: ShapeResult) -> str | None:
+    """The one that really ran, which need not be the one that was asked for."""
+    in_report = shape.analysis.device if shape.analysis else None
+    is_timeline = shape.analysis and shape.analysis.timeline
+    return (outcome.device or in_report) if is_timeline else (in_report or outcome.device)
+
+
+def options_text(request: Request) -> str:
+    options = request.capture_options()
+    return ", ".join(f"{name}={one_line(value, 120)}" for name, value in options.items())
+
+
+def provenance(run: Run, outcome: Outcome, shape: ShapeResult) -> str:
+    request, analysis = run.request, shape.analysis
+    limit = analysis.launch_limit if analysis and request.launches is None else None
+    return joined(
+        request.file_name,
+        analysis and profiler_name(analysis),
+        request.gpu and ("on Brev" if request.provider == "brev" else f"asked for {request.gpu}"),
+        options_text(request),
+        f"up to {limit} launches" if limit else None,
+        outcome.fingerprint and f"configuration fingerprint {outcome.fingerprint[:12]}",
+    )
+
+
+def repeat_buttons(run: Run) -> list[Button]:
+    new = Button("New version", action(Act.NEW_VERSION, run.number), discord.ButtonStyle.primary)
+    if run.request.kind == "analyze":
+        return [new]
+    return [new, Button("Run again", action(Act.RUN_AGAIN, run.number))]

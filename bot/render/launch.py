@@ -1,0 +1,93 @@
+"""Plain words about a launch and its capture, for Discord and the terminal alike."""
+
+from bot.analysis.glossary import FINDINGS
+from bot.analysis.models import Analysis, Finding, Glance, HotLine, Kernel
+from bot.render.text import joined
+from bot.reports.models import Dimensions, Total
+from bot.units import byte_size, counted, duration, percent, three_digits
+
+NO_BENCHMARK = "under the profiler (not a benchmark time)"
+
+
+def finding_title(finding: Finding) -> str:
+    entry = FINDINGS.get(finding.kind)
+    return entry.title if entry else finding.kind.replace("_", " ").capitalize()
+
+
+def finding_heading(finding: Finding) -> str:
+    cost = None if finding.share is None else f"about {percent(finding.share)} of the time"
+    return joined(finding_title(finding), cost)
+
+
+def line_place(line: HotLine) -> str:
+    return f"{line.file}:{line.line}" if line.file else "SASS"
+
+
+def _dimensions(sizes: Dimensions) -> str:
+    shown = list(sizes)
+    while len(shown) > 1 and shown[-1] == 1:
+        shown.pop()
+    return "×".join(map(str, shown))
+
+
+def glance_lines(glance: Glance) -> list[str]:
+    def given(template: str, value: float | None) -> str | None:
+        return None if value is None else template.format(value)
+
+    occupancy = joined(
+        given("{:.0f}%", glance.achieved_occupancy),
+        given("{:.0f}% possible", glance.theoretical_occupancy),
+        by=" of ",
+    )
+    shared, dram = glance.shared_bytes, glance.dram_gb_per_s
+    rows = [
+        joined(
+            glance.grid and f"grid {_dimensions(glance.grid)}",
+            glance.block and f"block {_dimensions(glance.block)}",
+            given("{:,.2f} waves", glance.waves),
+        ),
+        joined(
+            given("{} registers", glance.registers),
+            None if shared is None else f"{byte_size(shared) if shared else 'no'} shared memory",
+        ),
+        occupancy and f"occupancy {occupancy}",
+        joined(
+            None if dram is None else f"DRAM {three_digits(dram)} GB/s",
+            given("L1 hits {:.0f}%", glance.l1_hit_rate),
+            given("L2 hits {:.0f}%", glance.l2_hit_rate),
+        ),
+    ]
+    return [row for row in rows if row]
+
+
+def total_figures(total: Total, whole_ns: float | None) -> str:
+    """Such as "424 µs (77%) · 8 × 53.0 µs"."""
+    if total.total_ns is None:
+        return joined(counted(total.launches, "launch", "launches"), "time not measured")
+    share = f" ({percent(total.total_ns / whole_ns)})" if whole_ns else ""
+    replayed = "replayed" if total.replayed == total.launches else f"{total.replayed:,} replayed"
+    return joined(
+        duration(total.total_ns) + share,
+        f"{total.launches:,} × {duration(total.total_ns / max(1, total.launches))}",
+        byte_size(total.bytes) if total.bytes else None,
+        f"{replayed} in a graph" if total.replayed else None,
+    )
+
+
+def name_of(total: Total) -> str:
+    return total.short_name if isinstance(total, Kernel) else total.name
+
+
+def limit_warning(analysis: Analysis, *, in_discord: bool) -> str | None:
+    if not analysis.hit_launch_limit or analysis.launch_limit is None:
+        return None
+    narrow, widen = ("kernel", "launches") if in_discord else ("--kernel-name", "--launch-count")
+    return (
+        f"The capture stopped at its limit of {counted(analysis.launch_limit, 'launch', 'launches')}"
+        f", so later ones may be missing. Filter with `{narrow}`, or raise `{widen}`."
+    )
+
+
+def profiler_name(analysis: Analysis) -> str:
+    tool = {"nsys": "Nsight Systems", "rocprof": "rocPROF"}.get(analysis.format, "Nsight Compute")
+    return joined(tool, analysis.profiler_version, by=" ")

@@ -1,0 +1,137 @@
+"""What each chart shows, as data. `drawing` turns it into a picture, in another process."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from bot.analysis.models import Analysis, Roofline
+from bot.render.launch import name_of
+from bot.render.tables import PHONE_ROWS, Table, tables_of
+from bot.render.text import one_line
+from bot.reports.models import Lane, Span, Tables, Timeline
+from bot.units import NOT_MEASURED, duration
+
+_COLOURED_KERNELS, _MOST_LANES = 4, 8
+OTHER_KERNELS = "other kernels"
+
+
+class Bar(BaseModel):
+    label: str
+    value: float
+    text: str
+    before: float | None = None
+    marked: bool = False
+
+
+class Panel(BaseModel):
+    title: str
+    note: str = ""
+    bars: list[Bar]
+    full: float | None = None  # the value of a full bar; by default the largest
+
+
+class Bars(BaseModel):
+    kind: Literal["bars"] = "bars"
+    panels: list[Panel]
+
+
+class Lanes(BaseModel):
+    """Spans are named by their entry in the legend."""
+
+    kind: Literal["lanes"] = "lanes"
+    lanes: list[Lane]
+    legend: list[str]
+
+
+class Roofs(BaseModel):
+    kind: Literal["roofs"] = "roofs"
+    roofline: Roofline
+
+
+class Record(BaseModel):
+    kind: Literal["record"] = "record"
+    title: str
+    points: list[tuple[float, float]]  # when it was seen, and its seconds
+
+
+class Day(BaseModel):
+    """Runs in each of the last hours, oldest first."""
+
+    kind: Literal["day"] = "day"
+    done: list[int]
+    failed: list[int]
+
+
+Plot = Annotated[Bars | Lanes | Roofs | Record | Day, Field(discriminator="kind")]
+
+
+def _panel(table: Table, bars: list[Bar]) -> Panel:
+    full = None if table.key == "warp_state" else 100
+    return Panel(title=table.title, note=table.unit, bars=bars, full=full)
+
+
+def _figure(value: float | None) -> str:
+    return NOT_MEASURED if value is None else f"{value:.2f}"
+
+
+def tables_plot(tables: Tables) -> Bars | None:
+    panels = [
+        _panel(table, [Bar(label=x.label, value=x.value or 0, text=_figure(x.value)) for x in table.rows])
+        for table in tables_of(tables, PHONE_ROWS - 1)
+        if any(row.value is not None for row in table.rows)
+    ]
+    return Bars(panels=panels) if panels else None
+
+
+def analysis_plot(analysis: Analysis, launch: int | None, *, named: bool = True) -> Plot | None:
+    if analysis.timeline:
+        return _timeline_plot(analysis, analysis.timeline, named)
+    return None if launch is None else tables_plot(analysis.launches[launch].tables)
+
+
+def _timeline_plot(analysis: Analysis, timeline: Timeline, named: bool) -> Plot | None:
+    names = {
+        kernel.name: one_line(name_of(kernel), 20) if named else f"kernel {place}"
+        for place, kernel in enumerate(analysis.kernels[:_COLOURED_KERNELS], 1)
+    }
+
+    def renamed(span: Span) -> Span:
+        name = names.get(span.name, OTHER_KERNELS) if span.kind == "kernel" else span.kind
+        return span.model_copy(update={"name": name})
+
+    lanes = [
+        Lane(device=one_line(lane.device, 36), spans=list(map(renamed, lane.spans)))
+        for lane in timeline.lanes[:_MOST_LANES]
+        if lane.spans
+    ]
+    drawn = {span.name for lane in lanes for span in lane.spans}
+    every = dict.fromkeys([*names.values(), OTHER_KERNELS, "graph", "copy", "collective"])
+    return Lanes(lanes=lanes, legend=[x for x in every if x in drawn]) if lanes else None
+
+
+def times_plot(title: str, times: Sequence[tuple[str, float]], marked: int | None = None) -> Bars:
+    bars = [
+        Bar(label=one_line(label, 20), value=ns, text=duration(ns), marked=place == marked)
+        for place, (label, ns) in enumerate(times)
+    ]
+    return Bars(panels=[Panel(title=one_line(title, 30), bars=bars)])
+
+
+def comparison_plot(before: Analysis, after: Analysis) -> Bars:
+    times = [("before", before.total_ns or 0), ("after", after.total_ns or 0)]
+    plot = times_plot("Time of all launches", times)
+    if before.lead is None or after.lead is None:
+        return plot
+    earlier = {table.key: table for table in tables_of(before.launches[before.lead].tables)}
+    for table in tables_of(after.launches[after.lead].tables):
+        old = {row.label: row.value for row in earlier[table.key].rows} if table.key in earlier else {}
+        bars = [
+            Bar(label=row.label, value=row.value, before=was, text=f"{was:.1f} → {row.value:.1f}")
+            for row in table.rows
+            if row.value is not None and (was := old.get(row.label)) is not None
+        ]
+        bars.sort(key=lambda bar: max(bar.value, bar.before or 0), reverse=True)
+        if bars:
+            plot.panels.append(_panel(table, bars[:4]))
+    return plot

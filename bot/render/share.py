@@ -1,0 +1,65 @@
+"""What a member makes public. It is built from figures alone: no name, line, log or file."""
+
+import discord
+
+from bot.analysis.models import Analysis
+from bot.cards import Button, Card, Menu, action
+from bot.outcomes import Outcome, ShapeResult
+from bot.render.actions import DISMISS, Act
+from bot.render.embeds import card, embed
+from bot.render.heading import device_of, shape_name
+from bot.render.launch import NO_BENCHMARK, profiler_name
+from bot.render.result import table_fields
+from bot.render.tables import PHONE_ROWS
+from bot.render.text import escape, joined, lines
+from bot.render.timeline import headline, timeline_fields
+from bot.runs import Run
+from bot.units import duration
+
+
+def share_question(run: Run, position: int, launch: int) -> Card:
+    post = action(Act.POST, run.number, position, launch)
+    return card(
+        content=lines(
+            f"**Post** puts the tables and the chart in <#{run.origin.channel_id}>, for everyone. "
+            "Your source, machine code, logs, kernel names and the zip stay out.",
+            "Or pick one member below. They get the **whole** run by DM at once, with your source "
+            "lines and the zip.",
+        ),
+        rows=[
+            [Button("Post", post, discord.ButtonStyle.primary), DISMISS],
+            Menu("Send the whole run to one member", action(Act.FRIEND, run.number)),
+        ],
+    )
+
+
+def public_card(
+    run: Run, outcome: Outcome, shape: ShapeResult, analysis: Analysis, launch: int
+) -> Card:
+    # An uploaded zip's reports go by their file names.
+    which = shape_name(shape) if run.request.kind == "profile" else None
+    parts = run.request.leaderboard, which, device_of(outcome, shape)
+    if analysis.timeline:
+        text = headline(analysis, analysis.timeline)
+        fields = timeline_fields(analysis, analysis.timeline, named=False)
+    else:
+        shown = analysis.launches[launch]
+        text = f"**{duration(shown.duration_ns)}** {NO_BENCHMARK}" if shown.duration_ns else ""
+        fields = table_fields(shown, PHONE_ROWS)
+    body = embed(
+        joined(*(escape(part, 90) for part in parts if part)) or "A profile",
+        lines(text, "⚠️ This version gave a wrong result." if shape.wrong else None),
+        fields,
+        footer=joined(
+            profiler_name(analysis),
+            "from a file that the member uploaded" if run.request.kind == "analyze" else None,
+        ),
+    )
+    return card(body, content=f"<@{run.origin.member_id}> shared a profile.")
+
+
+def friend_intro(run: Run) -> Card:
+    return card(
+        content=f"<@{run.origin.member_id}> sent you their run {run.number}. It holds their code, "
+        "so keep it to yourself."
+    )
