@@ -10,7 +10,7 @@ from bot.reports.delimited import Header, could_be_header, header_of
 from bot.reports.log_prefix import prefix_of_csv, prefix_of_tables, without_prefix
 from bot.reports.models import Format, Report, UnreadableFile
 from bot.reports.ncu_figures import NO_LAUNCHES, report_from
-from bot.reports.signatures import NSYS_EXPORT, ROCPROF_EXPORT, Kind, refusal
+from bot.reports.signatures import ACCEPTED, NSYS_EXPORT, ROCPROF_EXPORT, Kind, refusal
 from bot.reports.text import Opener, lines_of
 
 _NEAR_MISS_CHARS = 100_000
@@ -26,8 +26,15 @@ _NEAR_MISSES = {
     r"Address\W{1,200}Source\W|Session Attribute": (
         f"This is ncu's source or session page, which has none of the tables. {_PRINT_DETAILS}"
     ),
-    r"Metric Unit\W{1,5}Metric Value": (
-        f"This looks like ncu's CSV, but lacks the column Kernel Name. {_PRINT_DETAILS}"
+    r'\A\s*[{\[]\s*["{]': (
+        f"This is JSON, such as a notebook or a trace for a browser, which is not read. {ACCEPTED}"
+    ),
+    r'"",""Kernel.Name"",""': (
+        "Each row of this CSV is in a single cell, as a spreadsheet saves it when it expects "
+        "another separator. Send the file as the profiler wrote it."
+    ),
+    r"Process ID\W{1,5}Process Name": (
+        f"This looks like ncu's CSV, but lacks some of its columns. {_PRINT_DETAILS}"
     ),
     r"(Start|End)_Timestamp|Dispatch_Id": (
         "This looks like a rocprofv3 CSV, but lacks one of the columns Kernel_Name, "
@@ -35,6 +42,13 @@ _NEAR_MISSES = {
     ),
     r"Total Time \(\w{1,2}\)|Start \(\w{1,2}\)\W{1,200}Duration": (
         f"This is a summary by nsys stats. Send the .sqlite file that this makes: {NSYS_EXPORT}"
+    ),
+    r"Function Name.{1,2000}__[\w.]{1,200} \[": (
+        f"This CSV comes from Nsight Compute's window, not its command line. {_PRINT_DETAILS}"
+    ),
+    r"NVPROF is profiling": (
+        "This is nvprof's output, which is not read. Send the report that this makes: "
+        "ncu --set full -o report ./app"
     ),
     r"TotalDurationNs|BeginNs": (
         f"This is not a rocprofv3 kernel trace. Send the CSV that this makes: {ROCPROF_EXPORT}"

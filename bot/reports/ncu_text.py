@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from bot.reports import limits
+from bot.reports.models import UnreadableFile
 from bot.reports.ncu_printed import (
     DEVICE_NAME,
     Cell,
@@ -37,18 +38,32 @@ _INSTANCES = re.compile(r"(?<=\d) \([-\d].*")
 _VALUE_WORD = re.compile(r"[-+−.,]?\d[^;)]*|\(!\)|-?nan|n/a|-?inf", re.IGNORECASE)
 _UNIT_WORD = re.compile(r"%\S*|[KMGTP](?:[Bb]|[Hh]z)\S*|[a-zµμ]+(?:/\w+)?")
 _MOST_VALUE_WORDS = 8
+_LONGEST_LINE_END = 300  # after a header or a heading; more, and the lines have been joined
+_COLUMNS = 3
+_WRAPPED = (
+    "The lines of the tables are wrapped, which splits their numbers. "
+    "Have ncu write to a file (--log-file out.txt) and send that, or send the .ncu-rep."
+)
 
 
 def _squeezed(line: str) -> str:
-    """With single spaces, and without the mark of a Markdown quote or the ticks of a fence."""
-    return " ".join(line.split()).lstrip("> `").removesuffix("```")
+    """With single spaces, and without the marks of a quote or the ticks of a Markdown fence."""
+    return " ".join(line.split()).lstrip('> `"').removesuffix("```")
 
 
 def starts_output(line: str) -> bool:
     if ":" not in line and "," not in line and "Metric" not in line:
         return False
     text = _squeezed(line)
-    return bool(_CONTEXT.search(text) or _FIRST_HEADING.search(text))
+    found = _CONTEXT.search(text) or _FIRST_HEADING.search(text)
+    return bool(found and len(text) - found.end() <= _LONGEST_LINE_END)
+
+
+def _is_wrapped(rule: str, following: str) -> bool:
+    """Whether the two lines are the pieces of one row of dashes."""
+    if not following or following == rule or following.strip("- "):
+        return False
+    return len(f"{rule} {following}".split()) <= _COLUMNS + 1
 
 
 def _launch_from(text: str, context: re.Match[str]) -> PrintedLaunch:
@@ -93,6 +108,7 @@ class _Page:
         self._is_past_table = False  # where the program's own output may follow
         self._rule: re.Match[str] | None = None
         self._rule_text = ""
+        self._opening_dashes = ""  # if the line before was those
 
     def _flush(self) -> None:
         if self._row:
@@ -121,15 +137,19 @@ class _Page:
         if self._is_in_rows and "roofline" not in self._title.lower():  # that one has many parts
             self._title = ""
         self._is_past_table, self._is_in_rows = self._is_in_rows, False
+        self._opening_dashes = "" if self._is_past_table else text
 
     def _continues_label(self, text: str) -> bool:
         row = self._row
         return bool(row and len(row.label) == self._label_width and " " not in text)
 
     def read(self, text: str) -> None:
+        if self._opening_dashes and _is_wrapped(self._opening_dashes, text):
+            raise UnreadableFile(_WRAPPED)
+        self._opening_dashes = ""
         if not text:
             self._flush()
-        elif text.startswith("-----"):
+        elif text.startswith("-----") and (" " in text or not self._is_past_table):
             self._read_dashes(text)
         elif heading := _HEADING.match(text):
             self._read_heading(heading)

@@ -84,8 +84,9 @@ class _Run:
         self.device: str | None = None
 
     def _add_kernel(self, header: Header, row: list[str], times: Interval) -> None:
-        name = _kernel_name(header.cell(row, "kernelname"))
-        self.builder.add_kernel(_agent(header.cell(row, "agentid")), name, times)
+        name = header.cell(row, "kernelname")
+        if name or header.cell(row, "kind") == "KERNEL_DISPATCH":  # not a spreadsheet's totals
+            self.builder.add_kernel(_agent(header.cell(row, "agentid")), _kernel_name(name), times)
 
     def _add_copy(self, header: Header, row: list[str], times: Interval) -> None:
         direction = header.cell(row, "direction").lower().removeprefix("memory_copy_")

@@ -78,6 +78,11 @@ def test_joined_traces_are_read_if_their_columns_agree():
     assert "different columns" in refusal_of(joined + copy_trace())
 
 
+def test_a_row_of_totals_is_not_a_launch():
+    trace = kernel_trace(*FIRST)
+    assert read_one(trace + "Total,,2,3,,2500,3000,131072\n") == read_one(trace)
+
+
 def test_a_launch_without_times_is_counted_and_warned_of():
     report = read_one(kernel_trace((1, "k", 0, 0)))
     assert rows(report.timeline.kernels) == [("k", 1, None)]

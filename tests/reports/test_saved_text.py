@@ -72,7 +72,7 @@ LOGGED = {
     "progress between lines": each_line(lambda _, line: f"{line}\n==PROF== 50%"),
     "unfinished line first": lambda text: f"working...{text}",
     "program output last": lambda text: (
-        f"{text}\nPASS\nDuration us 7.25\n1,2,3,4,5,6\nerror: 0.5, 0,25\n"
+        f"{text}\n-----\n--------\nPASS\nDuration us 7.25\n1,2,3,4,5,6\nerror: 0.5, 0,25\n"
     ),
 }
 SPREADSHEETS = {
@@ -155,6 +155,17 @@ def test_two_processes_that_print_at_once_are_not_taken_for_one():
     first, second = (ncu_text(("k", [("Duration", "us", us)])) for us in ("1.25", "9.75"))
     pairs = zip(first.splitlines(), second.splitlines(), strict=True)
     assert "mixed" in refusal_of("".join(f"0: {a}\n1: {b}\n" for a, b in pairs))
+
+
+@pytest.mark.parametrize("width", [40, 50, 70, 78])
+def test_wrapped_tables_are_refused(width):
+    text = ncu_text(("k", [("Duration", "ns", "123456")]))
+    assert "wrapped" in refusal_of(re.sub(f"(.{{{width}}})(?=.)", "\\1\n", text))
+
+
+def test_rows_that_a_spreadsheet_put_in_one_cell_are_refused():
+    lines = SAMPLES["details"].splitlines()
+    assert "single cell" in refusal_of(csv_text([line] for line in lines))
 
 
 def test_a_csv_sorted_by_metric_is_refused():
