@@ -7,7 +7,7 @@ from typing import Literal
 from bot.analysis.models import Analysis, Comparison, Finding, Kernel, KernelChange, RowChange
 from bot.analysis.names import family_name, shorten
 from bot.reports.models import Rows
-from bot.units import duration
+from bot.units import duration, factor
 
 # Repeats of one launch under the profiler differ by up to 3%, and by a few tenths of a µs each.
 _NOISE = 0.03
@@ -27,13 +27,13 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
         headline = f"These cannot be compared: {why}."
         return Comparison(before_ns=old, after_ns=new, outcome="incomparable", headline=headline)
 
-    launches = max(sum(kernel.launches for kernel in x.kernels) for x in (before, after))
+    launches = max(before.launch_count, after.launch_count)
     outcome: Literal["faster", "slower", "same"] = "faster" if new < old else "slower"
     # Independent errors add as squares.
     if abs(new - old) <= max(_NOISE * min(old, new), _NOISE_NS_PER_LAUNCH * launches**0.5):
         outcome, change = "same", "no change beyond noise"
     else:
-        change = f"{_factor(old, new)} {outcome}"
+        change = f"{factor(old, new)} {outcome}"
     comparison = Comparison(
         before_ns=old,
         after_ns=new,
@@ -52,12 +52,6 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
             *_moved("warp_state", first.warp_state, second.warp_state),
         ]
     return comparison
-
-
-def _factor(old: float, new: float) -> str:
-    factor = max(old, new) / min(old, new)
-    decimals = 0 if factor >= 9.95 else 1 if factor >= 1.995 else 2
-    return f"{factor:,.{decimals}f}×"
 
 
 def _obstacle(before: Analysis, after: Analysis) -> str | None:

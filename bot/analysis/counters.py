@@ -40,6 +40,10 @@ class Counters:
         part = sum(states.get(STALL_LABELS[reason]) or 0 for reason in reasons)
         return ratio(part, sum(value or 0 for value in states.values()))
 
+    def executed(self, *opcodes: str) -> int:
+        """How often warps ran these opcodes."""
+        return sum(x.executed for name in opcodes if (x := self.launch.opcodes.get(name)))
+
     @property
     def sms(self) -> float:
         return self[Metric.SMS] or self[Metric.DEVICE_SMS]

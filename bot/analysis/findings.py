@@ -32,7 +32,7 @@ _FAULTS: tuple[Rule, ...] = (
 _CAUSES = {
     "divergence": ("atomic_contention",),  # lanes that win a compare-and-swap leave the loop
     "barrier_wait": ("atomic_contention", "bank_conflicts", "uncoalesced", "register_spills"),
-    "load_imbalance": ("atomic_contention", "partial_wave"),
+    "load_imbalance": ("atomic_contention",),
     "partial_wave": ("atomic_contention",),
 }
 

@@ -14,7 +14,7 @@ _PRECISIONS = {
 }
 # A precision that is used this little beside the main one would only clutter the chart.
 _SIDE_SHOW = 0.05
-# The compiler sets registers to constants with tensor and half-precision instructions.
+# The compiler sets registers to constants with instructions that pass through the tensor pipe.
 _REAL_TENSOR_LOAD = 0.02
 
 

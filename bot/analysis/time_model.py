@@ -60,6 +60,9 @@ _FLOODED_BY_INTEGERS, _FLOODED_BY_FLOATS = 0.82, 0.33
 _BACKED_UP = 0.25
 # What an empty kernel takes under the profiler.
 LAUNCH_NS = 2000.0
+# With this load, or when fed by asynchronous copies, the tensor cores set a kernel's design.
+_PIPELINED_TENSOR_LOAD = 0.25
+_ASYNCHRONOUS_COPIES = ("UTMALDG", "UBLKCP", "LDGSTS")
 # A total that exceeds every named unit by this much comes from an unnamed one.
 _UNNAMED_MARGIN = 0.1
 # The exponents of the norm that combines the groups: 1 adds them, 8 is close to the largest.
@@ -74,6 +77,9 @@ def _combined(loads: Loads, overlap: float) -> float:
 
 def _measured(counters: Counters) -> dict[Unit, float]:
     busy = {unit: max(map(counters.share, metrics)) for unit, metrics in _METRICS.items()}
+    opcodes = counters.launch.opcodes
+    if opcodes and not any("MMA" in name for name in opcodes):  # half2 borrows the tensor pipe
+        busy[Unit.FMA], busy[Unit.TENSOR] = max(busy[Unit.FMA], busy[Unit.TENSOR]), 0.0
     memory = max(busy[unit] for unit in (Unit.DRAM, Unit.L2, *_L1))
     compute = max(busy.get(unit, 0) for unit in (Unit.LOAD_STORE, *_PIPES))
     for unit, row, named in (
@@ -112,6 +118,10 @@ class TimeModel:
             unit: ratio(busy, SATURATED * (1 if unit in _SHARED_BY_SMS else self.balance))
             for unit, busy in self.busy.items()
         }
+        # Such a kernel has few warps, waits at barriers and elects single lanes, all by design.
+        self.is_pipelined = self.loads[Unit.TENSOR] >= _PIPELINED_TENSOR_LOAD or bool(
+            self.loads[Unit.TENSOR] and counters.executed(*_ASYNCHRONOUS_COPIES)
+        )
         running = 1 - self.overhead
         fitting = (p for p in _OVERLAPS if _combined(self.loads, p) <= running)
         self._overlap = next(fitting, _OVERLAPS[-1])

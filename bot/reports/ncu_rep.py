@@ -52,7 +52,7 @@ class ReaderMissing(UnreadableFile):
 
 
 def read_ncu_rep(path: Path, detail: Detail) -> Report:
-    with tempfile.TemporaryDirectory(prefix="popcorn-ncu-") as folder:
+    with tempfile.TemporaryDirectory(prefix="popcorn-ncu-", ignore_cleanup_errors=True) as folder:
         slim = Path(folder, "slim.ncu-rep")
         contents = _copy(path, slim)
         try:
@@ -153,11 +153,12 @@ def _launch(action: Any) -> Launch:
 
 def _rule(result: dict[str, Any]) -> RuleMessage:
     message, estimate = result["rule_message"], result.get("speedup_estimation", {})
-    is_global = estimate.get("type") == _GLOBAL_SPEEDUP and math.isfinite(estimate["speedup"])
+    speedup = estimate.get("speedup", math.nan)
+    is_global = estimate.get("type") == _GLOBAL_SPEEDUP and math.isfinite(speedup)
     return RuleMessage(
         title=message.get("title") or result.get("name", ""),
         message=_MARKUP.sub(lambda match: match[1] or match[2] or "", message["message"]).strip(),
-        speedup_percent=estimate["speedup"] if is_global else None,
+        speedup_percent=speedup if is_global else None,
     )
 
 

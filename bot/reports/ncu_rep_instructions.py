@@ -27,6 +27,7 @@ _COUNTERS = {
     "memory_l1_wavefronts_shared": "wavefronts",
     "memory_l1_wavefronts_shared_ideal": "ideal_wavefronts",
 }
+_BIT_SETS = ("memory_type", "memory_access_type")
 _OPCODES = ("sass__inst_executed_per_opcode", "sass__thread_inst_executed_true_per_opcode")
 INSTRUCTION_METRICS = frozenset({*_COUNTERS, *_STALLS, *_OPCODES})
 # Disassembling takes 0.15 ms an instruction, and a kernel has thousands.
@@ -37,6 +38,8 @@ def _by_address(action: Any, name: str) -> Iterator[tuple[int, int]]:
     """The metric's non-zero values."""
     metric = action.metric_by_name(name)
     if metric is None or (addresses := metric.correlation_ids()) is None:
+        return
+    if name not in _BIT_SETS and not metric.value():  # a sum of zero spares the whole walk
         return
     value_at, address_at = metric.as_uint64, addresses.as_uint64
     for index in range(metric.num_instances()):

@@ -7,7 +7,6 @@ from bot.analysis.models import Finding
 from bot.analysis.time_model import Loads, TimeModel, Unit
 from bot.analysis.waits import Charge, is_atomic
 from bot.reports.metrics import Metric
-from bot.reports.models import Opcode
 from bot.units import percent
 
 _FP64_OPCODES = ("DADD", "DFMA", "DMUL", "DSETP", "DMNMX")
@@ -16,29 +15,26 @@ _SPECIAL_OPCODES = ("MUFU", *_CONVERSIONS)
 _MEMORY_OPCODES = ("LDG", "STG", "LDS", "STS", "LDL", "STL", "LD", "ST")
 # Loop exits, bounds checks and the tail of a reduction idle up to a quarter of the lanes.
 _USUAL_IDLE_LANES = 0.25
+# In a chain of predicated moves, every second or third instruction is a comparison.
+_CHAINED_COMPARISONS = 0.2
 # These waits are as long for a full warp as for one lane.
 _WHOLE_WARP_STALLS = ("barrier", "membar", "drain", "sleeping")
 # Under this load a pipe is no bottleneck: the time goes to waiting, which has another cause.
-_LOADED_PIPE = 0.3
+_LOADED_PIPE = 0.4
 # A special function comes with about three instructions that scale its argument and result.
 _INSTRUCTIONS_PER_SPECIAL = 4
+# A correctly rounded division or root has about six more, around a branch to its slow path.
+_INSTRUCTIONS_TO_ROUND = 6
 # Where a file has no opcodes: the cycles for which one instruction holds a data-centre GPU's pipe.
 _CYCLES_PER_SPECIAL, _CYCLES_PER_FP64 = 8, 2
-_GENERAL_PIPES = (Unit.ISSUE, Unit.FMA, Unit.ALU, Unit.OTHER_COMPUTE)
-
-
-def _opcodes(counters: Counters, names: Iterable[str]) -> list[Opcode]:
-    return [counters.launch.opcodes[name] for name in names if name in counters.launch.opcodes]
-
-
-def _executed(counters: Counters, names: Iterable[str]) -> int:
-    return sum(opcode.executed for opcode in _opcodes(counters, names))
+_GENERAL_PIPES = (Unit.ISSUE, Unit.FMA, Unit.ALU)
 
 
 def _idle_lanes(counters: Counters, names: Iterable[str] = ()) -> float:
     """Of these opcodes where the file counts them, and else of all instructions."""
-    if executed := _executed(counters, names):
-        threads = sum(opcode.working_threads for opcode in _opcodes(counters, names))
+    if executed := counters.executed(*names):
+        opcodes = counters.launch.opcodes
+        threads = sum(opcodes[name].working_threads for name in names if name in opcodes)
         return 1 - ratio(threads, executed * WARP)
     return 1 - ratio(counters[Metric.WORKING_LANES] or WARP, WARP)
 
@@ -53,21 +49,34 @@ def _idle_samples(charge: Charge) -> float:
     return share * (1 - ratio(instruction.working_threads, instruction.executed * WARP))
 
 
+def _is_select_chain(counters: Counters) -> bool:
+    """All lanes keep comparing, and most of what follows is switched off."""
+    comparisons = _part_of_issue(counters, ["ISETP"], 0) >= _CHAINED_COMPARISONS
+    return comparisons and _idle_lanes(counters, ["ISETP"]) <= _USUAL_IDLE_LANES
+
+
 def divergence(counters: Counters, time: TimeModel) -> Finding | None:
-    idle = _idle_lanes(counters)
+    if (idle := _idle_lanes(counters)) <= _USUAL_IDLE_LANES or time.is_pipelined:
+        return None
     waste = dict.fromkeys(_GENERAL_PIPES, idle) | {
         Unit.FP64: _idle_lanes(counters, _FP64_OPCODES),
         Unit.SPECIAL: _idle_lanes(counters, _SPECIAL_OPCODES),
         Unit.LOAD_STORE: _idle_lanes(counters, _MEMORY_OPCODES),
     }
-    if idle <= _USUAL_IDLE_LANES:
-        return None
+    if Metric.ISSUE not in counters:  # ncu's total then stands for all the pipes
+        waste[Unit.OTHER_COMPUTE] = idle
     unsampled = idle * (1 - counters.stalled(*_WHOLE_WARP_STALLS))
     waits = sum(map(_idle_samples, counters.charges)) if counters.charges else unsampled
     threads = counters[Metric.BLOCK_THREADS]
     if 0 < threads < WARP * (1 - _USUAL_IDLE_LANES):
         summary = "Blocks are smaller than a warp"
         advice = f"A block of {threads:.0f} leaves lanes empty. Use a multiple of 32 threads."
+    elif _is_select_chain(counters):
+        summary = "Predicated instructions leave lanes idle"
+        advice = (
+            "Short branches, and arrays in registers that are indexed at run time, compile to "
+            "chains of tests. Index with constants, or move the array to shared memory."
+        )
     else:
         summary = "Divergent branches leave lanes idle"
         advice = (
@@ -88,13 +97,14 @@ def _part_of_issue(counters: Counters, names: Iterable[str], estimate: float) ->
     """The part of all instructions that have these opcodes."""
     if not counters.launch.opcodes:
         return estimate
-    return ratio(_executed(counters, names), _executed(counters, counters.launch.opcodes))
+    return ratio(counters.executed(*names), counters.executed(*counters.launch.opcodes))
 
 
 def _double_conversions(counters: Counters) -> float:
     """The part of the special-function pipe's work that converts floats to doubles and back."""
-    conversions = min(_executed(counters, ["F2F"]), 3 * _executed(counters, _FP64_OPCODES))
-    return ratio(conversions, _executed(counters, _SPECIAL_OPCODES))
+    # At most, both inputs and the result of each double-precision instruction are converted.
+    conversions = min(counters.executed("F2F"), 3 * counters.executed(*_FP64_OPCODES))
+    return ratio(conversions, counters.executed(*_SPECIAL_OPCODES))
 
 
 def _pipe_saving(counters: Counters, time: TimeModel, waste: Loads, names: Iterable[str]) -> float:
@@ -136,9 +146,10 @@ def special_function_pipe(counters: Counters, time: TimeModel) -> Finding | None
         return None
     estimate = ratio(time.busy[Unit.SPECIAL] / _CYCLES_PER_SPECIAL, time.busy[Unit.ISSUE])
     issued = own * _part_of_issue(counters, _SPECIAL_OPCODES, estimate)
-    waste = dict.fromkeys(_GENERAL_PIPES, min(1.0, issued * _INSTRUCTIONS_PER_SPECIAL))
-    waste[Unit.SPECIAL] = own
-    if _executed(counters, ["MUFU"]) < own * _executed(counters, _SPECIAL_OPCODES) / 2:
+    rounded = min(issued, _part_of_issue(counters, ["BSSY"], 0))
+    issued = min(1.0, issued * _INSTRUCTIONS_PER_SPECIAL + rounded * _INSTRUCTIONS_TO_ROUND)
+    waste = dict.fromkeys(_GENERAL_PIPES, issued) | {Unit.SPECIAL: own}
+    if counters.executed("MUFU") < own * counters.executed(*_SPECIAL_OPCODES) / 2:
         summary = "Conversions or integer divisions load the special-function pipe"
         advice = (
             "Keep values in one type. Use / and % only with constants or powers of two: with any "

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from bot.analysis.counters import Counters, ratio
 from bot.analysis.models import Finding
-from bot.analysis.rules.parallelism import is_pipelined
 from bot.analysis.time_model import TimeModel, Unit
 from bot.reports.metrics import Metric
 from bot.units import percent
@@ -12,7 +11,7 @@ from bot.units import percent
 # Nsight Compute's own line between a busy unit and a latency problem.
 _LIMITING = 0.6
 # From here on, tuning has little left to win.
-AT_ROOF = 0.8
+_AT_ROOF = 0.8
 # A unit that is named for the work wins over one that merely carries it, as L2 carries what DRAM
 # sends and the schedulers issue what a pipe runs, when it is at least this busy in comparison.
 _NEARLY_AS_BUSY = 0.8
@@ -110,7 +109,7 @@ def roof(counters: Counters, time: TimeModel) -> Finding | None:
     evidence = f"It uses {percent(busy)} of the peak {found.subject}"
     if unit is Unit.DRAM and (rate := counters[Metric.DRAM_BYTES_PER_S]):
         evidence += f", at {rate / 1e9:,.0f} GB/s"
-    summary = f"At the roof of {found.subject}" if busy >= AT_ROOF else f"Bound by {found.subject}"
+    summary = f"At the roof of {found.subject}" if busy >= _AT_ROOF else f"Bound by {found.subject}"
     return Finding(
         kind=found.kind, summary=summary, evidence=f"{evidence}.", advice=found.advice, share=busy
     )
@@ -149,7 +148,7 @@ _FEED_TENSOR_CORES = (
 
 def latency_bound(counters: Counters, time: TimeModel) -> Finding | None:
     busiest = max(time.busy.values())
-    if busiest >= AT_ROOF:
+    if busiest >= _AT_ROOF:
         return None
     evidence = f"No unit is more than {percent(busiest)} busy."
     summary = "Latency-bound: no unit is near its peak"
@@ -163,6 +162,6 @@ def latency_bound(counters: Counters, time: TimeModel) -> Finding | None:
         kind="latency_bound",
         summary=summary,
         evidence=evidence,
-        advice=_FEED_TENSOR_CORES if is_pipelined(time) else advice,
+        advice=_FEED_TENSOR_CORES if time.is_pipelined else advice,
         share=time.headroom,
     )

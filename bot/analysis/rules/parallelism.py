@@ -12,8 +12,6 @@ from bot.units import byte_size, counted, duration, percent
 _LOW_OCCUPANCY = 0.5
 # What a launch with no limit on its occupancy achieves, after its ramps.
 _FULL_OCCUPANCY = 0.9
-# Tensor-core kernels hide latency by pipelining, with few warps that wait at barriers by design.
-_PIPELINED_TENSOR_LOAD = 0.25
 # Tiled kernels spend up to a quarter of their warps' time at barriers, and lose little by it.
 _USUAL_BARRIER_WAIT = 0.25
 # Past this many waves, the last one is a small part of the time.
@@ -24,10 +22,6 @@ _USUAL_IMBALANCE = 0.15
 _MUCH_OVERHEAD = 0.25
 # A warp in one of these states has work ready and waits for its turn, so more would only queue.
 _QUEUED = ("not_selected", "math_pipe_throttle", "mio_throttle", "lg_throttle", "tex_throttle")
-
-
-def is_pipelined(time: TimeModel) -> bool:
-    return time.loads[Unit.TENSOR] >= _PIPELINED_TENSOR_LOAD
 
 
 def _gain(time: TimeModel, filled: float) -> float:
@@ -52,8 +46,8 @@ def small_grid(counters: Counters, time: TimeModel) -> Finding | None:
         return None
     if blocks < sms:
         evidence = f"leaves {sms - blocks:.0f} of the {sms:.0f} SMs idle"
-        filled = blocks / sms if is_pipelined(time) else min(blocks / sms, waves or 1)
-    elif 0 < waves <= _LOW_OCCUPANCY and not is_pipelined(time):
+        filled = blocks / sms if time.is_pipelined else min(blocks / sms, waves or 1)
+    elif 0 < waves <= _LOW_OCCUPANCY and not time.is_pipelined:
         evidence = f"fills {percent(waves)} of the room on the {sms:.0f} SMs"
         filled = waves
     else:
@@ -100,26 +94,31 @@ def _limiter(counters: Counters) -> tuple[str, str, str]:
 def low_occupancy(counters: Counters, time: TimeModel) -> Finding | None:
     possible = counters.share(Metric.THEORETICAL_OCCUPANCY)
     achieved = counters.share(Metric.ACHIEVED_OCCUPANCY)
-    if not 0 < possible <= _LOW_OCCUPANCY or not achieved or is_pipelined(time):
+    if not 0 < possible <= _LOW_OCCUPANCY or not achieved or time.is_pipelined:
         return None
     waves = counters[Metric.WAVES]
-    if waves <= 1:  # every block is resident already
+    if waves <= _LOW_OCCUPANCY:  # the grid does not fill even this room
         return None
     name, figure, advice = _limiter(counters)
+    if waves <= 1:
+        advice += " Then launch more blocks."
     return Finding(
         kind="low_occupancy",
         summary=f"Low occupancy, limited by {name}",
         evidence=f"With {figure}, only {percent(possible)} of an SM's warps fit, and "
         f"{percent(achieved)} are achieved: too few to hide latency.",
         advice=advice,
-        share=_hidden_latency(counters, time, max(1 / waves, ratio(achieved, _FULL_OCCUPANCY))),
+        share=_hidden_latency(counters, time, ratio(achieved, _FULL_OCCUPANCY)),
     )
 
 
 def barrier_wait(counters: Counters, time: TimeModel) -> Finding | None:
     waiting = counters.stalled("barrier")
-    if waiting <= _USUAL_BARRIER_WAIT or is_pipelined(time):
+    if waiting <= _USUAL_BARRIER_WAIT or time.is_pipelined:
         return None
+    # Barriers share a pipe with constant loads and special registers. Only ncu's total shows it.
+    of_pipe = ratio(counters.executed("BAR"), counters.executed("BAR", "LDC", "S2R"))
+    issuing = time.saving({Unit.OTHER_COMPUTE: of_pipe})
     return Finding(
         kind="barrier_wait",
         summary="Warps wait for each other at barriers",
@@ -127,7 +126,7 @@ def barrier_wait(counters: Counters, time: TimeModel) -> Finding | None:
         f"unit is {percent(max(time.busy.values()))} busy.",
         advice="Share the work between barriers evenly among the warps, synchronise less often "
         "(__syncwarp and shuffles need no barrier), or use smaller blocks.",
-        share=min(waiting, time.slack),
+        share=min(waiting, time.slack + issuing),
     )
 
 
@@ -163,7 +162,8 @@ def load_imbalance(counters: Counters, time: TimeModel) -> Finding | None:
     if not sms or blocks < sms:
         return None
     # So much imbalance follows from the grid alone, and is the last wave's.
-    uneven = ratio(time.balance, _spread(counters))
+    waves = max(1.0, counters[Metric.WAVES])
+    uneven = ratio(time.balance, min(_spread(counters), waves / math.ceil(waves)))
     if 1 - uneven <= _USUAL_IMBALANCE:
         return None
     return Finding(
