@@ -27,6 +27,11 @@ class DiskFull(MemberError):
         )
 
 
+def is_storage_fault(error: BaseException) -> bool:
+    """One that may pass, so that what met it is worth repeating."""
+    return is_disk_full(error) or isinstance(error, sqlite3.OperationalError)
+
+
 def is_disk_full(error: BaseException) -> bool:
     if isinstance(error, sqlite3.Error):
         return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL

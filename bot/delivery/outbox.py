@@ -57,6 +57,11 @@ class Outbox:
         """Raises Undeliverable or TooLarge."""
         await _persist(lambda: self._awake(sent, lambda message: message.edit(**card.to_edit())))
 
+    def link_to(self, sent: Sent) -> str:
+        guild = getattr(self._client.get_channel(sent.channel_id), "guild", None)
+        channel = self._client.get_partial_messageable(sent.channel_id, guild_id=guild and guild.id)
+        return channel.get_partial_message(sent.message_id).jump_url
+
     async def retract(self, posts: Sequence[Post]) -> int:
         """Delete these messages, and return how many Discord would not let go of."""
         kept = 0

@@ -8,7 +8,7 @@ from typing import Protocol
 import discord
 
 from bot.cards import Card
-from bot.delivery.errors import TooLarge, is_too_large
+from bot.delivery.errors import TooLarge, Undeliverable, is_too_large
 from bot.delivery.outbox import Outbox, Sent
 from bot.delivery.routes import Route
 
@@ -58,7 +58,12 @@ class Mailbox:
         )
 
     async def amend(self, name: str, card: Card) -> None:
-        await self._outbox.edit(self._sent[name], self._addressed(name, card))
+        try:
+            await self._outbox.edit(self._sent[name], self._addressed(name, card))
+        except Undeliverable:  # its thread was locked or deleted a moment after it arrived
+            names = " ".join(file.name for file in card.files)
+            text = f"The files of run {self._run}.\n{card.content}"
+            await self.post(f"{name} files {names}", Card(text.strip(), files=card.files))
 
     def _ping_for(self, name: str) -> int | None:
         return self._ping if name == next(iter(self._sent), name) else None

@@ -67,6 +67,15 @@ class DataFolder:
     async def remove(self, folder: str) -> None:
         await asyncio.to_thread(shutil.rmtree, self.runs / folder, ignore_errors=True)
 
+    async def keep_only(self, folder: str | None, names: Collection[str]) -> None:
+        def prune(paths: Iterator[Path]) -> None:
+            for path in paths:
+                if path.name not in names:
+                    path.unlink(missing_ok=True)
+
+        if folder:
+            await asyncio.to_thread(prune, (self.runs / folder).glob("*"))
+
     @contextlib.asynccontextmanager
     async def scratch(self) -> AsyncIterator[Path]:
         folder = self._scratch / uuid.uuid4().hex
@@ -85,7 +94,3 @@ async def write_durably(path: Path, data: bytes) -> None:
             os.fsync(file.fileno())
 
     await asyncio.to_thread(write)
-
-
-def folder_bytes(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.iterdir())

@@ -1,0 +1,137 @@
+"""The one way in: every command and button that starts a run calls `admit`."""
+
+import asyncio
+import hashlib
+import weakref
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.errors import MemberError
+from bot.jobs.choices import NO_BREV, Defaults, choose
+from bot.jobs.gate import Gate
+from bot.jobs.job import Job
+from bot.jobs.scheduler import Scheduler
+from bot.outcomes import RunFailed
+from bot.popcorn.catalogue import Catalogue
+from bot.popcorn.refusals import NOT_LINKED
+from bot.popcorn.source import MAX_SAVED_BYTES, Source, too_big
+from bot.render.runs import THREAD_NOTICE
+from bot.render.text import one_line
+from bot.reports.limits import MAX_UPLOAD_BYTES
+from bot.runs import Origin, Request
+from bot.settings import Settings
+from bot.store.files import SOURCE, write_durably
+from bot.store.store import Store
+from bot.units import byte_size
+
+_REPEAT = "You already sent this file with these options, so no second run was started."
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    size: int
+    save: Callable[[Path], Awaitable[None]]  # durably
+
+
+@dataclass(frozen=True)
+class Admitted:
+    job: Job
+    notes: list[str]
+
+
+class Admission:
+    def __init__(
+        self, settings: Settings, store: Store, gate: Gate, catalogue: Catalogue, jobs: Scheduler
+    ) -> None:
+        self._settings, self._store, self._gate = settings, store, gate
+        self._catalogue, self._jobs = catalogue, jobs
+        self._turns = weakref.WeakValueDictionary[int, asyncio.Lock]()
+
+    def turn_of(self, member_id: int) -> asyncio.Lock:
+        """While it is held, no run of the member's is stored."""
+        return self._turns.setdefault(member_id, asyncio.Lock())
+
+    async def admit(self, origin: Origin, wish: Request, upload: Upload) -> Admitted:
+        """The run is on disk, file and all, by the time that this returns."""
+        if self._jobs.closing:
+            raise MemberError("The bot is restarting. Send it again in a minute.")
+        rules = await self._gate.check_start(origin)
+        member = await self._store.members.get(origin.member_id)
+        if wish.kind == "analyze":
+            _check_upload_size(upload.size)
+            await self._gate.check_quota(origin, rules)  # before a long download
+        else:
+            self._check_source(wish, upload, linked=member.cli_id is not None)
+
+        path = self._store.files.new_run_folder(upload.size) / SOURCE
+        stored = False
+        try:
+            await upload.save(path)
+            if wish.kind == "analyze":
+                request, notes = Request(kind="analyze", file_name=one_line(upload.name, 80)), []
+            else:
+                defaults = Defaults(rules.channels.get(origin.channel_id), member.last_leaderboard)
+                request, notes = await self._settle(wish, upload.name, path, defaults)
+            digest = await asyncio.to_thread(_digest, request, path)
+            async with self.turn_of(origin.member_id):
+                jobs = self._jobs.unended_of(origin.member_id)
+                if same := next((job for job in jobs if job.run.digest == digest), None):
+                    return Admitted(same, [_REPEAT])
+                self._check_room(request, jobs)
+                await self._gate.check_quota(origin, await self._gate.check_start(origin))
+                tell = not member.told_of_threads and not member.wants_dm
+                await self._store.members.note_run(
+                    origin.member_id,
+                    request.leaderboard or member.last_leaderboard,
+                    told=member.told_of_threads or tell,
+                )
+                size = path.stat().st_size
+                run = await self._store.runs.add(origin, request, digest, path.parent.name, size)
+                stored = True
+                return Admitted(self._jobs.enqueue(run), notes + [THREAD_NOTICE] * tell)
+        finally:
+            if not stored:
+                await self._store.files.remove(path.parent.name)
+
+    def _check_source(self, wish: Request, upload: Upload, *, linked: bool) -> None:
+        if not linked:
+            raise RunFailed(NOT_LINKED)
+        if wish.provider == "brev" and not self._settings.brev_url:
+            raise RunFailed(NO_BREV)
+        if upload.size > MAX_SAVED_BYTES:
+            raise too_big(upload.size)
+
+    async def _settle(
+        self, wish: Request, name: str, path: Path, defaults: Defaults
+    ) -> tuple[Request, list[str]]:
+        """Leave the file as it is to be sent."""
+        data = path.read_bytes()
+        choice = await choose(wish, Source(name, data), defaults, self._catalogue)
+        if choice.data != data:
+            await write_durably(path, choice.data)
+        return choice.request, choice.notes
+
+    def _check_room(self, request: Request, jobs: list[Job]) -> None:
+        most = self._settings.max_waiting
+        alike = [job for job in jobs if job.run.request.kind == request.kind]
+        if len(alike) > most or sum(job.task is None for job in alike) >= most:
+            raise MemberError(
+                f"You already have {len(alike)} of these unfinished, and the limit is one running "
+                f"and {most} waiting. Wait for a result, or use /cancel."
+            )
+
+
+def _check_upload_size(size: int) -> None:
+    if size > MAX_UPLOAD_BYTES:
+        raise MemberError(
+            f"The file is too large: {byte_size(size)}, and the limit is "
+            f"{byte_size(MAX_UPLOAD_BYTES)}. Zip it, or capture less."
+        )
+
+
+def _digest(request: Request, path: Path) -> str:
+    options = request.model_dump_json(exclude={"file_name"}).encode()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.sha256(options)).hexdigest()

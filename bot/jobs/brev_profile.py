@@ -1,0 +1,87 @@
+"""A profile on Brev: submit, poll, and download each shape's zip."""
+
+from functools import partial
+from pathlib import Path
+
+from bot.identity.links import Links
+from bot.jobs.choices import NO_BREV
+from bot.jobs.job import Job
+from bot.jobs.polling import poll
+from bot.jobs.reading import Reading
+from bot.jobs.uploading import Uploader
+from bot.logs import without_cli_ids
+from bot.outcomes import Failure, Outcome, RunFailed, ShapeResult
+from bot.popcorn.brev import Artifact, Brev, BrevJob
+from bot.popcorn.transport import MAX_REPLY_BYTES
+from bot.reports.archive_notes import shape_in
+from bot.runs import Run
+from bot.store.store import Store
+
+_JOB_SECONDS, _DOWNLOAD_POLLS = 2 * 3600, 60
+_ADVICE = "Run it again, or use provider:hosted."
+_TOO_LATE = Failure(cause="timeout", title="Brev gave no result in two hours", advice=_ADVICE)
+_NO_DOWNLOAD = Failure(
+    cause="no_download", title="Brev made the profile, but its download fails", advice=_ADVICE
+)
+
+
+def _failure(job: BrevJob) -> Failure:
+    cause, title = {
+        "succeeded": ("no_result", "Brev's job ended without a report"),
+        "timed_out": ("timeout", "The run timed out on Brev"),
+    }.get(job.status, ("brev_failed", "The run failed on Brev"))
+    advice = "Brev sends no other log. /submit in test mode checks that the file runs."
+    excerpt = without_cli_ids(job.error[-1500:])
+    return Failure(cause=cause, title=title, advice=advice, excerpt=excerpt)
+
+
+class BrevProfiler:
+    def __init__(
+        self,
+        store: Store,
+        brev: Brev | None,
+        links: Links,
+        uploader: Uploader,
+        reading: Reading,
+        pause: float,
+    ) -> None:
+        self._store, self._configured, self._links = store, brev, links
+        self._uploader, self._reading, self._pause = uploader, reading, pause
+
+    @property
+    def _brev(self) -> Brev:
+        if self._configured is None:  # the setting was removed while the run waited
+            raise RunFailed(NO_BREV)
+        return self._configured
+
+    async def outcome(self, job: Job) -> Outcome:
+        run = job.run
+        while run.remote_id is None:
+            await self._brev.check_filters(run.request)
+            run.remote_id = await self._uploader.send_profile(job, self._brev.submit)
+        await self._store.runs.save_progress(run)
+        ended = await poll(partial(self._ended, job), self._pause, _JOB_SECONDS, _TOO_LATE)
+        if ended.status != "succeeded" or not ended.artifacts:
+            raise RunFailed(_failure(ended))
+        shapes, room = [], MAX_REPLY_BYTES
+        for position, artifact in enumerate(ended.artifacts):
+            path = self._store.folder_of(run) / f"trace-{position}.zip"
+            fetch = partial(self._download, run, artifact, path, room)
+            room -= await poll(fetch, self._pause, self._pause * _DOWNLOAD_POLLS, _NO_DOWNLOAD)
+            indices = run.request.shape, shape_in(artifact.name), position
+            shape = ShapeResult(index=next(x for x in indices if x is not None), archive=path.name)
+            await self._reading.fill_in(run, shape, None)
+            shapes.append(shape)
+        return Outcome(shapes=sorted(shapes, key=lambda shape: shape.index or 0))
+
+    async def _ended(self, job: Job) -> BrevJob | None:
+        cli_id = await self._links.cli_id(job.run.origin.member_id)
+        state = await self._brev.job(cli_id, job.run.remote_id or "")
+        position = None if state.finished else state.queue_position
+        job.note = f"It is at position {position} in Brev's queue." if position else None
+        return state if state.finished else None
+
+    async def _download(self, run: Run, artifact: Artifact, to: Path, limit: int) -> int:
+        cli_id = await self._links.cli_id(run.origin.member_id)
+        await self._brev.download(cli_id, artifact, to, limit)
+        return to.stat().st_size

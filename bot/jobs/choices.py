@@ -1,0 +1,124 @@
+"""Fills in what a command left out, and refuses what the server would."""
+
+from dataclasses import dataclass
+
+from bot.errors import MemberError
+from bot.outcomes import Failure, RunFailed
+from bot.popcorn.boards import Board, is_amd, is_hosted, matching, open_names
+from bot.popcorn.brev import BREV_GPU
+from bot.popcorn.catalogue import Catalogue
+from bot.popcorn.source import Source
+from bot.runs import Request
+
+NO_BREV = Failure(
+    cause="no_brev",
+    title="Brev is not configured on this bot",
+    advice="Leave `provider` out, or ask the operator to set POPCORN_BREV_PROFILER_URL.",
+)
+_NO_NVTX = (
+    "⚠️ This leaderboard's evaluator has no `custom_kernel` NVTX range, so the profile will "
+    "probably capture nothing. That is not your fault."
+)
+
+
+@dataclass(frozen=True)
+class Defaults:
+    of_channel: str | None
+    last_used: str | None
+
+
+@dataclass(frozen=True)
+class Choice:
+    request: Request
+    data: bytes
+    notes: list[str]  # on what was chosen for the member
+
+
+def legacy_refusal(request: Request, why: str) -> RunFailed:
+    names = " and ".join(f"`{name}`" for name in request.capture_options())
+    return RunFailed(
+        Failure(
+            cause="option_not_offered",
+            title=f"{why}, which cannot honour the option {names}",
+            advice="Nothing was run. Leave that out, and every shape is profiled.",
+        )
+    )
+
+
+async def choose(wish: Request, source: Source, defaults: Defaults, catalogue: Catalogue) -> Choice:
+    notes: list[str] = []
+    board = await _board(wish, source, defaults, catalogue, notes)
+    gpu = _brev_gpu(wish, source, notes) if wish.provider == "brev" else _gpu(wish, source, board, notes)
+    chosen = {"leaderboard": board.name, "gpu": gpu, "file_name": source.file_name(board.language)}
+    request = wish.model_copy(update=chosen)
+    if request.kind == "profile":
+        _check_profile(request, board, gpu, notes)
+    return Choice(request, source.encoded_for(board.name), notes)
+
+
+async def _board(
+    wish: Request, source: Source, defaults: Defaults, catalogue: Catalogue, notes: list[str]
+) -> Board:
+    candidates = {
+        "": wish.leaderboard,
+        "the file's directive": source.leaderboard,
+        "this channel's default": defaults.of_channel,
+        "your last one": defaults.last_used,
+    }
+    why, typed = next(((why, name) for why, name in candidates.items() if name), ("", None))
+    if typed is None:
+        raise MemberError(
+            "Which leaderboard? Set the `leaderboard` option, or start the file with "
+            f"`#!POPCORN leaderboard NAME`. {open_names(await catalogue.boards())}"
+        )
+    board = await catalogue.find(typed)
+    if board.ended:
+        raise MemberError(f"{board.name} has ended. {open_names(await catalogue.boards())}")
+    if source.leaderboard and not matching(source.leaderboard, [board.name]):
+        raise MemberError(
+            f"The file's directive names the leaderboard {source.leaderboard[:80]}, but this run "
+            f"is for {board.name}. Change one of the two."
+        )
+    if why:
+        notes.append(f"Leaderboard: {board.name}, {why}.")
+    return board
+
+
+def _gpu(wish: Request, source: Source, board: Board, notes: list[str]) -> str:
+    if wish.gpu:
+        return board.gpu_named(wish.gpu)
+    offered = (name for name in source.gpus if matching(name, board.gpus))
+    gpu = board.gpu_named(next(offered, next(iter(source.gpus), None)))
+    why = "the file's directive" if source.gpus else "the leaderboard's only one"
+    notes.append(f"GPU: {gpu}, {why}.")
+    return gpu
+
+
+def _brev_gpu(wish: Request, source: Source, notes: list[str]) -> str:
+    if wish.gpu and not matching(wish.gpu, [BREV_GPU, f"{BREV_GPU}_Brev"]):
+        raise MemberError(
+            f"Brev has only a {BREV_GPU}, and no {wish.gpu[:50]}. Leave `gpu` out, or use "
+            "provider:hosted."
+        )
+    if source.gpus:
+        notes.append(f"Brev has only a {BREV_GPU}, so the file's GPU directive is ignored.")
+    return BREV_GPU
+
+
+def _check_profile(request: Request, board: Board, gpu: str, notes: list[str]) -> None:
+    if request.shape is not None and board.shapes and request.shape >= len(board.shapes):
+        raise MemberError(
+            f"{board.name} has no shape {request.shape}. Its shapes go from 0 to "
+            f"{len(board.shapes) - 1}, and /leaderboard shapes lists them."
+        )
+    if not is_hosted(gpu) and request.capture_options():
+        raise legacy_refusal(request, f"Popcorn profiles {gpu} by its older route")
+    if is_amd(gpu):
+        return
+    if board.multi_gpu:
+        raise MemberError(
+            f"{board.name} runs on several GPUs, which Nsight Compute cannot profile. Trace it "
+            "with Nsight Systems on your own machine, and use /analyze."
+        )
+    if board.lacks_nvtx_range:
+        notes.append(_NO_NVTX)

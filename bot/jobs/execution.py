@@ -1,0 +1,69 @@
+"""From a started run to its one stored ending, whatever goes wrong on the way."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from bot.errors import DiskFull, MemberError, is_storage_fault
+from bot.jobs.job import Job, Runner
+from bot.outcomes import Failure, Outcome, RunFailed
+from bot.render.runs import summary_of
+from bot.runs import Request, Run
+from bot.store.files import SOURCE
+from bot.store.store import Store
+
+log = logging.getLogger(__name__)
+
+DISK_FULL = Failure(
+    cause="disk_full",
+    title="The bot's disk is full",
+    advice="It could not keep this result. Tell a moderator, and run it again later.",
+)
+BOT_FAULT = Failure(
+    cause="bot_fault",
+    title="The bot hit a fault",
+    advice="That is not your doing. Run it again, and give a moderator this run's number.",
+)
+
+
+class Execution:
+    def __init__(
+        self, store: Store, runner_for: Callable[[Request], Runner], ended: Callable[[Run], None]
+    ) -> None:
+        self._store, self._runner_for, self._ended = store, runner_for, ended
+
+    async def perform(self, job: Job) -> Outcome | None:
+        """None if the run was given another ending meanwhile."""
+        run = job.run
+        run.state, run.started_at = "running", run.started_at or time.time()
+        await self._store.runs.save_progress(run)
+        log.info("Running a %s", run.request.kind)
+        outcome = await self._outcome(job)
+        outcome.resent, job.note = run.uploads > 1, None
+        return outcome if await self.conclude(run, outcome, deliver=True) else None
+
+    async def conclude(self, run: Run, outcome: Outcome, *, deliver: bool) -> bool:
+        kept = (self._store.kept_file(run, name) for name in (SOURCE, *outcome.files))
+        size = sum(path.stat().st_size for path in kept if path)
+        concluded = await self._store.outcomes.conclude(
+            run, outcome, summary=summary_of(outcome), stored_bytes=size, deliver=deliver
+        )
+        if concluded:
+            log.info("Ended: %s", outcome.cause or "done", extra={"run": run.number})
+            self._ended(run)
+        return concluded
+
+    async def _outcome(self, job: Job) -> Outcome:
+        try:
+            return await self._runner_for(job.run.request).outcome(job)
+        except RunFailed as error:
+            return Outcome(failure=error.failure)
+        except DiskFull:
+            return Outcome(failure=DISK_FULL)
+        except MemberError as error:
+            return Outcome(failure=Failure(cause="error", title="It failed", advice=str(error)))
+        except Exception as error:
+            if is_storage_fault(error):
+                raise  # what the service sent is still on disk, so the run can wait for room
+            log.exception("A run hit a fault")
+            return Outcome(failure=BOT_FAULT)

@@ -1,0 +1,92 @@
+"""A member's own runs: finding, cancelling and comparing them."""
+
+from bot.analysis.compare import compare
+from bot.analysis.models import Comparison
+from bot.errors import MemberError
+from bot.jobs.scheduler import Scheduler
+from bot.outcomes import Failure, Outcome, ShapeResult
+from bot.runs import Run
+from bot.store.store import Store
+
+_CANCELLED = Failure(cause="cancelled", title="You cancelled it", advice="")
+_RECENT_RUNS = 12  # how far back /compare looks by itself
+
+Ended = tuple[Run, Outcome]
+Pair = tuple[ShapeResult, ShapeResult, Comparison]  # before, after, and what changed
+Compared = tuple[Run, Run, list[Pair]]  # the pair to show in full comes first
+
+
+class History:
+    def __init__(self, store: Store, jobs: Scheduler) -> None:
+        self._store, self._jobs = store, jobs
+
+    async def own(self, member_id: int, number: int) -> Run:
+        run = await self._store.runs.get(number)
+        if run is None or run.origin.member_id != member_id:
+            raise MemberError(f"You have no run {number}. /runs lists yours.")
+        return run
+
+    async def ended(self, member_id: int, number: int) -> Ended:
+        run = await self.own(member_id, number)
+        if (outcome := await self._store.outcomes.get(number)) is None:
+            raise MemberError(f"Run {number} has no result yet. You will be pinged with it.")
+        return run, outcome
+
+    async def cancel(self, member_id: int, number: int | None) -> Run:
+        if number is None:
+            if not (unended := self._jobs.unended_of(member_id)):
+                raise MemberError("You have no unfinished run.")
+            number = unended[-1].run.number
+        await self.own(member_id, number)
+        job = self._jobs.job(number)
+        if not job or not await self._jobs.cancel(job, _CANCELLED, tell=False):
+            raise MemberError(f"Run {number} has already ended. `/runs run:{number}` shows it.")
+        return job.run
+
+    async def compare(
+        self, member_id: int, before: int | None, after: int | None, position: int | None = None
+    ) -> Compared:
+        """What is left out becomes the latest run that can be compared."""
+        recent = await self._store.outcomes.measured_runs(member_id, _RECENT_RUNS, below=after)
+        loaded: dict[int, Ended] = {}
+        first_miss = None
+        for later in [after] if after else [x for x in recent if x != before]:
+            for earlier in [before] if before else [x for x in recent if x < later]:
+                for number in {earlier, later} - set(loaded):
+                    loaded[number] = await self.ended(member_id, number)
+                try:
+                    return _compared(loaded[earlier], loaded[later], position)
+                except MemberError as miss:
+                    first_miss = first_miss or miss
+        raise first_miss or MemberError(
+            "Comparing takes two runs with a profile. Profile a new version first."
+        )
+
+
+def _compared(before: Ended, after: Ended, position: int | None) -> Compared:
+    (old_run, old), (new_run, new) = before, after
+    both = f"Runs {old_run.number} and {new_run.number}"
+    for run, outcome in (before, after):
+        if not any(shape.total_ns for shape in outcome.shapes):
+            raise MemberError(f"Run {run.number} has no timed profile, so it cannot be compared.")
+    boards = old_run.request.leaderboard, new_run.request.leaderboard
+    if all(boards) and boards[0] != boards[1]:
+        raise MemberError(f"{both} cannot be compared: they are of different leaderboards.")
+    leading = new.shapes[new.slowest if position is None else position]
+    pairs = [
+        (earlier, later, compare(earlier.analysis, later.analysis))
+        for later in sorted(new.shapes, key=lambda shape: shape is not leading)
+        if later.analysis and (earlier := _counterpart(later, old)).analysis
+    ]
+    wanted = pairs if position is None else pairs[:1]
+    if not any(pair[2].outcome != "incomparable" for pair in wanted):
+        why = pairs[0][2].headline if pairs else "They have no measured shape in common."
+        raise MemberError(f"{both}. {why}")
+    return old_run, new_run, [pair for pair in pairs if pair[2].outcome != "incomparable"]
+
+
+def _counterpart(shape: ShapeResult, earlier: Outcome) -> ShapeResult:
+    """The same shape; failing that any, so that the comparison can say what differs."""
+    same = (x for x in earlier.shapes if x.index == shape.index)
+    alike = (x for x in same if shape.index is not None or x.spec == shape.spec)
+    return next(alike, earlier.shapes[earlier.slowest])

@@ -1,0 +1,73 @@
+"""A profile on the Popcorn API, by the hosted or the legacy route."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+
+from bot.errors import DiskFull, is_disk_full
+from bot.jobs.choices import legacy_refusal
+from bot.jobs.job import Job
+from bot.jobs.reading import Reading
+from bot.jobs.uploading import Uploader
+from bot.outcomes import Outcome, RunFailed
+from bot.popcorn.boards import is_hosted
+from bot.popcorn.client import NoHostedRoute, Popcorn
+from bot.popcorn.diagnosis import service_fault
+from bot.popcorn.events import unpack_events
+from bot.popcorn.models import ErrorEvent, FullResult
+from bot.popcorn.refusals import refusal
+from bot.popcorn.verdicts import profiled_shapes
+from bot.runs import Request, Run
+from bot.store.files import write_durably
+from bot.store.store import Store
+
+_HOSTED_LAUNCH_LIMIT = 10
+
+
+class PopcornProfiler:
+    def __init__(self, store: Store, api: Popcorn, uploader: Uploader, reading: Reading) -> None:
+        self._store, self._api, self._uploader, self._reading = store, api, uploader, reading
+
+    async def outcome(self, job: Job) -> Outcome:
+        reply = self._store.folder_of(job.run) / "reply"
+        while not reply.exists() or not (event := await asyncio.to_thread(unpack_events, reply)):
+            await self._uploader.send_profile(job, partial(self._upload, reply))
+        if isinstance(event, ErrorEvent):
+            if event.status_code and not event.raw_error:
+                raise refusal("Popcorn", event.status_code, event.detail)
+            raise RunFailed(service_fault(f"{event.detail} {event.raw_error}".strip()))
+        result = event.results[0] if event.results else FullResult()
+        if not result.runs:
+            raise RunFailed(service_fault(result.error or "The runner sent no result."))
+        return await self._judge(job.run, result)
+
+    async def _upload(self, reply: Path, cli_id: str, request: Request, source: bytes) -> None:
+        try:
+            if is_hosted(request.gpu or ""):
+                try:
+                    return await self._api.profile_hosted(cli_id, request, source, reply)
+                except NoHostedRoute:
+                    if request.capture_options():
+                        why = "This Popcorn server has only the older profile route"
+                        raise legacy_refusal(request, why) from None
+            return await self._api.profile_legacy(cli_id, request, source, reply)
+        except OSError as error:
+            if not is_disk_full(error):
+                raise
+            reply.unlink(missing_ok=True)
+            raise DiskFull from None
+
+    async def _judge(self, run: Run, result: FullResult) -> Outcome:
+        metadata = result.profile_metadata
+        outcome = Outcome(
+            device=(result.system and result.system.gpu) or None,
+            fingerprint=metadata and metadata.config_sha256,
+        )
+        for position, (shape, log) in enumerate(profiled_shapes(result, run.request)):
+            await self._reading.fill_in(run, shape, _HOSTED_LAUNCH_LIMIT if metadata else None)
+            if log and (shape.failure or shape.wrong):
+                shape.log = f"log-{position}.txt"
+                text = log.encode(errors="replace")
+                await write_durably(self._store.folder_of(run) / shape.log, text)
+            outcome.shapes.append(shape)
+        return outcome

@@ -1,0 +1,151 @@
+"""Starts each run in its turn, sees it through to delivery, and picks up after a crash."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+
+from bot.background import Background, stop
+from bot.errors import is_disk_full
+from bot.jobs.courier import Courier
+from bot.jobs.execution import Execution
+from bot.jobs.job import Job
+from bot.jobs.lane import Lane
+from bot.logs import current_run
+from bot.outcomes import Failure, Outcome
+from bot.runs import Kind, Run
+from bot.store.store import Store
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 5
+_DISK_FULL = "The bot's disk is full. Your run is safe, and goes on once there is room."
+
+
+class Scheduler:
+    def __init__(
+        self,
+        store: Store,
+        execution: Execution,
+        courier: Courier,
+        background: Background,
+        max_running: int,
+    ) -> None:
+        self._store, self._execution, self._courier = store, execution, courier
+        self._background = background
+        # The server checks the deadline at upload, so a submission waits for nothing.
+        self._lanes: dict[Kind, Lane] = {
+            "profile": Lane(max_running),
+            "submit": Lane(None),
+            "analyze": Lane(1),
+        }
+        self._jobs: dict[int, Job] = {}
+        self._paused: set[int] = set()
+        self.closing = False
+
+    async def recover(self) -> None:
+        self._paused = await self._store.rules.paused_guilds()
+        for run in await self._store.runs.unfinished():
+            job = self._jobs[run.number] = Job(run)
+            if run.state == "waiting":
+                self._lane(job).add(job)
+            else:
+                self._start(job)
+        self._advance()
+
+    def enqueue(self, run: Run) -> Job:
+        job = self._jobs[run.number] = Job(run)
+        self._lane(job).add(job)
+        self._advance()
+        return job
+
+    def jobs(self) -> list[Job]:
+        """Oldest first, those being delivered included."""
+        return list(self._jobs.values())
+
+    def unended_of(self, member_id: int) -> list[Job]:
+        mine = (job for job in self._jobs.values() if job.run.origin.member_id == member_id)
+        return [job for job in mine if job.run.ending is None]
+
+    def job(self, number: int) -> Job | None:
+        return self._jobs.get(number)
+
+    def positions(self) -> dict[Job, int]:
+        """From 1, within each lane. A paused server's jobs have none."""
+        lines = (lane.line(self._paused) for lane in self._lanes.values())
+        return {job: position for line in lines for position, job in enumerate(line, 1)}
+
+    def set_paused(self, guild_id: int, paused: bool) -> None:
+        self._paused = self._paused | {guild_id} if paused else self._paused - {guild_id}
+        self._advance()
+
+    async def cancel(self, job: Job, reason: Failure, *, tell: bool) -> bool:
+        """False if the run ended first. The stored ending decides that race."""
+        if not await self._execution.conclude(job.run, Outcome(failure=reason), deliver=tell):
+            return False
+        await self._halt([job])
+        self._start(job)  # to tidy its files, and to deliver the notice if there is one
+        self._advance()
+        return True
+
+    async def abandon(self, member_id: int) -> None:
+        """Stop a member's jobs without an ending, since their rows are about to be erased."""
+        jobs = [job for job in self._jobs.values() if job.run.origin.member_id == member_id]
+        await self._halt(jobs)
+        for job in jobs:
+            job.run.ending = job.run.ending or "cancelled"
+            self._finish(job)
+        self._advance()
+
+    async def close(self, grace_seconds: float) -> None:
+        """What is cut off stays stored as it is, and the next start carries on."""
+        self.closing = True
+        if tasks := [job.task for job in self._jobs.values() if job.task]:
+            await asyncio.wait(tasks, timeout=grace_seconds)
+            await stop(tasks)
+
+    def _lane(self, job: Job) -> Lane:
+        return self._lanes[job.run.request.kind]
+
+    def _advance(self) -> None:
+        for lane in self._lanes.values():
+            while not self.closing and (job := lane.next(self._paused)):
+                self._start(job)
+
+    def _start(self, job: Job) -> None:
+        self._jobs[job.run.number], job.over = job, False
+        self._lane(job).enter(job)
+        job.task = self._background.spawn(self._work(job))
+        job.task.add_done_callback(lambda _: self._lane(job).leave(job))
+        job.task.add_done_callback(lambda _: self._advance())
+
+    async def _halt(self, jobs: Iterable[Job]) -> None:
+        tasks = []
+        for job in jobs:
+            self._lane(job).drop(job)
+            tasks += [job.task] if job.task else []
+        await stop(tasks)
+
+    async def _work(self, job: Job) -> None:
+        current_run.set(job.run.number)
+        while True:
+            try:
+                await self._steps(job)
+                break
+            except Exception as error:  # the disk or the database; every step can be repeated
+                log.exception("A run is held up")
+                job.note = _DISK_FULL if is_disk_full(error) else None
+                await asyncio.sleep(_RETRY_SECONDS)
+        self._finish(job)
+
+    async def _steps(self, job: Job) -> None:
+        outcome = None
+        if job.run.ending is None:
+            self._background.spawn(self._courier.prepare(job.run))
+            outcome = await self._execution.perform(job)
+        self._lane(job).free_slot(job)
+        self._advance()
+        await self._courier.deliver(job, outcome)
+
+    def _finish(self, job: Job) -> None:
+        self._jobs.pop(job.run.number, None)
+        job.over = True

@@ -1,0 +1,125 @@
+"""A test, benchmark or ranked submission. It is never sent twice."""
+
+import asyncio
+import contextlib
+from functools import partial
+from itertools import count
+
+from bot.errors import MemberError
+from bot.identity.links import Links
+from bot.jobs.job import Job
+from bot.jobs.polling import poll
+from bot.jobs.uploading import Uploader
+from bot.outcomes import Failure, Outcome, Placing, RunFailed, SubmissionResult
+from bot.popcorn.client import Popcorn
+from bot.popcorn.models import Submission
+from bot.popcorn.verdicts import judge_submission
+from bot.runs import Run
+from bot.store.files import SOURCE, write_durably
+from bot.store.store import Store
+
+_JOB_SECONDS, _SEARCH_SECONDS = 2 * 3600, 1800
+_SEARCHES = 8  # the server may still be storing an upload whose reply was lost
+_CLOCK_SKEW_SECONDS = 60
+_CHECK_YOURSELF = "The bot never sends one twice. popcorn-cli's `submissions list` shows yours."
+_TOO_LATE = Failure(
+    cause="timeout", title="Popcorn gave no verdict in two hours", advice=_CHECK_YOURSELF
+)
+_UNKNOWN = Failure(
+    cause="lost",
+    title="The connection was lost, and Popcorn does not say whether the submission arrived",
+    advice=_CHECK_YOURSELF,
+)
+_NOT_ARRIVED = Failure(
+    cause="lost",
+    title="The connection was lost, and the submission did not arrive",
+    advice="Popcorn does not list it among yours, so it did not count. Submit it again.",
+)
+
+
+class Submitter:
+    def __init__(
+        self, store: Store, api: Popcorn, links: Links, uploader: Uploader, pause: float
+    ) -> None:
+        self._store, self._api, self._links = store, api, links
+        self._uploader, self._pause = uploader, pause
+
+    async def outcome(self, job: Job) -> Outcome:
+        run = job.run
+        if run.remote_id is None:
+            sent = None if run.uploads else await self._uploader.send(job, self._api.submit)
+            run.remote_id = str(sent or await self._find_lost(job))
+        await self._store.runs.save_progress(run)
+        job.note = "Popcorn has accepted it."
+        submission = await poll(partial(self._ended, run), self._pause, _JOB_SECONDS, _TOO_LATE)
+        await self._store.members.set_account(run.origin.member_id, submission.user_id)
+
+        result, failure, log = judge_submission(submission, run.request)
+        outcome = Outcome(submission=result, failure=failure)
+        if failure and log:
+            outcome.log = "log.txt"
+            text = log.encode(errors="replace")
+            await write_durably(self._store.folder_of(run) / outcome.log, text)
+        await self._add_earlier_times(run, result)
+        if result.score_seconds is not None:
+            with contextlib.suppress(MemberError):  # the score is worth having without its rank
+                result.placing = await self._placing(run, submission)
+        return outcome
+
+    async def _ended(self, run: Run) -> Submission | None:
+        cli_id = await self._links.cli_id(run.origin.member_id)
+        submission = await self._api.submission(cli_id, int(run.remote_id or 0))
+        return submission if submission.finished else None
+
+    async def _find_lost(self, job: Job) -> int:
+        job.note = "The reply was lost. The bot is looking for the submission on Popcorn."
+        searches = count(1)
+
+        async def search() -> int | None:
+            found = await self._same_code(job.run)
+            if found is None and next(searches) >= _SEARCHES:
+                raise RunFailed(_NOT_ARRIVED)
+            return found
+
+        await asyncio.sleep(self._pause)
+        return await poll(search, self._pause, _SEARCH_SECONDS, _UNKNOWN)
+
+    async def _same_code(self, run: Run) -> int | None:
+        """A submission of this very file since the run began, which is no other run's."""
+        member_id, since = run.origin.member_id, (run.started_at or 0) - _CLOCK_SKEW_SECONDS
+        cli_id = await self._links.cli_id(member_id)
+        source = (self._store.folder_of(run) / SOURCE).read_bytes().decode()
+        for entry in await self._api.submissions(cli_id, 20, run.request.leaderboard):
+            if entry.file_name == run.request.file_name and entry.submission_time.timestamp() > since:
+                submission = await self._api.submission(cli_id, entry.id)
+                claimed = await self._store.runs.remote_ids_of(member_id, since - _JOB_SECONDS)
+                # A profile is stored as a submission too, but has no job.
+                if submission.code == source and submission.job and str(entry.id) not in claimed:
+                    return entry.id
+        return None
+
+    async def _add_earlier_times(self, run: Run, result: SubmissionResult) -> None:
+        earlier = await self._store.outcomes.earlier_benchmark(run) if result.benchmarks else None
+        if not earlier or not earlier[1].submission:
+            return
+        before = {(case.index, case.spec): case for case in earlier[1].submission.benchmarks}
+        for case in result.benchmarks:
+            if old := before.get((case.index, case.spec)):
+                case.earlier_ns, case.earlier_error_ns = old.mean_ns, old.error_ns
+                result.since_run = earlier[0]
+
+    async def _placing(self, run: Run, submission: Submission) -> Placing | None:
+        cli_id = await self._links.cli_id(run.origin.member_id)
+        board, gpu = run.request.leaderboard or "", run.request.gpu or ""
+        entries = await self._api.standings(board, gpu, cli_id)
+        if not (own := next((x for x in entries if x.user_id == submission.user_id), None)):
+            return None
+        above = next((x for x in reversed(entries) if x.rank < own.rank), None)
+        return Placing(
+            rank=own.rank,
+            entries=len(entries),
+            best_seconds=own.submission_score,
+            improved=own.submission_id == submission.id,
+            above_name=above.user_name if above else None,
+            above_seconds=above.submission_score if above else None,
+        )

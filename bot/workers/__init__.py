@@ -1,0 +1,1 @@
+"""Child processes for native code, untrusted files and charts."""

@@ -1,0 +1,37 @@
+"""Cuts an analysis down to what Discord can show, so that the bot never holds a huge one."""
+
+from bot.analysis.models import Analysis, Kernel
+from bot.outcomes import ShapeResult
+
+_LAUNCHES = 25  # as many as a menu holds
+_KERNELS, _OTHER_TOTALS, _LANES = 100, 20, 16
+
+
+def trimmed(analysis: Analysis) -> ShapeResult:
+    shape = ShapeResult(index=analysis.shape, spec=analysis.label, analysis=analysis)
+    if analysis.passed is False:
+        shape.wrong = "the evaluator's check failed"
+    if analysis.lead is not None and len(analysis.launches) > _LAUNCHES:
+        shape.launch_numbers = _telling_launches(analysis, analysis.lead)
+        analysis.lead = shape.launch_numbers.index(analysis.lead)
+        analysis.launches = [analysis.launches[number] for number in shape.launch_numbers]
+    if rest := analysis.kernels[_KERNELS:]:
+        name = f"{len(rest):,} other kernels"
+        launches, total_ns = sum(x.launches for x in rest), sum(x.total_ns or 0 for x in rest)
+        others = Kernel(name=name, short_name=name, launches=launches, total_ns=total_ns)
+        analysis.kernels = [*analysis.kernels[:_KERNELS], others]
+    if timeline := analysis.timeline:
+        timeline.kernels = []  # the analysis has them
+        del timeline.lanes[_LANES:]
+        for totals in (timeline.copies, timeline.collectives, timeline.ranges):
+            del totals[_OTHER_TOTALS:]
+    return shape
+
+
+def _telling_launches(analysis: Analysis, lead: int) -> list[int]:
+    """Each kernel's longest launch, and then the longest of the rest, in capture order."""
+    launches = analysis.launches
+    by_time = sorted(range(len(launches)), key=lambda n: -(launches[n].duration_ns or 0))
+    longest = {launches[n].name: n for n in reversed(by_time)}
+    first = [longest[kernel.name] for kernel in analysis.kernels if kernel.name in longest]
+    return sorted(list(dict.fromkeys([lead, *first, *by_time]))[:_LAUNCHES])
