@@ -42,7 +42,7 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
         shape=report.shape,
         label=report.label,
         passed=report.passed,
-        warnings=[*report.warnings, *(_gaps(report) if timed else [_NO_KERNELS])],
+        warnings=[*report.warnings, *_gaps(report)] if timed else report.warnings or [_NO_KERNELS],
     )
 
 

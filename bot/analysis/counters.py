@@ -1,5 +1,6 @@
 """A launch's measurements, in the form in which the rules ask for them."""
 
+import math
 from functools import cached_property
 
 from bot.analysis.waits import Charge, charge_waits
@@ -43,6 +44,10 @@ class Counters:
     def executed(self, *opcodes: str) -> int:
         """How often warps ran these opcodes."""
         return sum(x.executed for name in opcodes if (x := self.launch.opcodes.get(name)))
+
+    @property
+    def blocks(self) -> float:
+        return self[Metric.BLOCKS] or math.prod(self.launch.grid or (0,))
 
     @property
     def sms(self) -> float:

@@ -12,6 +12,8 @@ MOST_FINDINGS = 3
 _WORTH_SAYING = 0.12
 # A fault that costs this much goes before the limit that it would leave behind.
 _WORTH_LEADING = 0.2
+# No repair makes a kernel free.
+_MOST_SAVED = 0.99
 
 _FAULTS: tuple[Rule, ...] = (
     memory.uncoalesced,
@@ -46,7 +48,7 @@ def _faults(counters: Counters, time: TimeModel) -> list[Finding]:
     shares = {finding.kind: _share(finding) for finding in found}
     for finding in found:
         explained = max((shares.get(kind, 0) for kind in _CAUSES.get(finding.kind, ())), default=0)
-        finding.share = _share(finding) * (1 - explained)
+        finding.share = min(_MOST_SAVED, _share(finding) * (1 - explained))
     return sorted((x for x in found if _share(x) >= _WORTH_SAYING), key=_share, reverse=True)
 
 
@@ -62,7 +64,7 @@ def diagnose(counters: Counters) -> tuple[str, list[Finding]]:
     faults = _faults(counters, time)
     if faults and _share(faults[0]) >= _WORTH_LEADING:
         first = faults[0]
-        verdict = f"{first.summary}: about {percent(_share(first))} of the time."
+        verdict = f"{first.summary} (estimated cost: {percent(_share(first))} of the time)."
         return verdict, faults[:MOST_FINDINGS]
 
     limit = limits.roof(counters, time) or limits.latency_bound(counters, time)

@@ -14,8 +14,8 @@ _PRECISIONS = {
 }
 # A precision that is used this little beside the main one would only clutter the chart.
 _SIDE_SHOW = 0.05
-# The compiler sets registers to constants with instructions that pass through the tensor pipe.
-_REAL_TENSOR_LOAD = 0.02
+# The compiler also sets constants and converts with FP16 instructions, some on the tensor pipe.
+_REAL_FP16_LOAD, _REAL_TENSOR_LOAD = 0.1, 0.02
 
 
 def glance(launch: Launch) -> Glance:
@@ -55,6 +55,9 @@ def roofline(counters: Counters) -> Roofline | None:
         if (operations := counters.total(fused, fused, adds, multiplies))
         and counters[peak]
         and (scale := clock * width)
+    ]
+    roofs = [
+        x for x in roofs if x.name != "FP16" or x.achieved_flops >= _REAL_FP16_LOAD * x.peak_flops
     ]
     tensor_busy = TimeModel(counters).busy[Unit.TENSOR]
     if tensor := _tensor_roof(counters, tensor_busy):

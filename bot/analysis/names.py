@@ -4,8 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-_ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::")
+_ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<?\bunnamed>::")  # ncu may drop the "<"
 _BRACKET = re.compile(r"[<>()\[\]{}]")
+_ANGLE = re.compile(r"[<>]")
+_RETURN_TYPE = re.compile(r"^(?:void |(?:\w+::)*enable_if<.*?>::type )")
 _CAST = re.compile(r"\((?:unsigned |signed )?[\w:]+(?: int| long)?\)(?=-?\d)")
 _WORD = re.compile(r"(?<![\w.])-?\w++(?!::)")
 # Words of template arguments that say nothing about what a kernel does.
@@ -19,7 +21,7 @@ _KEPT_PREFIX = 12
 
 def _split(name: str) -> tuple[str, str, str]:
     """The function with its namespaces, its template arguments and its parameters."""
-    name = _ANONYMOUS.sub("", name).strip().removeprefix("void ")
+    name = _RETURN_TYPE.sub("", _ANONYMOUS.sub("", name).strip())
     opening = _BRACKET.search(name)
     if opening is None or opening.start() == 0:
         return name, "", ""
@@ -27,8 +29,8 @@ def _split(name: str) -> tuple[str, str, str]:
     if not rest.startswith("<"):
         return function, "", rest
     depth = 0
-    for bracket in _BRACKET.finditer(rest):
-        depth += 1 if bracket[0] in "<([{" else -1
+    for bracket in _ANGLE.finditer(rest):  # ncu's simplified names leave the others unbalanced
+        depth += 1 if bracket[0] == "<" else -1
         if depth == 0:
             arguments, after = rest[1 : bracket.start()], rest[bracket.end() :]
             # The arguments were those of a class, and the function is still to come.

@@ -102,6 +102,19 @@ def _atomic_unit(counters: Counters, busiest_other: float) -> float:
     return ratio(hottest_slice, _FLOODED_BY_INTEGERS) * SATURATED
 
 
+def _balance(counters: Counters, overhead: float) -> float:
+    """How evenly the SMs are used. The busiest sets the time, however idle the rest are."""
+    cycles = counters[Metric.SM_CYCLES]
+    while_active = (counters.launch.tables.pipes or {}).get("ALU") or 0
+    return (
+        ratio(cycles, counters[Metric.BUSIEST_SM_CYCLES])
+        or ratio(counters.blocks, counters.sms)
+        or ratio(cycles, counters[Metric.CYCLES] * (1 - overhead))
+        or ratio(counters[Metric.ALU], while_active * (1 - overhead))
+        or 1.0
+    )
+
+
 class TimeModel:
     """Every figure is a share of the launch's time."""
 
@@ -109,11 +122,7 @@ class TimeModel:
         self.is_measured = all(metric in counters for metric in THROUGHPUT.values())
         self.busy = _measured(counters)
         self.overhead = ratio(LAUNCH_NS, counters.launch.duration_ns or 0)
-        # How evenly the SMs are used. The busiest sets the time, however idle the rest are.
-        cycles, most_cycles = counters[Metric.SM_CYCLES], counters[Metric.BUSIEST_SM_CYCLES]
-        self.balance = (
-            ratio(cycles, most_cycles) or ratio(counters[Metric.BLOCKS], counters.sms) or 1.0
-        )
+        self.balance = _balance(counters, self.overhead)
         self.loads = {
             unit: ratio(busy, SATURATED * (1 if unit in _SHARED_BY_SMS else self.balance))
             for unit, busy in self.busy.items()

@@ -44,6 +44,7 @@ _LAUNCH_COUNT = re.compile(r"(?:^| )(?:--launch-count[ =]|-c ?)(\d{1,9})\b")
 _KERNEL_NAME = re.compile(r"(?:^| )(?:--kernel-name|--kernel-regex|-k)[ =](.+?)(?= -| *$)")
 _MARKUP = re.compile(r"@(?:section:[^:@]*:([^@]*)|url:([^:@]*):[^@]*)@")
 _GLOBAL_SPEEDUP = 2  # of the whole kernel; a local one says nothing about its time
+_RULE_CRASHED = 4  # such a message is a traceback, with paths of the machine that profiled
 _SESSION_BYTES = 16 << 20  # how far to look for the session in a format that cannot be walked
 
 
@@ -147,8 +148,18 @@ def _launch(action: Any) -> Launch:
         tables=tables.tables_from_metrics(values.get, capability),
         metrics=metrics,
         opcodes=read_opcodes(action),
-        rules=[_rule(rule) for rule in action.rule_results_as_dicts() if "rule_message" in rule],
+        # NVIDIA's rules take NaN for a figure, and call a failed launch "High Throughput".
+        rules=[] if math.isnan(values.get(tables.DURATION, 0)) else _rules(action),
     )
+
+
+def _rules(action: Any) -> list[RuleMessage]:
+    results = ((x, x.get("rule_message", {})) for x in action.rule_results_as_dicts())
+    return [
+        _rule(result)
+        for result, message in results
+        if message.get("message") and message.get("type") != _RULE_CRASHED
+    ]
 
 
 def _rule(result: dict[str, Any]) -> RuleMessage:
@@ -169,5 +180,5 @@ def _add_session(report: Report, session: bytearray) -> None:
         options = command[1].decode().partition(" -- ")[0]
         if count := _LAUNCH_COUNT.search(options):
             report.launch_limit = int(count[1])
-        if name := _KERNEL_NAME.search(options):
-            report.kernel_filter = name[1]
+        name = _KERNEL_NAME.search(options)
+        report.kernel_filter = name[1] if name else ""  # empty: it is known to have had none

@@ -3,6 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from bot.reports.models import Instruction, Opcode
@@ -34,24 +35,37 @@ INSTRUCTION_METRICS = frozenset({*_COUNTERS, *_STALLS, *_OPCODES})
 _MOST_DISASSEMBLED = 32
 
 
-def _by_address(action: Any, name: str) -> Iterator[tuple[int, int]]:
+@contextmanager
+def _correlation_ids(metric: Any) -> Iterator[Any]:
+    """ncu-report makes a new object here and never frees it, and it keeps its whole launch alive.
+
+    Setting `thisown` instead would corrupt the bindings' type table.
+    """
+    ids = None if metric is None else metric.correlation_ids()
+    try:
+        yield ids
+    finally:
+        if ids is not None and not ids.thisown:
+            type(ids).__swig_destroy__(ids)
+
+
+def _by_address(action: Any, name: str) -> dict[int, int]:
     """The metric's non-zero values."""
     metric = action.metric_by_name(name)
-    if metric is None or (addresses := metric.correlation_ids()) is None:
-        return
-    if name not in _BIT_SETS and not metric.value():  # a sum of zero spares the whole walk
-        return
-    value_at, address_at = metric.as_uint64, addresses.as_uint64
-    for index in range(metric.num_instances()):
-        if value := value_at(index):
-            yield address_at(index), value
+    with _correlation_ids(metric) as addresses:
+        # A sum of zero spares the walk over every instruction.
+        if addresses is None or (name not in _BIT_SETS and not metric.value()):
+            return {}
+        values = map(metric.as_uint64, range(metric.num_instances()))
+        return {addresses.as_uint64(index): value for index, value in enumerate(values) if value}
 
 
 def _by_opcode(action: Any, name: str) -> dict[str, int]:
     metric = action.metric_by_name(name)
-    if metric is None or (names := metric.correlation_ids()) is None:
-        return {}
-    return {names.as_string(i): metric.as_uint64(i) for i in range(metric.num_instances())}
+    with _correlation_ids(metric) as names:
+        if names is None:
+            return {}
+        return {names.as_string(i): metric.as_uint64(i) for i in range(metric.num_instances())}
 
 
 def read_opcodes(action: Any) -> dict[str, Opcode]:
@@ -67,10 +81,10 @@ def read_instructions(action: Any) -> list[Instruction]:
     """Those that ran, by address. Only the hottest are disassembled."""
     found: defaultdict[int, dict[str, Any]] = defaultdict(lambda: {"stalls": {}})
     for name, field in _COUNTERS.items():
-        for address, value in _by_address(action, name):
+        for address, value in _by_address(action, name).items():
             found[address][field] = value
     for name, reason in _STALLS.items():
-        for address, value in _by_address(action, name):
+        for address, value in _by_address(action, name).items():
             found[address]["stalls"][reason] = value
 
     instructions = [Instruction(address=address, **found[address]) for address in sorted(found)]

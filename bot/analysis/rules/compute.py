@@ -21,6 +21,8 @@ _CHAINED_COMPARISONS = 0.2
 _WHOLE_WARP_STALLS = ("barrier", "membar", "drain", "sleeping")
 # Under this load a pipe is no bottleneck: the time goes to waiting, which has another cause.
 _LOADED_PIPE = 0.4
+# With this FP64 load, conversions may be what fills the special-function pipe.
+_SOME_DOUBLES = 0.05
 # A special function comes with about three instructions that scale its argument and result.
 _INSTRUCTIONS_PER_SPECIAL = 4
 # A correctly rounded division or root has about six more, around a branch to its slow path.
@@ -150,17 +152,19 @@ def special_function_pipe(counters: Counters, time: TimeModel) -> Finding | None
     issued = min(1.0, issued * _INSTRUCTIONS_PER_SPECIAL + rounded * _INSTRUCTIONS_TO_ROUND)
     waste = dict.fromkeys(_GENERAL_PIPES, issued) | {Unit.SPECIAL: own}
     if counters.executed("MUFU") < own * counters.executed(*_SPECIAL_OPCODES) / 2:
-        summary = "Conversions or integer divisions load the special-function pipe"
+        summary = "Type conversions or integer divisions"
         advice = (
             "Keep values in one type. Use / and % only with constants or powers of two: with any "
             "other integer they take about twenty instructions."
         )
     else:
-        summary = "Special functions load their narrow pipe"
+        summary = "Special functions, such as exp, sqrt or division"
         advice = (
             "Call sin, exp, log, sqrt and division less often: hoist them out of loops, multiply "
             "by a reciprocal, or compute some as polynomials. Try --use_fast_math too."
         )
+    if not counters.launch.opcodes and time.loads[Unit.FP64] >= _SOME_DOUBLES:
+        advice = f"Look for literals without an f: conversions to double run here too. {advice}"
     return Finding(
         kind="special_function_pipe",
         summary=summary,

@@ -141,8 +141,8 @@ _LATENCIES = {
     ),
 }
 _FEED_TENSOR_CORES = (
-    "The tensor cores wait for data. Use larger tiles or more pipeline stages, so that copies "
-    "overlap the arithmetic."
+    "Use larger tiles or more pipeline stages, so that copies and other arithmetic overlap the "
+    "matrix products."
 )
 
 
@@ -154,7 +154,10 @@ def latency_bound(counters: Counters, time: TimeModel) -> Finding | None:
     summary = "Latency-bound: no unit is near its peak"
     advice = "Keep more work in flight, with more warps or more independent work in each thread."
     reasons = max(_LATENCIES, key=lambda reasons: counters.stalled(*reasons))
-    if waiting := counters.stalled(*reasons):
+    if time.is_pipelined:
+        summary, advice = "The tensor cores stand idle much of the time", _FEED_TENSOR_CORES
+        evidence = f"The tensor cores are {percent(time.busy[Unit.TENSOR])} busy. {evidence}"
+    elif waiting := counters.stalled(*reasons):
         cause, advice = _LATENCIES[reasons]
         summary = f"Waiting for {cause}"
         evidence += f" Warps spend {percent(waiting)} of their time waiting for {cause}."
@@ -162,6 +165,6 @@ def latency_bound(counters: Counters, time: TimeModel) -> Finding | None:
         kind="latency_bound",
         summary=summary,
         evidence=evidence,
-        advice=_FEED_TENSOR_CORES if time.is_pipelined else advice,
+        advice=advice,
         share=time.headroom,
     )

@@ -14,6 +14,8 @@ _LOW_OCCUPANCY = 0.5
 _FULL_OCCUPANCY = 0.9
 # Tiled kernels spend up to a quarter of their warps' time at barriers, and lose little by it.
 _USUAL_BARRIER_WAIT = 0.25
+# Where a file does not give the count: no GPU has this many SMs.
+_MOST_SMS = 200
 # Past this many waves, the last one is a small part of the time.
 _FEW_WAVES = 5
 # SMs finish a little apart in any launch.
@@ -36,28 +38,32 @@ def _hidden_latency(counters: Counters, time: TimeModel, filled: float) -> float
 
 def _spread(counters: Counters) -> float:
     """How evenly the grid can be dealt out: the mean of blocks on an SM, over the most."""
-    each = counters[Metric.BLOCKS] / counters.sms if counters.sms else 0
+    each = counters.blocks / counters.sms if counters.sms else 0
     return ratio(each, math.ceil(each)) or 1.0
 
 
 def small_grid(counters: Counters, time: TimeModel) -> Finding | None:
-    blocks, sms, waves = counters[Metric.BLOCKS], counters.sms, counters[Metric.WAVES]
-    if not blocks or not sms:
-        return None
+    blocks, sms, waves = counters.blocks, counters.sms, counters[Metric.WAVES]
+    is_sparse = 0 < waves <= _LOW_OCCUPANCY
+    facts = []
+    filled = 1.0
     if blocks < sms:
-        evidence = f"leaves {sms - blocks:.0f} of the {sms:.0f} SMs idle"
-        filled = blocks / sms if time.is_pipelined else min(blocks / sms, waves or 1)
-    elif 0 < waves <= _LOW_OCCUPANCY and not time.is_pipelined:
-        evidence = f"fills {percent(waves)} of the room on the {sms:.0f} SMs"
-        filled = waves
-    else:
+        facts.append(f"leaves {sms - blocks:.0f} of the {sms:.0f} SMs idle")
+        filled = blocks / sms
+    elif not sms and blocks < _MOST_SMS and time.balance <= _LOW_OCCUPANCY:
+        facts.append(f"keeps the average SM at work for {percent(time.balance)} of the time")
+        filled = time.balance
+    if is_sparse and not time.is_pipelined:
+        facts.append(f"fills {percent(waves)} of the GPU's room for warps")
+        filled = min(filled, waves)
+    if not blocks or not facts:
         return None
     threads = counters[Metric.BLOCK_THREADS]
     of_threads = f" of {counted(round(threads), 'thread')}" if threads else ""
     return Finding(
         kind="small_grid",
         summary="The grid is too small to fill the GPU",
-        evidence=f"A grid of {counted(round(blocks), 'block')}{of_threads} {evidence}.",
+        evidence=f"A grid of {counted(round(blocks), 'block')}{of_threads} {' and '.join(facts)}.",
         advice="Launch more blocks with less work each: use smaller tiles, split the longest loop "
         "across blocks, or batch several problems in one launch.",
         share=_gain(time, filled),
@@ -132,7 +138,7 @@ def barrier_wait(counters: Counters, time: TimeModel) -> Finding | None:
 
 def partial_wave(counters: Counters, time: TimeModel) -> Finding | None:
     """Some SMs get one block more than the rest, and the last blocks run with few warps."""
-    blocks, sms, waves = counters[Metric.BLOCKS], counters.sms, counters[Metric.WAVES]
+    blocks, sms, waves = counters.blocks, counters.sms, counters[Metric.WAVES]
     if not 0 < sms < blocks or not 0 < waves < _FEW_WAVES:
         return None
     # The gap counts only as far as SMs and warp slots really stood empty.
@@ -158,7 +164,7 @@ def partial_wave(counters: Counters, time: TimeModel) -> Finding | None:
 
 
 def load_imbalance(counters: Counters, time: TimeModel) -> Finding | None:
-    blocks, sms = counters[Metric.BLOCKS], counters.sms
+    blocks, sms = counters.blocks, counters.sms
     if not sms or blocks < sms:
         return None
     # So much imbalance follows from the grid alone, and is the last wave's.
