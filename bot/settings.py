@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import platformdirs
 from pydantic import (
@@ -24,6 +24,10 @@ from bot.errors import SetupError
 
 PREFIX = "POPCORN_BOT_"
 DEFAULT_API_URL = "https://site--bot--dxfjds728w5v.code.run"
+_GET_A_TOKEN = (
+    "Get one at https://discord.com/developers/applications: your application, Bot, Reset Token."
+)
+BAD_TOKEN = f"Discord rejects the token in DISCORD_TOKEN. {_GET_A_TOKEN}"
 # Variables named by popcorn-cli or by custom. Of two for one key, the later wins.
 OTHER_VARIABLES = {
     "DISCORD_TOKEN": "discord_token",
@@ -104,6 +108,18 @@ class Settings(BaseModel):
 
     def serves(self, guild_id: int) -> bool:
         return not self.guilds or guild_id in self.guilds
+
+    def reveal(self, key: Literal["discord_token", "admin_token", "secret_key"]) -> str | None:
+        secret: SecretStr | None = getattr(self, key)
+        return secret.get_secret_value() if secret else None
+
+    def token(self) -> str:
+        if token := self.reveal("discord_token"):
+            return token
+        raise SetupError(
+            f"DISCORD_TOKEN is not set. {_GET_A_TOKEN} To try the bot with no accounts, run "
+            "`popcorn-bot demo`."
+        )
 
     def secrets(self) -> list[str]:
         held = (self.discord_token, self.admin_token, self.secret_key)

@@ -90,7 +90,9 @@ class Outbox:
             await self._posts.note_try(name, run, channel_id, _likeness(card.content, card.embeds))
             try:
                 message = await self._client.get_partial_messageable(channel_id).send(
-                    **card.to_send(), nonce=_digest(f"{name} {channel_id}"), allowed_mentions=mentions
+                    **card.to_send(),
+                    nonce=_digest(f"{name} {channel_id}"),
+                    allowed_mentions=mentions,
                 )
             except discord.HTTPException as error:
                 if is_passing(error) or is_too_large(error):

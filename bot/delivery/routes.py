@@ -34,7 +34,9 @@ NEEDED_PERMISSIONS = THREAD_PERMISSIONS | CHANNEL_PERMISSIONS
 _WEEK_MINUTES: Final = 10080
 
 
-def missing_permissions(channel: discord.abc.GuildChannel, needed: discord.Permissions) -> list[str]:
+def missing_permissions(
+    channel: discord.abc.GuildChannel, needed: discord.Permissions
+) -> list[str]:
     if channel.guild.me is None:  # the server has yet to arrive over the gateway
         return []
     lacking = needed & ~channel.permissions_for(channel.guild.me)

@@ -66,6 +66,7 @@ class Admission:
             self._check_source(wish, upload, linked=member.cli_id is not None)
 
         path = self._store.files.new_run_folder(upload.size) / SOURCE
+        notes: list[str]
         stored = False
         try:
             await upload.save(path)

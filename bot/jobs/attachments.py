@@ -18,12 +18,12 @@ from bot.store.store import Store
 log = logging.getLogger(__name__)
 
 _RETRY_PAUSES = (0, 0.5, 2)
-LARGEST_IN_MEMORY = 4 << 20
 
 
 class Attachments:
-    def __init__(self, store: Store, http: httpx.AsyncClient, largest_in_memory: int) -> None:
-        self._store, self._http, self._largest_in_memory = store, http, largest_in_memory
+    def __init__(self, store: Store, http: httpx.AsyncClient) -> None:
+        self._store, self._http = store, http
+        self.largest_in_memory = 4 << 20  # a larger file goes straight to disk
 
     def fresh(self, attachment: discord.Attachment) -> Upload:
         async def save(path: Path) -> None:
@@ -44,7 +44,7 @@ class Attachments:
         return Upload(run.request.file_name, len(data), lambda path: write_durably(path, data))
 
     async def _download(self, attachment: discord.Attachment, path: Path) -> None:
-        if attachment.size <= self._largest_in_memory:
+        if attachment.size <= self.largest_in_memory:
             await write_durably(path, await attachment.read())
         else:
             async with self._http.stream("GET", attachment.url) as response:

@@ -8,7 +8,7 @@ from bot.popcorn.boards import Board, is_amd, is_hosted, matching, open_names
 from bot.popcorn.brev import BREV_GPU
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.source import Source
-from bot.runs import Request
+from bot.runs import Mode, Request
 
 NO_BREV = Failure(
     cause="no_brev",
@@ -45,10 +45,29 @@ def legacy_refusal(request: Request, why: str) -> RunFailed:
     )
 
 
+def follow_on(
+    earlier: Request, catalogue: Catalogue, mode: Mode | None, shape: int | None
+) -> Request:
+    """For a result's buttons: a submission, a profile of one shape, or else the same again."""
+    board, gpu = earlier.leaderboard, earlier.gpu
+    if mode:
+        known = catalogue.cached(board or "")
+        offered = not known or gpu in known.gpus  # Brev's need not be
+        return Request(kind="submit", mode=mode, leaderboard=board, gpu=gpu if offered else None)
+    if shape is not None:
+        one = shape if is_hosted(gpu or "") else None  # the older route profiles them all
+        return Request(kind="profile", leaderboard=board, gpu=gpu, shape=one)
+    return earlier
+
+
 async def choose(wish: Request, source: Source, defaults: Defaults, catalogue: Catalogue) -> Choice:
     notes: list[str] = []
     board = await _board(wish, source, defaults, catalogue, notes)
-    gpu = _brev_gpu(wish, source, notes) if wish.provider == "brev" else _gpu(wish, source, board, notes)
+    gpu = (
+        _brev_gpu(wish, source, notes)
+        if wish.provider == "brev"
+        else _gpu(wish, source, board, notes)
+    )
     chosen = {"leaderboard": board.name, "gpu": gpu, "file_name": source.file_name(board.language)}
     request = wish.model_copy(update=chosen)
     if request.kind == "profile":
@@ -106,7 +125,7 @@ def _brev_gpu(wish: Request, source: Source, notes: list[str]) -> str:
 
 
 def _check_profile(request: Request, board: Board, gpu: str, notes: list[str]) -> None:
-    if request.shape is not None and board.shapes and request.shape >= len(board.shapes):
+    if request.shape is not None and board.shapes and not 0 <= request.shape < len(board.shapes):
         raise MemberError(
             f"{board.name} has no shape {request.shape}. Its shapes go from 0 to "
             f"{len(board.shapes) - 1}, and /leaderboard shapes lists them."

@@ -28,7 +28,10 @@ BOT_FAULT = Failure(
 
 class Execution:
     def __init__(
-        self, store: Store, runner_for: Callable[[Request], Runner], ended: Callable[[Run], None]
+        self,
+        store: Store,
+        runner_for: Callable[[Request], Runner],
+        ended: Callable[[Run, str | None], None],
     ) -> None:
         self._store, self._runner_for, self._ended = store, runner_for, ended
 
@@ -50,7 +53,7 @@ class Execution:
         )
         if concluded:
             log.info("Ended: %s", outcome.cause or "done", extra={"run": run.number})
-            self._ended(run)
+            self._ended(run, outcome.cause)
         return concluded
 
     async def _outcome(self, job: Job) -> Outcome:

@@ -1,7 +1,9 @@
 """A member's own runs: finding, cancelling and comparing them."""
 
+from typing import NamedTuple
+
 from bot.analysis.compare import compare
-from bot.analysis.models import Comparison
+from bot.analysis.models import Analysis, Comparison
 from bot.errors import MemberError
 from bot.jobs.scheduler import Scheduler
 from bot.outcomes import Failure, Outcome, ShapeResult
@@ -12,7 +14,15 @@ _CANCELLED = Failure(cause="cancelled", title="You cancelled it", advice="")
 _RECENT_RUNS = 12  # how far back /compare looks by itself
 
 Ended = tuple[Run, Outcome]
-Pair = tuple[ShapeResult, ShapeResult, Comparison]  # before, after, and what changed
+
+
+class Pair(NamedTuple):
+    shape: ShapeResult  # of the later run
+    before: Analysis
+    after: Analysis
+    comparison: Comparison
+
+
 Compared = tuple[Run, Run, list[Pair]]  # the pair to show in full comes first
 
 
@@ -74,15 +84,15 @@ def _compared(before: Ended, after: Ended, position: int | None) -> Compared:
         raise MemberError(f"{both} cannot be compared: they are of different leaderboards.")
     leading = new.shapes[new.slowest if position is None else position]
     pairs = [
-        (earlier, later, compare(earlier.analysis, later.analysis))
+        Pair(later, earlier, later.analysis, compare(earlier, later.analysis))
         for later in sorted(new.shapes, key=lambda shape: shape is not leading)
-        if later.analysis and (earlier := _counterpart(later, old)).analysis
+        if later.analysis and (earlier := _counterpart(later, old).analysis)
     ]
     wanted = pairs if position is None else pairs[:1]
-    if not any(pair[2].outcome != "incomparable" for pair in wanted):
-        why = pairs[0][2].headline if pairs else "They have no measured shape in common."
+    if not any(pair.comparison.outcome != "incomparable" for pair in wanted):
+        why = pairs[0].comparison.headline if pairs else "They have no measured shape in common."
         raise MemberError(f"{both}. {why}")
-    return old_run, new_run, [pair for pair in pairs if pair[2].outcome != "incomparable"]
+    return old_run, new_run, [pair for pair in pairs if pair.comparison.outcome != "incomparable"]
 
 
 def _counterpart(shape: ShapeResult, earlier: Outcome) -> ShapeResult:

@@ -40,7 +40,9 @@ class Progress:
         if job.over:
             return ended_status(job.run, job.link)
         if job.task is None:
-            return waiting_status((self._jobs.positions() if positions is None else positions).get(job))
+            return waiting_status(
+                (self._jobs.positions() if positions is None else positions).get(job)
+            )
         return running_status(time.time() - (job.run.started_at or time.time()), job.note)
 
     async def confirm(self, admitted: Admitted, edit: Edit) -> None:

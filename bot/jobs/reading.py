@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from bot.analysis.compare import compare
+from bot.analysis.models import Analysis
 from bot.errors import DiskFull, MemberError
 from bot.jobs.job import Job
 from bot.outcomes import Change, Failure, Outcome, ShapeResult
@@ -64,16 +65,18 @@ class Reading:
             told = compare(before.analysis, analysis).model_dump(include=set(Change.model_fields))
             shape.change = Change(since_run=number, **told)
 
-    async def detail(self, run: Run, shape: ShapeResult, position: int, launch: int) -> None:
+    async def detailed(self, run: Run, outcome: Outcome, position: int, launch: int) -> Analysis:
         """Only the leading launch's instructions are read at first, since that takes the time."""
-        uploaded = run.request.kind == "analyze"
+        shape, uploaded = outcome.shapes[position], run.request.kind == "analyze"
         path = self._store.kept_file(run, SOURCE if uploaded else shape.archive)
-        if not path or not shape.analysis or shape.analysis.launches[launch].detailed:
-            return
-        (read,) = await self._read(run, path, shape.launch_number(launch), position * uploaded)
-        assert read.analysis
-        shape.analysis.launches[launch] = read.analysis.launches[launch]
-        await self._store.outcomes.update_shape(run.number, position, shape)
+        assert shape.analysis
+        if path and not shape.analysis.launches[launch].detailed:
+            only = position if uploaded else 0
+            (read,) = await self._read(run, path, shape.launch_number(launch), only)
+            assert read.analysis
+            shape.analysis.launches[launch] = read.analysis.launches[launch]
+            await self._store.outcomes.update_shape(run.number, position, shape)
+        return shape.analysis
 
     async def _read(
         self, run: Run, path: Path, detail: Detail = "lead", only: int | None = None

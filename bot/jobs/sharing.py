@@ -69,4 +69,6 @@ class Sharing:
         except discord.NotFound:
             raise MemberError("You are no longer in the server that this run came from.") from None
         if not channel.permissions_for(member).send_messages:
-            raise MemberError("You may not write in that channel, so the bot will not post for you.")
+            raise MemberError(
+                "You may not write in that channel, so the bot will not post for you."
+            )

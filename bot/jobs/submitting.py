@@ -90,7 +90,10 @@ class Submitter:
         cli_id = await self._links.cli_id(member_id)
         source = (self._store.folder_of(run) / SOURCE).read_bytes().decode()
         for entry in await self._api.submissions(cli_id, 20, run.request.leaderboard):
-            if entry.file_name == run.request.file_name and entry.submission_time.timestamp() > since:
+            if (
+                entry.file_name == run.request.file_name
+                and entry.submission_time.timestamp() > since
+            ):
                 submission = await self._api.submission(cli_id, entry.id)
                 claimed = await self._store.runs.remote_ids_of(member_id, since - _JOB_SECONDS)
                 # A profile is stored as a submission too, but has no job.

@@ -23,7 +23,7 @@ class Board(Reply):
     name: str
     deadline: Moment
     gpus: list[str]
-    shapes: list[str] = []
+    shapes: list[str]
     closed: bool = False
     language: str = "py"
     multi_gpu: bool = False
@@ -32,6 +32,11 @@ class Board(Reply):
     @property
     def ended(self) -> bool:
         return self.deadline <= datetime.now(UTC)
+
+    @property
+    def cannot_be_profiled(self) -> bool:
+        """rocPROF traces the whole process, so it needs no NVTX range."""
+        return self.lacks_nvtx_range and not all(map(is_amd, self.gpus))
 
     def gpu_named(self, typed: str | None) -> str:
         """The leaderboard's spelling of a GPU; with none typed, its only one."""

@@ -14,7 +14,9 @@ _COMPILER_ERROR = re.compile(
 )
 _EXCEPTION = re.compile(r"(?:\w+\.)*(\w*(?:Error|Exception|OutOfResources|Exit))(:|$)")
 _OWN_FRAME = re.compile(r'\s*File "(?:.*/)?submission\.py", line \d+')
-_BAD_ACCESS = re.compile(r"LaunchFailed|illegal memory access|misaligned address|Memory access fault")
+_BAD_ACCESS = re.compile(
+    r"LaunchFailed|illegal memory access|misaligned address|Memory access fault"
+)
 _FOLDERS = re.compile(r"(?<![\w.:/])(?:/[\w.+-]+)+/(?=[\w.+-]+\.\w+)")
 _TIMEOUT, _CUDA_FAILED = 114, 110
 _EVALUATOR_FAULTS = (111, 113)
@@ -62,7 +64,9 @@ def diagnose(run: Output | None, compilation: Output | None, kernel: str | None 
         advice = "Mend the first error; the later ones often follow from it."
         if any("cuda.cu" in line for line in errors):
             advice += " Line numbers count within the file that load_inline generates."
-        return _failure("compile_error", "The code does not compile", advice, errors or _tail(lines))
+        return _failure(
+            "compile_error", "The code does not compile", advice, errors or _tail(lines)
+        )
     if faults := [line for line in lines if _BAD_ACCESS.search(line)]:
         advice = (
             "That is nearly always an illegal memory access: an index out of bounds or a "

@@ -5,7 +5,7 @@ import contextlib
 import json
 import logging
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
@@ -26,11 +26,11 @@ MAX_REPLY_BYTES = 1_000_000_000
 _WRITE_BYTES = 1 << 20
 _PROXY_STATUSES = (408, 502, 503, 504)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
-_adapter = cache(TypeAdapter[Any])
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def new_client(transport: httpx.AsyncBaseTransport | None = None) -> httpx.AsyncClient:
-    """No connection is reused: an upload down one that has gone stale would look like a lost run."""
+    """No connection is reused: an upload down a stale one would look like a lost run."""
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
     return httpx.AsyncClient(transport=transport, limits=limits, timeout=30)
 

@@ -30,6 +30,7 @@ class Act(StrEnum):
     FRIEND = "friend"
 
     BOARDS = "boards"
+    PICK_BOARD = "board"
     STANDINGS = "standings"
 
     AUDIT = "audit"

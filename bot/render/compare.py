@@ -46,9 +46,7 @@ def _findings(heading: str, findings: Sequence[Finding]) -> Field:
     return heading, lines(*(f"**{finding_title(x)}:** {prose(x.evidence, 250)}" for x in findings))
 
 
-def compare_card(
-    before: Run, after: Run, pairs: Sequence[tuple[ShapeResult, Comparison]]
-) -> Card:
+def compare_card(before: Run, after: Run, pairs: Sequence[tuple[ShapeResult, Comparison]]) -> Card:
     """The first pair is shown in full."""
     shape, comparison = pairs[0]
     kernels = [
@@ -59,7 +57,10 @@ def compare_card(
     fields = [
         _findings("Findings gone", comparison.findings_gone),
         _findings("New findings", comparison.findings_new),
-        *((f"{title}: rows that moved", block(rows)) for title, rows in moved_rows(comparison, _ROWS)),
+        *(
+            (f"{title}: rows that moved", block(rows))
+            for title, rows in moved_rows(comparison, _ROWS)
+        ),
         ("Kernels", lines(*kernels)),
         ("Other shapes", lines(*others)),
     ]

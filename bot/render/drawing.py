@@ -5,6 +5,7 @@ A phone shows a picture about 320 points wide, so the figure is narrow and its t
 
 import io
 from datetime import UTC, datetime
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -20,8 +21,13 @@ _WIDTH, _DPI, _ROW = 4.8, 170, 0.25
 _BACKGROUND, _TRACK, _INK, _FAINT = "#1e1f22", "#33353b", "#f2f3f5", "#a9aeb6"
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 _COLOURS = ("#56b4e9", "#e69f00", "#2fbf94", "#cc79a7")
-_FIXED_COLOURS = {OTHER_KERNELS: _FAINT, "graph": "#8f7ee7", "copy": "#f0e442", "collective": "#d55e00"}
-_STYLE = {
+_FIXED_COLOURS = {
+    OTHER_KERNELS: _FAINT,
+    "graph": "#8f7ee7",
+    "copy": "#f0e442",
+    "collective": "#d55e00",
+}
+_STYLE: dict[Any, object] = {
     "text.parse_math": False,  # a dollar sign in a name is only a dollar sign
     "font.size": 11,
     "figure.facecolor": _BACKGROUND,

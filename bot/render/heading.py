@@ -47,7 +47,7 @@ def provenance(run: Run, outcome: Outcome, shape: ShapeResult) -> str:
     limit = analysis.launch_limit if analysis and request.launches is None else None
     return joined(
         request.file_name,
-        analysis and profiler_name(analysis),
+        profiler_name(analysis) if analysis else None,
         request.gpu and ("on Brev" if request.provider == "brev" else f"asked for {request.gpu}"),
         options_text(request),
         f"up to {limit} launches" if limit else None,

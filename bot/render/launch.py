@@ -82,9 +82,10 @@ def limit_warning(analysis: Analysis, *, in_discord: bool) -> str | None:
     if not analysis.hit_launch_limit or analysis.launch_limit is None:
         return None
     narrow, widen = ("kernel", "launches") if in_discord else ("--kernel-name", "--launch-count")
+    limit = counted(analysis.launch_limit, "launch", "launches")
     return (
-        f"The capture stopped at its limit of {counted(analysis.launch_limit, 'launch', 'launches')}"
-        f", so later ones may be missing. Filter with `{narrow}`, or raise `{widen}`."
+        f"The capture stopped at its limit of {limit}, so later ones may be missing. "
+        f"Filter with `{narrow}`, or raise `{widen}`."
     )
 
 

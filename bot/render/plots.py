@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from bot.analysis.models import Analysis, Roofline
+from bot.popcorn.models import Entry
 from bot.render.launch import name_of
 from bot.render.tables import PHONE_ROWS, Table, tables_of
 from bot.render.text import one_line
@@ -77,7 +78,10 @@ def _figure(value: float | None) -> str:
 
 def tables_plot(tables: Tables) -> Bars | None:
     panels = [
-        _panel(table, [Bar(label=x.label, value=x.value or 0, text=_figure(x.value)) for x in table.rows])
+        _panel(
+            table,
+            [Bar(label=x.label, value=x.value or 0, text=_figure(x.value)) for x in table.rows],
+        )
         for table in tables_of(tables, PHONE_ROWS - 1)
         if any(row.value is not None for row in table.rows)
     ]
@@ -125,7 +129,11 @@ def comparison_plot(before: Analysis, after: Analysis) -> Bars:
         return plot
     earlier = {table.key: table for table in tables_of(before.launches[before.lead].tables)}
     for table in tables_of(after.launches[after.lead].tables):
-        old = {row.label: row.value for row in earlier[table.key].rows} if table.key in earlier else {}
+        old = (
+            {row.label: row.value for row in earlier[table.key].rows}
+            if table.key in earlier
+            else {}
+        )
         bars = [
             Bar(label=row.label, value=row.value, before=was, text=f"{was:.1f} → {row.value:.1f}")
             for row in table.rows
@@ -135,3 +143,14 @@ def comparison_plot(before: Analysis, after: Analysis) -> Bars:
         if bars:
             plot.panels.append(_panel(table, bars[:4]))
     return plot
+
+
+def standings_plot(entries: Sequence[Entry], account: str | None) -> Bars | None:
+    times = [(f"{x.rank}. {x.user_name}", x.submission_score * 1e9) for x in entries]
+    own = next((place for place, x in enumerate(entries) if x.user_id == account), None)
+    return times_plot("Best times: shorter is better", times, own) if times else None
+
+
+def record_plot(board: str, gpu: str, points: list[tuple[float, float]]) -> Record | None:
+    title = f"First place: {one_line(board, 16)}, {one_line(gpu, 8)}"
+    return Record(title=title, points=points) if len(points) > 1 else None

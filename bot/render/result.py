@@ -80,7 +80,9 @@ def change_line(change: Change | None) -> str | None:
 
 def _notes(run: Run, outcome: Outcome, shape: ShapeResult) -> str:
     analysis, profiled = shape.analysis, run.request.kind == "profile"
-    warnings = [limit_warning(analysis, in_discord=profiled), *analysis.warnings] if analysis else []
+    warnings = (
+        [limit_warning(analysis, in_discord=profiled), *analysis.warnings] if analysis else []
+    )
     traced = profiled and (analysis is None or analysis.format == "rocprof")
     return lines(
         *(f"⚠️ {prose(warning, 400)}" for warning in warnings[:5] if warning),

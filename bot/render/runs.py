@@ -15,6 +15,7 @@ THREAD_NOTICE = (
     "Results go to a private thread, which people with Manage Threads can read too. "
     "/delivery switches to DMs."
 )
+ROWS = 8
 _ELAPSED_STEP = 15  # seconds; each step costs an edit
 _MARKS = {"done": "✅", "failed": "❌", "cancelled": "🚫", None: "⏳"}
 
@@ -42,7 +43,9 @@ def waiting_status(position: int | None) -> str:
 
 def running_status(seconds: float, note: str | None) -> str:
     shown = seconds // _ELAPSED_STEP * _ELAPSED_STEP
-    return joined(f"⚙️ Running{f' for {elapsed(shown)}' if shown else ''}.", note and prose(note), by=" ")
+    return joined(
+        f"⚙️ Running{f' for {elapsed(shown)}' if shown else ''}.", note and prose(note), by=" "
+    )
 
 
 def ended_status(run: Run, link: str | None) -> str:
@@ -68,6 +71,21 @@ def summary_of(outcome: Outcome) -> str:
         return shape.failure.title
     several = f"slowest of {len(outcome.shapes)}" if len(outcome.shapes) > 1 else None
     return joined(duration(shape.total_ns), several, "wrong result" if shape.wrong else None)
+
+
+def cancelled_text(run: Run) -> str:
+    if not run.uploads:
+        return f"Run #{run.number} is cancelled."
+    if run.request.kind == "submit":
+        return f"Run #{run.number} is cancelled here. Popcorn already has it, and still runs it."
+    return (
+        f"Run #{run.number} is cancelled. It was already sent, so it may count toward your limit."
+    )
+
+
+def run_choice(run: Run, summary: str | None) -> tuple[int, str]:
+    what = f"#{run.number} {kind_of(run.request)} of {run.request.file_name}"
+    return run.number, joined(what, summary or run.state)
 
 
 def runs_card(listed: Sequence[Listed], page: Page, total: int) -> Card:

@@ -92,7 +92,9 @@ def _next_steps(run: Run, result: SubmissionResult, *, passed: bool) -> list[But
     buttons = []
     if timed := [case for case in result.benchmarks if case.mean_ns]:
         slowest = max(timed, key=lambda case: case.mean_ns or 0).index
-        buttons.append(Button("Profile slowest shape", action(Act.PROFILE_SHAPE, run.number, slowest)))
+        buttons.append(
+            Button("Profile slowest shape", action(Act.PROFILE_SHAPE, run.number, slowest))
+        )
     if passed and run.request.mode == "test":
         buttons.append(Button("Benchmark", action(Act.BENCHMARK, run.number)))
     if passed and run.request.mode == "benchmark":

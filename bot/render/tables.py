@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from bot.render.text import one_line
 from bot.reports.models import Rows, Tables
 from bot.reports.tables import SELECTED_ROW
-from bot.render.text import one_line
 from bot.units import NOT_MEASURED, percent
 
 TITLES = {"throughput": "GPU Throughput", "pipes": "Pipe Utilization", "warp_state": "Warp State"}
@@ -64,7 +64,11 @@ def _table(key: str, values: Rows, most: int | None) -> Table:
     stalls = {k: v for k, v in values.items() if key == "warp_state" and k != SELECTED_ROW and v}
     stalled = sum(stalls.values())
     rows = [
-        Row(short_label(label), value, stalls[label] / stalled if stalled and label in stalls else None)
+        Row(
+            short_label(label),
+            value,
+            stalls[label] / stalled if stalled and label in stalls else None,
+        )
         for label, value in values.items()
     ]
     if most and key != "throughput":

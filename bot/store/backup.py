@@ -78,7 +78,9 @@ def restore(files: DataFolder, source: Path) -> int:
                 runs = _verify(draft.database)
                 for stale in files.root.glob(f"{files.database.name}-*"):  # another database's log
                     stale.unlink()
-                shutil.copytree(draft.runs, files.runs, copy_function=os.replace, dirs_exist_ok=True)
+                shutil.copytree(
+                    draft.runs, files.runs, copy_function=os.replace, dirs_exist_ok=True
+                )
                 draft.database.replace(files.database)  # last, so that a failure can be retried
         except OSError as error:
             raise SetupError(f"Cannot restore {source}: {_reason(error)}.") from None

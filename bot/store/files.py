@@ -13,7 +13,7 @@ import filelock
 from bot.errors import DiskFull, SetupError
 
 SOURCE = "source"  # in a run's folder: the member's file
-_RESERVE_BYTES = 100_000_000  # left for the database, and for the replies of runs under way
+RESERVE_BYTES = 100_000_000  # left for the database, and for the replies of runs under way
 
 
 class DataFolder:
@@ -58,7 +58,7 @@ class DataFolder:
         return shutil.disk_usage(self.root).free
 
     def new_run_folder(self, expected_bytes: int) -> Path:
-        if self.free_bytes() < expected_bytes + _RESERVE_BYTES:
+        if self.free_bytes() < expected_bytes + RESERVE_BYTES:
             raise DiskFull
         folder = self.runs / uuid.uuid4().hex
         folder.mkdir()

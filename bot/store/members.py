@@ -82,8 +82,9 @@ class Members:
         )
 
     async def _update(self, member_id: int, **columns: object) -> None:
+        names, marks = ", ".join(columns), ", ?" * len(columns)
         await self._db.rows(
-            f"INSERT INTO members (member_id, {', '.join(columns)}) VALUES (?{', ?' * len(columns)})"
+            f"INSERT INTO members (member_id, {names}) VALUES (?{marks})"
             f" ON CONFLICT DO UPDATE SET {', '.join(f'{x} = excluded.{x}' for x in columns)}",
             member_id,
             *columns.values(),

@@ -43,8 +43,10 @@ class NewsStore:
         )
 
     async def unsubscribe(self, guild_id: int, channel_id: int) -> bool:
-        sql = "DELETE FROM subscriptions WHERE guild_id = ? AND channel_id = ? RETURNING 1"
-        return bool(await self._db.rows(sql, guild_id, channel_id))
+        own = "FROM subscriptions WHERE guild_id = ? AND channel_id = ?"
+        unsent = f"DELETE FROM announcements WHERE channel_id IN (SELECT channel_id {own})"
+        steps = (unsent, f"DELETE {own} RETURNING 1")
+        return bool(await self._db.together((sql, (guild_id, channel_id)) for sql in steps))
 
     async def watched(self) -> dict[str, str]:
         return {row[0]: row[1] for row in await self._db.rows("SELECT * FROM watched")}

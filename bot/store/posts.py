@@ -46,7 +46,9 @@ class Posts:
         return bool(await self._db.value("SELECT 1 FROM posts WHERE message_id = ?", message_id))
 
     async def about_runs_of(self, member_id: int) -> list[Post]:
-        rows = await self._db.rows(f"{_POST} JOIN runs ON run = number WHERE member_id = ?", member_id)
+        rows = await self._db.rows(
+            f"{_POST} JOIN runs ON run = number WHERE member_id = ?", member_id
+        )
         return [Post(*row) for row in rows]
 
     async def drop_announced_before(self, moment: float) -> None:

@@ -53,7 +53,8 @@ def stored_vault(given_key: str | None, key_file: Path, sample: bytes | None) ->
 
 def new_vault(key_file: Path) -> Vault:
     key, draft = Fernet.generate_key(), key_file.with_suffix(".new")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+    draft.touch(mode=0o600)
+    with draft.open("wb") as file:
         file.write(key)
         file.flush()
         os.fsync(file.fileno())

@@ -47,7 +47,7 @@ class Workers:
         for worker in (self._reader, self._painter):
             background.repeat(worker.keep_warm, _RESTART_SECONDS)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         for worker in (self._reader, self._painter, self._uploads, self._packer):
             await worker.close()
 
@@ -63,7 +63,9 @@ class Workers:
     ) -> list[ShapeResult]:
         worker = self._uploads if uploaded else self._reader
         places = {"path": str(path), "scratch": str(scratch), "source": _source(source)}
-        return _SHAPES.validate_json(await worker.call("shapes", **places, detail=detail, only=only))
+        return _SHAPES.validate_json(
+            await worker.call("shapes", **places, detail=detail, only=only)
+        )
 
     async def whole(
         self, path: Path, scratch: Path, source: SourceRef | None, detail: Detail

@@ -1,0 +1,120 @@
+"""The command line. Each command imports only what it needs, so that the short ones start fast."""
+
+import argparse
+import asyncio
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from bot.errors import MemberError, SetupError
+from bot.settings import Settings, load_settings
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="popcorn-bot",
+        description="Profile GPU kernels from Discord. With no command, it runs the bot.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('popcorn-bot')}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    demo = commands.add_parser("demo", help="try the bot in a browser, with no accounts")
+    demo.add_argument("--live", action="store_true", help="use the real Popcorn API")
+    demo.add_argument("--port", type=int, default=0, help="on 127.0.0.1; by default a free one")
+    demo.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    report = commands.add_parser("report", help="print a profiler file's tables and findings")
+    report.add_argument("file", type=Path)
+    report.add_argument("--json", action="store_true", help="print everything, as JSON")
+    report.add_argument("--all", action="store_true", help="print every launch in full")
+    report.add_argument("--baseline", type=Path, metavar="OLD", help="compare with an earlier file")
+    report.add_argument("--source", type=Path, metavar="FILE", help="give hot lines in this file")
+
+    commands.add_parser("doctor", help="check the set-up, and print the invite link")
+    backup = commands.add_parser("backup", help="save the database and the stored files")
+    backup.add_argument("file", type=Path)
+    restore = commands.add_parser("restore", help="unpack a backup into an empty data folder")
+    restore.add_argument("file", type=Path)
+    return parser
+
+
+def _serve(settings: Settings, _: argparse.Namespace) -> None:
+    settings.token()
+    from bot.lifecycle import serve
+    from bot.logs import configure_logging
+
+    configure_logging(settings.secrets())
+    asyncio.run(serve(settings))
+
+
+def _demo(settings: Settings, options: argparse.Namespace) -> None:
+    from bot.demo.session import run_demo
+
+    browser = not options.no_browser
+    asyncio.run(run_demo(settings, live=options.live, port=options.port, browser=browser))
+
+
+def _report(settings: Settings, options: argparse.Namespace) -> None:
+    from bot.operations.report import report
+
+    files = {"baseline": options.baseline, "source": options.source}
+    work = report(settings, options.file, **files, every_launch=options.all, as_json=options.json)
+    print(asyncio.run(work), flush=True)
+
+
+def _doctor(settings: Settings, _: argparse.Namespace) -> None:
+    from bot.operations.doctor import examine
+
+    if not asyncio.run(examine(settings)):
+        raise SetupError("Mend what failed, and run `popcorn-bot doctor` again.")
+
+
+def _backup(settings: Settings, options: argparse.Namespace) -> None:
+    from bot.store.backup import back_up
+    from bot.store.files import DataFolder
+
+    files = DataFolder(settings.data_dir)
+    runs = back_up(files, options.file)
+    key = "POPCORN_BOT_SECRET_KEY" if settings.secret_key else files.key_file
+    print(f"Saved {runs:,} runs to {options.file}. The key is not in it: keep {key} as well.")
+
+
+def _restore(settings: Settings, options: argparse.Namespace) -> None:
+    from bot.store.backup import restore
+    from bot.store.files import DataFolder
+
+    files = DataFolder(settings.data_dir)
+    runs = restore(files, options.file)
+    print(
+        f"Restored {runs:,} runs to {files.root}. The bot needs its original key, in "
+        f"POPCORN_BOT_SECRET_KEY or at {files.key_file}."
+    )
+
+
+_COMMANDS = {
+    None: _serve,
+    "demo": _demo,
+    "report": _report,
+    "doctor": _doctor,
+    "backup": _backup,
+    "restore": _restore,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may lack µ and →
+    try:
+        _COMMANDS[options.command](load_settings(os.environ), options)
+    except (SetupError, MemberError) as error:
+        print(" ".join(str(error).split()), file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,90 @@
+"""Starts the bot, and stops it gently on SIGTERM."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+from collections.abc import AsyncIterator
+
+import discord
+from yarl import URL
+
+from bot.app import PopcornBot
+from bot.delivery.errors import ANY_FAULT
+from bot.errors import SetupError
+from bot.operations.health import serving_health
+from bot.services import Services, open_services
+from bot.settings import BAD_TOKEN, Settings
+from bot.workers.pool import Workers
+
+log = logging.getLogger(__name__)
+
+_SYNC_RETRY_SECONDS = 30
+
+
+def stop_signal() -> asyncio.Event:
+    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+    return stopping
+
+
+def _point_at_discord(settings: Settings) -> None:
+    if settings.discord_api_url:
+        discord.http.Route.BASE = settings.discord_api_url
+    if settings.discord_gateway_url:
+        discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = URL(settings.discord_gateway_url)
+
+
+@contextlib.asynccontextmanager
+async def logged_in(
+    settings: Settings, workers: Workers
+) -> AsyncIterator[tuple[PopcornBot, Services]]:
+    """At work on its stored runs, and ready to connect to the gateway."""
+    token = settings.token()
+    _point_at_discord(settings)
+    async with (
+        PopcornBot(settings) as bot,
+        open_services(settings, bot, workers) as services,
+        serving_health(services, lambda: bot.gateway_up),
+    ):
+        await bot.add_cogs(services)
+        try:
+            await bot.login(token)
+        except discord.LoginFailure:
+            raise SetupError(BAD_TOKEN) from None
+        except ANY_FAULT as error:
+            raise SetupError(
+                f"Discord cannot be reached ({type(error).__name__}). Check the network."
+            ) from None
+        await services.start()
+        services.background.spawn(_sync_commands(bot, services))
+        yield bot, services
+
+
+async def _sync_commands(bot: PopcornBot, services: Services) -> None:
+    while True:
+        try:
+            return await bot.sync_if_changed(services)
+        except ANY_FAULT:
+            log.exception("The commands could not be synced")
+            await asyncio.sleep(_SYNC_RETRY_SECONDS)
+
+
+async def serve(settings: Settings) -> None:
+    stopping = stop_signal()
+    async with (
+        contextlib.aclosing(Workers(settings)) as workers,
+        logged_in(settings, workers) as (bot, services),
+    ):
+        workers.keep_warm(services.background)
+        connection = asyncio.create_task(bot.connect())
+        connection.add_done_callback(lambda _: stopping.set())
+        await stopping.wait()
+        log.info("Stopping: runs under way get %g s to finish", settings.grace_seconds)
+        await services.drain()
+        lost = connection.done()
+        connection.cancel()
+        await asyncio.wait([connection])
+    if lost:
+        raise SetupError(f"Discord ended the connection for good: {connection.exception()}")

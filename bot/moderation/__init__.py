@@ -1,0 +1,1 @@
+"""What moderators do to their server, and operators to the Popcorn service."""

@@ -1,0 +1,77 @@
+"""Acts on the Popcorn service itself, for every server at once. Each act is audited."""
+
+import contextlib
+import re
+from collections.abc import AsyncIterator
+
+from bot.cards import Card
+from bot.errors import MemberError
+from bot.identity.links import Links
+from bot.moderation.moderators import Actor
+from bot.popcorn.admin import PopcornAdmin
+from bot.popcorn.catalogue import Catalogue
+from bot.render.admin import stats_card, sync_card
+from bot.render.text import code
+from bot.store.rules import Rules
+
+
+def problem_set_name(typed: str | None) -> str:
+    """Empty for all of them."""
+    name = (typed or "").strip()
+    if not re.fullmatch(r"[\w./-]{0,70}", name, re.ASCII):
+        raise MemberError("A problem set is named by letters, digits, dots and dashes alone.")
+    return name
+
+
+class Operation:
+    def __init__(
+        self, admin: PopcornAdmin, catalogue: Catalogue, links: Links, rules: Rules
+    ) -> None:
+        self._admin, self._catalogue, self._links, self._rules = admin, catalogue, links, rules
+
+    async def sync(self, actor: Actor, problem_set: str, *, force: bool) -> Card:
+        which = f"the problem set {code(problem_set)}" if problem_set else "all problem sets"
+        async with self._audited(actor, f"synced {which}" + ", with force" * force):
+            report = await self._admin.sync(problem_set, force=force)
+        with contextlib.suppress(MemberError):
+            await self._catalogue.refresh()
+        return sync_card(report, forced=force)
+
+    async def set_accepting(self, actor: Actor, accepting: bool) -> str:
+        deed = f"{'started' if accepting else 'stopped'} the Popcorn service"
+        async with self._audited(actor, deed):
+            await self._admin.set_accepting(accepting)
+        return f"You {deed}, for everyone."
+
+    async def set_banned(self, actor: Actor, account: str, banned: bool) -> str:
+        deed = f"{'banned' if banned else 'unbanned'} the Popcorn account {code(account)}"
+        async with self._audited(actor, deed):
+            await self._admin.set_banned(account, banned)
+        return f"You {deed}."
+
+    async def stats(self, actor: Actor) -> Card:
+        async with self._audited(actor, "read the Popcorn service's statistics"):
+            return stats_card(await self._admin.stats())
+
+    async def account(self, member_id: int | None, typed: str | None) -> str:
+        if (member_id is None) == (typed is None):
+            raise MemberError("Give either `member` or `account`.")
+        account = await self._links.account_id(member_id) if member_id else (typed or "").strip()
+        if account is None:  # an account made through GitHub does not have the Discord id
+            raise MemberError(
+                "The bot does not know that member's Popcorn account, as they have no link or no "
+                "submission. Give their Popcorn user id as `account`."
+            )
+        if not re.fullmatch(r"\w{1,40}", account, re.ASCII):
+            raise MemberError("That is no Popcorn user id. It is a Discord or GitHub id: a number.")
+        return account
+
+    @contextlib.asynccontextmanager
+    async def _audited(self, actor: Actor, deed: str) -> AsyncIterator[None]:
+        """A try with no good answer is recorded too, since it may have taken effect."""
+        remark: str | None = "The service did not confirm it."
+        try:
+            yield
+            remark = None
+        finally:
+            await self._rules.record(actor.guild_id, actor.user_id, deed, remark)

@@ -1,0 +1,81 @@
+"""`popcorn-bot report`: a profiler file's result in a terminal."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bot.analysis.compare import compare
+from bot.analysis.models import Analysis, Comparison
+from bot.encoding import decode_text
+from bot.errors import MemberError
+from bot.render.terminal import analysis_text, comparison_text, warnings_of
+from bot.reports.models import Detail
+from bot.settings import Settings
+from bot.workers.pool import Workers
+
+
+async def report(
+    settings: Settings,
+    path: Path,
+    *,
+    baseline: Path | None,
+    source: Path | None,
+    every_launch: bool,
+    as_json: bool,
+) -> str:
+    detail: Detail = "all" if as_json or every_launch else "lead"
+    analyses = await _read(settings, path, source, detail)
+    earlier = await _read(settings, baseline, None, "lead") if baseline else []
+    results = [(x, compare(_counterpart(x, earlier), x) if earlier else None) for x in analyses]
+    if not as_json:
+        return "\n\n".join(_text(*result, every_launch) for result in results)
+    # The top level is the slowest report, so that a zip of several reads like one.
+    slowest = _json(*max(results, key=lambda result: result[0].total_ns or 0))
+    others = {"reports": [_json(*result) for result in results]} if len(results) > 1 else {}
+    return json.dumps(slowest | others, indent=2)
+
+
+async def _read(
+    settings: Settings, path: Path, source: Path | None, detail: Detail
+) -> list[Analysis]:
+    """In a worker, since a damaged report can crash NVIDIA's reader."""
+    workers = Workers(settings)
+    with tempfile.TemporaryDirectory(prefix="popcorn-report-") as folder:
+        try:
+            path.open("rb").close()
+            upload = (source.name, _as_utf8(source, Path(folder))) if source else None
+            return await workers.whole(path, Path(folder), upload, detail)
+        except OSError as error:
+            raise MemberError(f"Cannot read {error.filename}: {error.strerror}.") from None
+        except MemberError as error:
+            raise MemberError(f"{path.name}: {error}") from None
+        finally:
+            await workers.aclose()
+
+
+def _as_utf8(source: Path, folder: Path) -> Path:
+    if (text := decode_text(source.read_bytes())) is None:
+        raise MemberError(f"--source takes the kernel's source text, and {source.name} is binary.")
+    copy = folder / "member-source"
+    copy.write_bytes(text.encode())
+    return copy
+
+
+def _counterpart(analysis: Analysis, earlier: list[Analysis]) -> Analysis:
+    return max(earlier, key=lambda x: (x.shape == analysis.shape, x.label == analysis.label))
+
+
+def _text(analysis: Analysis, comparison: Comparison | None, every_launch: bool) -> str:
+    leading = [] if analysis.lead is None else [analysis.lead]
+    text = analysis_text(analysis, list(range(len(analysis.launches))) if every_launch else leading)
+    return f"{text}\n{comparison_text(comparison)}" if comparison else text
+
+
+def _json(analysis: Analysis, comparison: Comparison | None) -> dict[str, Any]:
+    left_out: dict[str, Any] = {
+        "launches": {"__all__": {"detailed"}},
+        "timeline": {"kernels": True, "lanes": {"__all__": {"spans"}}},
+    }
+    data = analysis.model_dump(mode="json", exclude=left_out) | {"warnings": warnings_of(analysis)}
+    return data | ({"comparison": comparison.model_dump(mode="json")} if comparison else {})

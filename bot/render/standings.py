@@ -1,0 +1,90 @@
+"""Leaderboards, their shapes and their standings."""
+
+import hashlib
+from collections.abc import Sequence
+
+from bot.cards import Card, Menu, action
+from bot.popcorn.boards import Board
+from bot.popcorn.models import Entry
+from bot.render.actions import Act, Page
+from bot.render.embeds import MENU_OPTIONS, card, embed, option
+from bot.render.text import escape, joined, lines, moment
+from bot.units import counted, duration, gap
+
+ROWS = 10
+
+
+def board_key(board: str, gpu: str) -> str:
+    """Short enough for a custom id, however long the names are."""
+    return hashlib.sha256(f"{board}\n{gpu}".encode()).hexdigest()[:16]
+
+
+def board_remarks(board: Board) -> str:
+    return joined(
+        "invite only" if board.closed else None,
+        "⚠️ cannot be profiled (no NVTX range)" if board.cannot_be_profiled else None,
+    )
+
+
+def _deadline(board: Board) -> str:
+    at = board.deadline.timestamp()
+    return f"{'Ended' if board.ended else 'Ends'} {moment(at)} ({moment(at, 'f')})"
+
+
+def boards_card(boards: Sequence[Board], number: int) -> Card:
+    page = Page(number, len(boards), ROWS)
+    rows = [
+        lines(
+            joined(f"**{escape(board.name, 70)}**", escape(", ".join(board.gpus), 70)),
+            joined(_deadline(board), board_remarks(board)),
+        )
+        for board in boards[page.span]
+    ]
+    options = [
+        option(f"{board.name} on {gpu}", board_key(board.name, gpu))
+        for board in boards[page.span]
+        for gpu in board.gpus
+    ]
+    menu = (
+        [Menu("Show standings", action(Act.PICK_BOARD), options[:MENU_OPTIONS])] if options else []
+    )
+    body = embed("Leaderboards", lines(*rows), footer=page.label)
+    return card(body, rows=[*menu, page.buttons(Act.BOARDS)])
+
+
+def which_gpu_card(board: Board) -> Card:
+    options = [option(gpu, board_key(board.name, gpu)) for gpu in board.gpus[:MENU_OPTIONS]]
+    return card(
+        content=f"Which GPU? {escape(board.name)} has {escape(', '.join(board.gpus))}.",
+        rows=[Menu("Show standings", action(Act.PICK_BOARD), options)],
+    )
+
+
+def shapes_card(board: Board) -> Card:
+    rows = [f"`{index}` {escape(spec, 160)}" for index, spec in enumerate(board.shapes)]
+    text = lines(*rows) or "Popcorn lists no shapes for it."
+    footer = "Give the number to /profile as its shape. Without one, all are profiled."
+    return card(embed(f"Shapes of {escape(board.name)}", text, footer=footer))
+
+
+def standings_card(
+    board: Board, gpu: str, entries: Sequence[Entry], page: Page, account: str | None
+) -> Card:
+    def row(entry: Entry) -> str:
+        first, own = entries[0].submission_score, entry.user_id == account
+        behind = (
+            f"+{gap(entry.submission_score, first)}" if entry.submission_score > first else None
+        )
+        name = escape(entry.user_name, 32) or "?"
+        who = f"`{entry.rank:>2}` " + (f"➡️ **{name} (you)**" if own else name)
+        return joined(who, f"**{duration(entry.submission_score * 1e9)}**", behind)
+
+    shown = entries[page.span]
+    elsewhere = [row(x) for x in entries if x.user_id == account and x not in shown]
+    body = embed(
+        f"{escape(board.name)} on {escape(gpu)}",
+        lines(_deadline(board), *map(row, shown)) if entries else "Nobody has a ranked time yet.",
+        [("Your place", lines(*elsewhere))],
+        footer=joined(counted(len(entries), "entry", "entries"), "gaps are to first", page.label),
+    )
+    return card(body, rows=[page.buttons(Act.STANDINGS, board_key(board.name, gpu))])

@@ -1,0 +1,82 @@
+"""/link, /unlink, /delivery and /forget."""
+
+import contextlib
+from typing import Literal
+
+import discord
+from discord import app_commands
+
+from bot.delivery.errors import ANY_FAULT
+from bot.identity.sign_in import SIGN_IN_MINUTES
+from bot.popcorn.client import SignInProvider
+from bot.render import account
+from bot.render.actions import Act
+from cogs.base import Cog, Control, Form
+from cogs.replies import answer, answer_at_once, hold, take_over, think
+
+
+class Account(Cog):
+    def controls(self) -> dict[str, Control]:
+        return {
+            Act.PASTE_ID: self._paste,
+            Act.SIGN_IN: self._ask_provider,
+            Act.SIGN_IN_WITH: self._sign_in,
+            Act.FORGET: self._forget,
+        }
+
+    @app_commands.command(description="Connect your Popcorn account, once")
+    async def link(self, interaction: discord.Interaction) -> None:
+        await think(interaction)
+        member = await self.services.store.members.get(interaction.user.id)
+        await answer(interaction, account.link_offer(linked=member.cli_id is not None))
+
+    @app_commands.command(description="Make the bot forget your Popcorn CLI id")
+    async def unlink(self, interaction: discord.Interaction) -> None:
+        await think(interaction)
+        await self.services.sign_ins.abandon(interaction.user.id)
+        was_linked = await self.services.links.unlink(interaction.user.id)
+        await answer(interaction, account.UNLINKED if was_linked else account.WAS_NOT_LINKED)
+
+    @app_commands.command(description="Choose where your results arrive")
+    @app_commands.describe(where="A private thread, or your DMs")
+    async def delivery(
+        self, interaction: discord.Interaction, where: Literal["thread", "dm"]
+    ) -> None:
+        await think(interaction)
+        await self.services.store.members.set_wants_dm(interaction.user.id, where == "dm")
+        await answer(interaction, account.DELIVERY[where])
+
+    @app_commands.command(description="Delete everything that the bot holds of you")
+    async def forget(self, interaction: discord.Interaction) -> None:
+        await answer_at_once(interaction, account.forget_question())
+
+    async def _paste(self, interaction: discord.Interaction) -> None:
+        typed = discord.ui.TextInput[Form](placeholder="cli_id: …", max_length=1000)
+
+        async def link(submitted: discord.Interaction) -> None:
+            await think(submitted)
+            await self.services.links.link_pasted(submitted.user.id, typed.value)
+            await self.services.sign_ins.abandon(submitted.user.id)
+            await answer(submitted, account.LINKED)
+
+        hint = "The cli_id line of ~/.popcorn.yaml"
+        field = discord.ui.Label[Form](text="CLI id", description=hint, component=typed)
+        await interaction.response.send_modal(Form("Link your Popcorn account", field, link))
+
+    async def _ask_provider(self, interaction: discord.Interaction) -> None:
+        await interaction.response.edit_message(**account.provider_question().to_edit())
+
+    async def _sign_in(self, interaction: discord.Interaction, provider: SignInProvider) -> None:
+        async def notify(linked: bool) -> None:
+            with contextlib.suppress(*ANY_FAULT):
+                await answer(interaction, account.LINKED if linked else account.SIGN_IN_EXPIRED)
+
+        await hold(interaction)
+        links = await self.services.sign_ins.begin(interaction.user.id, provider, notify)
+        page = account.sign_in_card(links.new_account, links.existing_account, SIGN_IN_MINUTES)
+        await answer(interaction, page)
+
+    async def _forget(self, interaction: discord.Interaction) -> None:
+        await take_over(interaction, "Deleting…")
+        left = await self.services.erasure.forget(interaction.user.id)
+        await answer(interaction, account.forgotten(left))

@@ -1,0 +1,186 @@
+"""/admin, for a server's moderators. An administrator can make it visible to anyone."""
+
+import discord
+from discord import app_commands
+from discord.app_commands import Choice, Range
+
+from bot.errors import MemberError
+from bot.moderation.moderators import Actor
+from bot.moderation.oversight import channel_problem
+from bot.render.actions import Act
+from bot.render.admin import day_plot, status_card
+from bot.render.heading import kind_of
+from bot.render.text import lines
+from bot.services import Services
+from cogs.base import Cog, Control, origin_of
+from cogs.replies import answer, hold, think
+from cogs.suggestions import choices, suggest_boards
+
+Reason = Range[str, 1, 300]
+CommandChannel = discord.TextChannel | discord.ForumChannel | discord.VoiceChannel
+
+
+def _with_problem(said: str, channel: object, *, for_commands: bool) -> str:
+    problem = channel_problem(channel, for_commands=for_commands)
+    return lines(said, problem and f"⚠️ But {problem}.")
+
+
+class Admin(Cog):
+    admin = app_commands.Group(name="admin", description="Moderate the bot here", guild_only=True)
+    channel = app_commands.Group(name="channel", description="Where commands serve", parent=admin)
+    announce = app_commands.Group(name="announce", description="Where news goes", parent=admin)
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        self._moderation, self._oversight = services.moderation, services.oversight
+        if not services.settings.moderator_roles:  # Discord cannot unhide it for a role by itself
+            self.admin.default_permissions = discord.Permissions(manage_guild=True)
+
+    def controls(self) -> dict[str, Control]:
+        return {Act.QUEUE: self._queue_page, Act.AUDIT: self._audit_page, Act.DROP_GONE: self._drop}
+
+    def _is_moderator(self, interaction: discord.Interaction) -> bool:
+        if not isinstance(member := interaction.user, discord.Member):
+            return False
+        permissions, roles = interaction.permissions, self.services.settings.moderator_roles
+        return (
+            permissions.manage_guild
+            or permissions.administrator
+            or any(map(member.get_role, roles))
+        )
+
+    def _actor(self, interaction: discord.Interaction) -> Actor:
+        if interaction.guild_id is None or not self._is_moderator(interaction):
+            raise MemberError("Only moderators may do that: it takes Manage Server, or their role.")
+        return Actor(interaction.user.id, interaction.guild_id)
+
+    async def _begin(self, interaction: discord.Interaction) -> Actor:
+        await think(interaction)
+        return self._actor(interaction)
+
+    @channel.command(name="add", description="Serve commands here. With none added, all serve")
+    @app_commands.describe(channel="It includes its threads", leaderboard="Its default leaderboard")
+    async def add_channel(
+        self,
+        interaction: discord.Interaction,
+        channel: CommandChannel,
+        leaderboard: str | None = None,
+    ) -> None:
+        actor = await self._begin(interaction)
+        said = await self._moderation.add_channel(actor, channel.id, leaderboard)
+        await answer(interaction, _with_problem(said, channel, for_commands=True))
+
+    @channel.command(name="remove", description="Stop serving commands in a channel")
+    @app_commands.describe(channel="One that was added")
+    async def remove_channel(
+        self, interaction: discord.Interaction, channel: CommandChannel
+    ) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._moderation.remove_channel(actor, channel.id))
+
+    @announce.command(name="add", description="Announce leads, deadlines and podiums in a channel")
+    @app_commands.describe(channel="Where to post", leaderboard="By default all public ones")
+    async def subscribe(
+        self,
+        interaction: discord.Interaction,
+        channel: discord.TextChannel,
+        leaderboard: str | None = None,
+    ) -> None:
+        actor = await self._begin(interaction)
+        said = await self._moderation.subscribe(actor, channel.id, leaderboard)
+        await answer(interaction, _with_problem(said, channel, for_commands=False))
+
+    @announce.command(name="remove", description="End all announcements in a channel")
+    @app_commands.describe(channel="One that is subscribed")
+    async def unsubscribe(
+        self, interaction: discord.Interaction, channel: discord.TextChannel
+    ) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._moderation.unsubscribe(actor, channel.id))
+
+    @admin.command(description="Accept and start no new runs; running ones finish")
+    @app_commands.describe(reason="Members see it")
+    async def pause(self, interaction: discord.Interaction, reason: Reason | None = None) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._moderation.pause(actor, reason))
+
+    @admin.command(description="Lift the pause")
+    async def resume(self, interaction: discord.Interaction) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._moderation.resume(actor))
+
+    @admin.command(description="Keep a member from starting or sharing runs here")
+    @app_commands.describe(member="Whom to block", reason="They see it")
+    async def block(
+        self, interaction: discord.Interaction, member: discord.User, reason: Reason | None = None
+    ) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._moderation.block(actor, member.id, reason))
+
+    @admin.command(description="Lift a member's block")
+    @app_commands.describe(member="Whom to unblock")
+    async def unblock(self, interaction: discord.Interaction, member: discord.User) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._moderation.unblock(actor, member.id))
+
+    @admin.command(description="Limit each member's runs in an hour")
+    @app_commands.describe(per_hour="0 lifts the limit")
+    async def quota(
+        self, interaction: discord.Interaction, per_hour: Range[int, 0, 100000]
+    ) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._moderation.set_quota(actor, per_hour))
+
+    @admin.command(description="This server's waiting and running runs")
+    async def queue(self, interaction: discord.Interaction) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, self._oversight.queue(actor.guild_id, 0))
+
+    @admin.command(description="Stop a member's run. They are told")
+    @app_commands.describe(run="Its number, from /admin queue")
+    async def cancel(self, interaction: discord.Interaction, run: int) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._moderation.cancel(actor, run))
+
+    @admin.command(description="The API, the queue, failures, disk use and channel problems")
+    async def status(self, interaction: discord.Interaction) -> None:
+        actor = await self._begin(interaction)
+        status = await self._oversight.status(actor.guild_id, origin_of(interaction).channel_id)
+        chart = await self.services.workers.chart(day_plot(status.last_day))
+        await answer(interaction, status_card(status).with_chart(chart))
+
+    @admin.command(description="Who changed what, when and why")
+    async def audit(self, interaction: discord.Interaction) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._oversight.audit(actor.guild_id, 0))
+
+    @add_channel.autocomplete("leaderboard")
+    @subscribe.autocomplete("leaderboard")
+    async def _boards(self, interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
+        return await suggest_boards(self.services, typed) if self._is_moderator(interaction) else []
+
+    @cancel.autocomplete("run")
+    async def _runs(self, interaction: discord.Interaction, typed: str) -> list[Choice[int]]:
+        if not self._is_moderator(interaction):
+            return []
+        runs = (job.run for job in self._oversight.jobs_of(self._actor(interaction).guild_id))
+        return choices(
+            ((x.number, f"#{x.number} {kind_of(x.request)}, {x.state}") for x in runs), typed
+        )
+
+    async def _queue_page(self, interaction: discord.Interaction, page: str) -> None:
+        await hold(interaction)
+        await answer(
+            interaction, self._oversight.queue(self._actor(interaction).guild_id, int(page))
+        )
+
+    async def _audit_page(self, interaction: discord.Interaction, page: str) -> None:
+        await hold(interaction)
+        guild_id = self._actor(interaction).guild_id
+        await answer(interaction, await self._oversight.audit(guild_id, int(page)))
+
+    async def _drop(self, interaction: discord.Interaction) -> None:
+        actor = await self._begin(interaction)
+        states = await self._oversight.channels(actor.guild_id, origin_of(interaction).channel_id)
+        gone = {state.channel_id for state in states if state.gone}
+        await answer(interaction, await self._moderation.drop_channels(actor, gone))

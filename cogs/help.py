@@ -1,0 +1,24 @@
+"""/help."""
+
+import discord
+from discord import app_commands
+
+from bot.render.actions import Act
+from bot.render.help import help_card
+from cogs.base import Cog, Control
+from cogs.replies import answer_at_once, take_over
+
+
+class Help(Cog):
+    def controls(self) -> dict[str, Control]:
+        return {Act.HELP: self._topic, Act.DISMISS: self._dismiss}
+
+    @app_commands.command(description="How to get your first profile, and what the findings mean")
+    async def help(self, interaction: discord.Interaction) -> None:
+        await answer_at_once(interaction, help_card())
+
+    async def _topic(self, interaction: discord.Interaction, topic: str) -> None:
+        await interaction.response.edit_message(**help_card(topic).to_edit())
+
+    async def _dismiss(self, interaction: discord.Interaction) -> None:
+        await take_over(interaction, "Nothing was done.")

@@ -1,0 +1,140 @@
+"""Everything that starts a run: /profile, /submit, /analyze, and the buttons that repeat one."""
+
+from functools import partial
+
+import discord
+from discord import app_commands
+from discord.app_commands import Choice, Range
+
+from bot.jobs.admission import Upload
+from bot.jobs.choices import follow_on
+from bot.render.actions import Act
+from bot.runs import Mode, NameBase, Origin, Provider, Request
+from cogs.base import Cog, Control, Form, origin_of
+from cogs.replies import answer, think
+from cogs.suggestions import suggest_boards, suggest_gpus, suggest_shapes
+
+_TARGET = {
+    "file": "Your submission: the .py or .cu file",
+    "leaderboard": "By default the file's #!POPCORN line, this channel's, or your last one",
+    "gpu": "By default the file's #!POPCORN line, or the leaderboard's only one",
+}
+
+
+class Profile(Cog):
+    def controls(self) -> dict[str, Control]:
+        return {
+            Act.NEW_VERSION: self._new_version,
+            Act.RUN_AGAIN: self._reuse,
+            Act.BENCHMARK: partial(self._reuse, mode="benchmark"),
+            Act.RANKED: partial(self._reuse, mode="ranked"),
+            Act.PROFILE_SHAPE: self._reuse,
+        }
+
+    @app_commands.command(description="Profile a kernel with Nsight Compute, and learn what to fix")
+    @app_commands.guild_only()
+    @app_commands.describe(
+        **_TARGET,
+        shape="One benchmark shape, from 0. By default all are profiled",
+        kernel="Capture only this kernel: its name, or regex: and a pattern",
+        kernel_name_base="Which form of the name `kernel` is matched against",
+        launches="How many launches to capture for each shape; 10 by default",
+        provider="Where to profile; hosted by default. Brev has a B200",
+    )
+    async def profile(
+        self,
+        interaction: discord.Interaction,
+        file: discord.Attachment,
+        leaderboard: str | None = None,
+        gpu: str | None = None,
+        shape: int | None = None,
+        kernel: Range[str, 1, 1024] | None = None,
+        kernel_name_base: NameBase | None = None,
+        launches: Range[int, 1] | None = None,
+        provider: Provider = "hosted",
+    ) -> None:
+        wish = Request(
+            kind="profile",
+            leaderboard=leaderboard,
+            gpu=gpu,
+            shape=shape,
+            kernel=kernel,
+            kernel_name_base=kernel_name_base,
+            launches=launches,
+            provider=provider,
+        )
+        await self._start(interaction, origin_of(interaction), wish, file)
+
+    @app_commands.command(description="Test, benchmark or rank a kernel")
+    @app_commands.guild_only()
+    @app_commands.describe(**_TARGET, mode="Only ranked counts for the standings")
+    async def submit(
+        self,
+        interaction: discord.Interaction,
+        file: discord.Attachment,
+        mode: Mode,
+        leaderboard: str | None = None,
+        gpu: str | None = None,
+    ) -> None:
+        wish = Request(kind="submit", mode=mode, leaderboard=leaderboard, gpu=gpu)
+        await self._start(interaction, origin_of(interaction), wish, file)
+
+    @app_commands.command(description="Read a profiler file that you made yourself")
+    @app_commands.guild_only()
+    @app_commands.describe(file="From ncu, Nsight Systems (SQLite) or rocprofv3, or a zip of them")
+    async def analyze(self, interaction: discord.Interaction, file: discord.Attachment) -> None:
+        await self._start(interaction, origin_of(interaction), Request(kind="analyze"), file)
+
+    @profile.autocomplete("leaderboard")
+    @submit.autocomplete("leaderboard")
+    async def _boards(self, _: discord.Interaction, typed: str) -> list[Choice[str]]:
+        return await suggest_boards(self.services, typed)
+
+    @profile.autocomplete("gpu")
+    @submit.autocomplete("gpu")
+    async def _gpus(self, interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
+        return await suggest_gpus(self.services, interaction, typed)
+
+    @profile.autocomplete("shape")
+    async def _shapes(self, interaction: discord.Interaction, typed: str) -> list[Choice[int]]:
+        return await suggest_shapes(self.services, interaction, typed)
+
+    async def _new_version(self, interaction: discord.Interaction, number: str) -> None:
+        run = await self.services.history.own(interaction.user.id, int(number))
+        await self.services.gate.check_start(run.origin)
+        files = discord.ui.FileUpload[Form](required=True, max_values=1)
+
+        async def start(submitted: discord.Interaction) -> None:
+            await self._start(submitted, run.origin, run.request, files.values[0])
+
+        hint = f"It runs with the options of run {run.number}"
+        field = discord.ui.Label[Form](text="File", description=hint, component=files)
+        await interaction.response.send_modal(Form("New version", field, start))
+
+    async def _reuse(
+        self,
+        interaction: discord.Interaction,
+        number: str,
+        shape: str | None = None,
+        mode: Mode | None = None,
+    ) -> None:
+        await think(interaction)
+        run = await self.services.history.own(interaction.user.id, int(number))
+        wish = follow_on(run.request, self.services.catalogue, mode, int(shape) if shape else None)
+        await self._admit(interaction, run.origin, wish, self.services.attachments.stored(run))
+
+    async def _start(
+        self,
+        interaction: discord.Interaction,
+        origin: Origin,
+        wish: Request,
+        file: discord.Attachment,
+    ) -> None:
+        await think(interaction)
+        await self._admit(interaction, origin, wish, self.services.attachments.fresh(file))
+
+    async def _admit(
+        self, interaction: discord.Interaction, origin: Origin, wish: Request, upload: Upload
+    ) -> None:
+        admitted = await self.services.admission.admit(origin, wish, upload)
+        await self.services.progress.confirm(admitted, partial(answer, interaction))

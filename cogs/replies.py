@@ -1,0 +1,87 @@
+"""Answering an interaction. Every answer is ephemeral, or replaces the message that was clicked."""
+
+import contextlib
+import logging
+from collections.abc import Awaitable
+
+import discord
+from discord import app_commands
+
+from bot.cards import Card
+from bot.delivery.errors import ANY_FAULT
+from bot.errors import DiskFull, MarkupError, MemberError, is_disk_full
+from bot.render.embeds import card
+from bot.render.text import prose
+
+log = logging.getLogger(__name__)
+
+_ALREADY_ACKNOWLEDGED = 40060
+_REPLY_IS_OURS = "reply is ours"  # in `extras`: an error may take the original response's place
+
+
+async def _acknowledged(acknowledgement: Awaitable[object]) -> None:
+    try:
+        await acknowledgement
+    except discord.HTTPException as error:
+        if error.code != _ALREADY_ACKNOWLEDGED:  # by a try that Discord answered with a 5xx
+            raise
+
+
+async def think(interaction: discord.Interaction) -> None:
+    """Acknowledge at once. The answer is to be a new, ephemeral message."""
+    interaction.extras[_REPLY_IS_OURS] = True
+    await _acknowledged(interaction.response.defer(ephemeral=True, thinking=True))
+
+
+async def hold(interaction: discord.Interaction) -> None:
+    """Acknowledge at once. The answer is to replace the message that was clicked."""
+    await _acknowledged(interaction.response.defer())
+
+
+async def take_over(interaction: discord.Interaction, text: str) -> None:
+    """Acknowledge by taking a question's buttons away, so that it is answered once."""
+    interaction.extras[_REPLY_IS_OURS] = True
+    await _acknowledged(interaction.response.edit_message(**Card(text).to_edit()))
+
+
+async def answer(interaction: discord.Interaction, reply: Card | str) -> None:
+    """After `think`, `hold` or `take_over`."""
+    whole = card(content=reply) if isinstance(reply, str) else reply
+    await interaction.edit_original_response(**whole.to_edit())
+
+
+async def answer_at_once(interaction: discord.Interaction, reply: Card) -> None:
+    await _acknowledged(interaction.response.send_message(**reply.to_send(), ephemeral=True))
+
+
+async def follow_up(interaction: discord.Interaction, reply: Card) -> None:
+    await interaction.followup.send(**reply.to_send(), ephemeral=True)
+
+
+def explain(error: BaseException, reference: int) -> str:
+    if isinstance(error, app_commands.CommandInvokeError):
+        error = error.original
+    if is_disk_full(error):
+        error = DiskFull()
+    if isinstance(error, MarkupError):
+        return str(error)
+    if isinstance(error, MemberError):
+        return prose(str(error), 1500)
+    if isinstance(error, app_commands.TransformerError):
+        return "One of the options cannot be used. Pick it from the list, and try again."
+    if isinstance(error, app_commands.CommandNotFound | app_commands.CommandSignatureMismatch):
+        return "The bot's commands have just changed. Reload Discord, and try again."
+    log.error("Unexpected fault, reference %d", reference, exc_info=error)
+    return f"The bot hit a fault. Try again, or give a moderator this reference: {reference}."
+
+
+async def report_error(interaction: discord.Interaction, error: BaseException) -> None:
+    """The one error boundary, for commands, controls and forms."""
+    reply = card(content=explain(error, interaction.id))
+    with contextlib.suppress(*ANY_FAULT):
+        if interaction.extras.get(_REPLY_IS_OURS):
+            await answer(interaction, reply)
+        elif interaction.response.is_done():
+            await follow_up(interaction, reply)
+        else:
+            await answer_at_once(interaction, reply)

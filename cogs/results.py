@@ -1,0 +1,130 @@
+"""Looking into a result: its menus, its details, /compare and sharing. All are for its owner."""
+
+import discord
+from discord import app_commands
+from discord.app_commands import Choice
+
+from bot.cards import CHART_NAME
+from bot.delivery.places import Replies
+from bot.errors import MemberError
+from bot.jobs.history import Ended
+from bot.render.actions import Act
+from bot.render.compare import compare_card
+from bot.render.details import details_cards
+from bot.render.embeds import MENU_OPTIONS
+from bot.render.plots import Roofs, analysis_plot, comparison_plot
+from bot.render.result import shape_card
+from bot.render.runs import run_choice
+from bot.render.share import share_question
+from cogs.base import Cog, Control, picked
+from cogs.replies import answer, follow_up, hold, take_over, think
+from cogs.suggestions import choices
+
+
+class Results(Cog):
+    def controls(self) -> dict[str, Control]:
+        return {
+            Act.SHAPE: self._shape,
+            Act.LAUNCH: self._launch,
+            Act.DETAILS: self._details,
+            Act.COMPARE: self._compare_with_earlier,
+            Act.SHARE: self._offer_sharing,
+            Act.POST: self._post,
+            Act.FRIEND: self._send_to_friend,
+        }
+
+    @app_commands.command(description="Set two of your profiles side by side")
+    @app_commands.describe(
+        before="The earlier run's number. By default the latest that can be compared",
+        after="The later run's number. By default your latest",
+    )
+    async def compare(
+        self, interaction: discord.Interaction, before: int | None = None, after: int | None = None
+    ) -> None:
+        await self._compare(interaction, before, after, None)
+
+    @compare.autocomplete("before")
+    @compare.autocomplete("after")
+    async def _profiles(self, interaction: discord.Interaction, typed: str) -> list[Choice[int]]:
+        listed = await self.services.store.runs.page_of(interaction.user.id, 0, 2 * MENU_OPTIONS)
+        profiles = (x for x in listed if x.run.ending == "done" and x.run.request.kind != "submit")
+        return choices((run_choice(*each) for each in profiles), typed)
+
+    async def _own(self, interaction: discord.Interaction, number: str) -> Ended:
+        return await self.services.history.ended(interaction.user.id, int(number))
+
+    async def _shape(self, interaction: discord.Interaction, number: str, _menu: str) -> None:
+        await think(interaction)
+        run, outcome = await self._own(interaction, number)
+        position = int(picked(interaction))
+        await self.services.presenter.show_shape(Replies(interaction), run, outcome, position)
+
+    async def _launch(self, interaction: discord.Interaction, number: str, position: str) -> None:
+        await hold(interaction)
+        run, outcome = await self._own(interaction, number)
+        launch = int(picked(interaction))
+        analysis = await self.services.reading.detailed(run, outcome, int(position), launch)
+        chart = await self.services.workers.chart(analysis_plot(analysis, launch))
+        parts = shape_card(run, outcome, int(position), launch).with_chart(chart).to_edit()
+        # Fetched last, since the zip may have been added since the click.
+        message = await interaction.original_response()
+        parts["attachments"] += [x for x in message.attachments if x.filename != CHART_NAME]
+        parts["content"] = message.content
+        await interaction.edit_original_response(**parts)
+
+    async def _details(
+        self, interaction: discord.Interaction, number: str, position: str, launch: str
+    ) -> None:
+        await think(interaction)
+        run, outcome = await self._own(interaction, number)
+        analysis = await self.services.reading.detailed(run, outcome, int(position), int(launch))
+        shown = analysis.launches[int(launch)]
+        figures, advice = details_cards(run, outcome.shapes[int(position)], shown)
+        plot = Roofs(roofline=shown.roofline) if shown.roofline else None
+        chart = await self.services.workers.chart(plot)
+        await answer(interaction, figures.with_chart(chart))
+        await follow_up(interaction, advice)
+
+    async def _compare_with_earlier(
+        self, interaction: discord.Interaction, number: str, position: str
+    ) -> None:
+        await self._compare(interaction, None, int(number), int(position))
+
+    async def _compare(
+        self,
+        interaction: discord.Interaction,
+        before: int | None,
+        after: int | None,
+        at: int | None,
+    ) -> None:
+        await think(interaction)
+        old, new, pairs = await self.services.history.compare(
+            interaction.user.id, before, after, at
+        )
+        chart = await self.services.workers.chart(comparison_plot(pairs[0].before, pairs[0].after))
+        reply = compare_card(old, new, [(pair.shape, pair.comparison) for pair in pairs])
+        await answer(interaction, reply.with_chart(chart))
+
+    async def _offer_sharing(
+        self, interaction: discord.Interaction, number: str, position: str, launch: str
+    ) -> None:
+        await think(interaction)
+        run = await self.services.history.own(interaction.user.id, int(number))
+        await answer(interaction, share_question(run, int(position), int(launch)))
+
+    async def _post(
+        self, interaction: discord.Interaction, number: str, position: str, launch: str
+    ) -> None:
+        await take_over(interaction, "Posting…")
+        run, outcome = await self._own(interaction, number)
+        link = await self.services.sharing.post(run, outcome, int(position), int(launch))
+        await answer(interaction, f"Shared: {link}")
+
+    async def _send_to_friend(self, interaction: discord.Interaction, number: str) -> None:
+        await take_over(interaction, "Sending…")
+        run, outcome = await self._own(interaction, number)
+        friend_id = int(picked(interaction))
+        if interaction.client.user and friend_id == interaction.client.user.id:
+            raise MemberError("Pick a member, not the bot. In a DM, use /runs in the server first.")
+        await self.services.sharing.send_to(friend_id, run, outcome)
+        await answer(interaction, f"<@{friend_id}> has the whole run by DM.")

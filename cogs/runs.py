@@ -1,0 +1,69 @@
+"""/runs and /cancel."""
+
+import discord
+from discord import app_commands
+from discord.app_commands import Choice
+
+from bot.cards import Card
+from bot.delivery.places import Replies
+from bot.render.actions import Act, Page
+from bot.render.embeds import MENU_OPTIONS
+from bot.render.runs import ROWS, cancelled_text, progress_text, run_choice, runs_card
+from cogs.base import Cog, Control, picked
+from cogs.replies import answer, hold, think
+from cogs.suggestions import choices
+
+
+class Runs(Cog):
+    def controls(self) -> dict[str, Control]:
+        return {Act.RUNS: self._turn_page, Act.OPEN_RUN: self._open}
+
+    @app_commands.command(description="List your runs, or show one again")
+    @app_commands.describe(run="The number of the run to show in full")
+    async def runs(self, interaction: discord.Interaction, run: int | None = None) -> None:
+        await think(interaction)
+        if run is None:
+            await answer(interaction, await self._page(interaction.user.id, 0))
+        else:
+            await self._show(interaction, run)
+
+    @app_commands.command(description="Stop one of your runs")
+    @app_commands.describe(run="Its number. By default your newest unfinished run")
+    async def cancel(self, interaction: discord.Interaction, run: int | None = None) -> None:
+        await think(interaction)
+        cancelled = await self.services.history.cancel(interaction.user.id, run)
+        await answer(interaction, cancelled_text(cancelled))
+
+    @runs.autocomplete("run")
+    async def _own(self, interaction: discord.Interaction, typed: str) -> list[Choice[int]]:
+        listed = await self.services.store.runs.page_of(interaction.user.id, 0, MENU_OPTIONS)
+        return choices((run_choice(*each) for each in listed), typed)
+
+    @cancel.autocomplete("run")
+    async def _unfinished(self, interaction: discord.Interaction, typed: str) -> list[Choice[int]]:
+        jobs = self.services.jobs.unended_of(interaction.user.id)
+        return choices((run_choice(job.run, None) for job in reversed(jobs)), typed)
+
+    async def _turn_page(self, interaction: discord.Interaction, page: str) -> None:
+        await hold(interaction)
+        await answer(interaction, await self._page(interaction.user.id, int(page)))
+
+    async def _open(self, interaction: discord.Interaction) -> None:
+        await think(interaction)
+        await self._show(interaction, int(picked(interaction)))
+
+    async def _page(self, member_id: int, number: int) -> Card:
+        runs = self.services.store.runs
+        page = Page(number, total := await runs.count_of(member_id), ROWS)
+        return runs_card(await runs.page_of(member_id, page.start, page.size), page, total)
+
+    async def _show(self, interaction: discord.Interaction, number: int) -> None:
+        services = self.services
+        run = await services.history.own(interaction.user.id, number)
+        if run.ending is None and (job := services.jobs.job(number)):
+            await answer(interaction, progress_text(run, services.progress.status(job)))
+            return
+        run, outcome = await services.history.ended(interaction.user.id, number)
+        await services.presenter.show(Replies(interaction), run, outcome)
+        if run.state == "parked":
+            await services.store.runs.set_state(run, "closed")

@@ -1,0 +1,68 @@
+"""Autocomplete, from the cache: Discord waits three seconds, and the API may take longer."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+import discord
+from discord.app_commands import Choice
+
+from bot.popcorn.boards import Board
+from bot.render.embeds import MENU_OPTIONS, choice_name
+from bot.render.standings import board_remarks
+from bot.render.text import joined
+from bot.services import Services
+from cogs.base import origin_of
+
+T = TypeVar("T", str, int)
+_PATIENCE_SECONDS = 1.5
+_LONGEST_VALUE = 100
+
+
+def choices(candidates: Iterable[tuple[T, str]], typed: str) -> list[Choice[T]]:
+    """Of values and their names, those whose name holds what was typed."""
+    wanted = str(typed).strip().casefold()
+    found = [(value, name) for value, name in candidates if wanted in name.casefold()]
+    found.sort(key=lambda candidate: str(candidate[0]).casefold() != wanted)
+    usable = [(value, name) for value, name in found if len(str(value)) <= _LONGEST_VALUE]
+    return [Choice(name=choice_name(name), value=value) for value, name in usable[:MENU_OPTIONS]]
+
+
+async def suggest_boards(services: Services, typed: str) -> list[Choice[str]]:
+    wanted = typed.strip().casefold()
+    boards = [
+        x for x in await services.catalogue.boards(_PATIENCE_SECONDS) if wanted in x.name.casefold()
+    ]
+    named = (
+        (x.name, joined(x.name, "ended" if x.ended else None, board_remarks(x))) for x in boards
+    )
+    return choices(named, typed)
+
+
+async def _likely_board(services: Services, interaction: discord.Interaction) -> Board | None:
+    """The file's directive cannot be seen yet, so the defaults after it stand in."""
+    await services.catalogue.boards(_PATIENCE_SECONDS)
+    origin = origin_of(interaction)
+    name = (
+        interaction.namespace.leaderboard
+        or (await services.store.rules.of(origin.guild_id)).channels.get(origin.channel_id)
+        or (await services.store.members.get(origin.member_id)).last_leaderboard
+    )
+    return services.catalogue.cached(name) if name else None
+
+
+async def suggest_gpus(
+    services: Services, interaction: discord.Interaction, typed: str
+) -> list[Choice[str]]:
+    board = await _likely_board(services, interaction)
+    boards = [board] if board else [x for x in await services.catalogue.boards(0) if not x.ended]
+    return choices({gpu: gpu for each in boards for gpu in each.gpus}.items(), typed)
+
+
+async def suggest_shapes(
+    services: Services, interaction: discord.Interaction, typed: str
+) -> list[Choice[int]]:
+    if not (board := await _likely_board(services, interaction)):
+        return []
+    guessed = None if interaction.namespace.leaderboard else board.name
+    named = ((n, joined(f"{n}: {spec}", guessed)) for n, spec in enumerate(board.shapes))
+    return choices(named, typed)
