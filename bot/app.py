@@ -14,7 +14,7 @@ from bot.jobs.gate import NOT_SERVED
 from bot.services import Services
 from bot.settings import Settings
 from cogs import COGS
-from cogs.base import Control
+from cogs.base import Cog, Control
 from cogs.replies import report_error
 
 log = logging.getLogger(__name__)
@@ -52,9 +52,11 @@ class PopcornBot(commands.Bot):
 
     async def add_cogs(self, services: Services) -> None:
         for kind in COGS:
-            cog = kind(services)
-            self._controls |= cog.controls()
-            await self.add_cog(cog)
+            await self.add_controlled_cog(kind(services))
+
+    async def add_controlled_cog(self, cog: Cog) -> None:
+        self._controls |= cog.controls()
+        await self.add_cog(cog)
 
     async def sync_if_changed(self, services: Services) -> None:
         """Discord allows only so many command creations a day."""

@@ -67,7 +67,8 @@ class Services:
         self.catalogue = Catalogue(api, background, saved_boards, partial(store.facts.set, _BOARDS))
         self.links = Links(api, store.members)
         self.sign_ins = SignIns(api, self.links, store.members, background, settings.poll_seconds)
-        outbox, routes = Outbox(client, store.posts), Routes(client, store)
+        self.routes = routes = Routes(client, store)
+        outbox = Outbox(client, store.posts)
 
         self.reading = Reading(store, workers)
         self.presenter = Presenter(store, workers, settings.full_shapes)

@@ -55,4 +55,5 @@ def expected(name):
 
 def kernel_source(name):
     """A submission, such as "matmul/naive"."""
-    return (FIXTURES / "kernels" / f"{name}.py").read_bytes()
+    path = FIXTURES / "kernels" / f"{name}.py"
+    return (path if path.exists() else FOLDERS[1] / path.name).read_bytes()

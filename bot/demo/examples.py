@@ -1,0 +1,49 @@
+"""The bundled kernels, and the replies that were recorded for them."""
+
+import gzip
+import json
+from functools import cache
+from importlib import resources
+from typing import Any
+
+BOARD, GPU = "matmul_demo", "H100"
+TIMELINE = "timeline.sqlite"
+# By file and shape, where None is all shapes.
+PROFILES: dict[tuple[str, int | None], str] = {
+    ("naive.py", 2): "hosted_naive",
+    ("tiled.py", 2): "hosted_tiled",
+    ("tensor.py", 2): "hosted_tensor",
+    ("tensor.py", None): "hosted_tensor_all_shapes",
+    ("graph.py", 2): "hosted_graph",
+    ("compile_error.py", 2): "hosted_compile_error",
+    ("wrong_result.py", 2): "hosted_wrong_result",
+}
+# By file and the API's name for the mode.
+SUBMISSIONS = {
+    ("tensor.py", "test"): "async_test_pass",
+    ("tensor.py", "benchmark"): "async_benchmark",
+    ("tensor.py", "leaderboard"): "async_ranked",
+    ("wrong_result.py", "test"): "async_test_fail",
+}
+KERNELS = list(dict.fromkeys(name for name, _ in PROFILES))
+
+
+def content(name: str) -> bytes:
+    folder = resources.files("bot.demo") / "recordings"
+    if (packed := folder / f"{name}.gz").is_file():
+        return gzip.decompress(packed.read_bytes())
+    return (folder / name).read_bytes()
+
+
+@cache
+def reply(name: str) -> Any:
+    return json.loads(content("api.json"))[name]
+
+
+def kernel_named(source: bytes) -> str | None:
+    """Which example this is, whatever its line endings and directives."""
+
+    def code(text: bytes) -> list[bytes]:
+        return [line for line in text.strip().splitlines() if not line.startswith(b"#!POPCORN")]
+
+    return next((name for name in KERNELS if code(content(name)) == code(source)), None)

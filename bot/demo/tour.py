@@ -1,0 +1,109 @@
+"""The demo's welcome, with buttons that hand the example files to the real commands."""
+
+from functools import partial
+from pathlib import Path
+
+import discord
+
+from bot.cards import Button, Card, Menu, action
+from bot.demo import examples
+from bot.demo.recorded_api import INVITE_CODE, STAGED_BOARD, RecordedApi
+from bot.jobs.admission import Upload
+from bot.render.embeds import card, embed, option
+from bot.render.text import code, lines
+from bot.runs import Request
+from bot.services import Services
+from bot.store.files import write_durably
+from cogs.base import Cog, Control, origin_of, picked
+from cogs.replies import answer, think
+
+_TRY, _STAGE, _MENU = "demo-try", "demo-stage", "demo-menu"
+_ON_SHAPE = Request(kind="profile", shape=2)
+_STEPS = {
+    "naive": ("Profile a naive matmul", "naive.py", _ON_SHAPE),
+    "tiled": ("Profile it tiled, and see the change", "tiled.py", _ON_SHAPE),
+    "tensor": ("Profile it on tensor cores, on all shapes", "tensor.py", Request(kind="profile")),
+    "graph": ("Profile several launches", "graph.py", _ON_SHAPE),
+    "compile": ("Profile a file that does not compile", "compile_error.py", _ON_SHAPE),
+    "wrong": ("Profile a wrong result", "wrong_result.py", _ON_SHAPE),
+    "test": ("Submit a test that fails", "wrong_result.py", Request(kind="submit", mode="test")),
+    "benchmark": ("Submit a benchmark", "tensor.py", Request(kind="submit", mode="benchmark")),
+    "ranked": (
+        "Submit ranked, and take the lead",
+        "tensor.py",
+        Request(kind="submit", mode="ranked"),
+    ),
+    "timeline": ("Analyze an Nsight Systems export", examples.TIMELINE, Request(kind="analyze")),
+}
+_WHERE = (
+    "This page is your private thread. Type `/` for the commands; you are also a moderator. "
+    "What the bot posts in #competition or by DM is copied here."
+)
+
+
+def save_examples(folder: Path) -> Path:
+    folder.mkdir()
+    for name in (*examples.KERNELS, examples.TIMELINE):
+        (folder / name).write_bytes(examples.content(name))
+    return folder
+
+
+def live_welcome(folder: Path) -> Card:
+    text = lines(
+        "Runs go to the **real Popcorn API**, under your own account, and count toward its limits. "
+        "Start with /link, and then /profile. The link is forgotten when the demo ends.",
+        _WHERE,
+        f"Example files are in {code(str(folder))}.",
+    )
+    return card(embed("Popcorn bot: live demo", text))
+
+
+def recorded_welcome(folder: Path) -> Card:
+    text = lines(
+        "The bot is the real one. **Its results are recordings** of real runs on an H200, and the "
+        "members and leaderboards are invented.",
+        _WHERE,
+        f"Pick an example below, or attach one from {code(str(folder))} to /profile, with shape 2. "
+        f"`/demo` brings this menu back, and the invite code is `{INVITE_CODE}`.",
+    )
+    options = [option(label, key, name) for key, (label, name, _) in _STEPS.items()]
+    buttons = [
+        Button("Profile an example", action(_TRY, "naive"), discord.ButtonStyle.primary),
+        Button("Stage an announcement", action(_STAGE)),
+    ]
+    menu = Menu("More examples", action(_MENU), options)
+    return card(embed("Popcorn bot: demo with recordings", text), rows=[buttons, menu])
+
+
+class Tour(Cog):
+    def __init__(self, services: Services, api: RecordedApi, folder: Path) -> None:
+        super().__init__(services)
+        self._api, self._folder = api, folder
+
+    def controls(self) -> dict[str, Control]:
+        return {_TRY: self._try, _MENU: self._pick, _STAGE: self._stage}
+
+    @discord.app_commands.command(description="The demo's menu of examples")
+    async def demo(self, interaction: discord.Interaction) -> None:
+        await think(interaction)
+        await answer(interaction, recorded_welcome(self._folder))
+
+    async def _pick(self, interaction: discord.Interaction) -> None:
+        await self._try(interaction, picked(interaction))
+
+    async def _try(self, interaction: discord.Interaction, key: str) -> None:
+        await think(interaction)
+        _, name, wish = _STEPS[key]
+        data = examples.content(name)
+        upload = Upload(name, len(data), partial(write_durably, data=data))
+        admitted = await self.services.admission.admit(origin_of(interaction), wish, upload)
+        await self.services.progress.confirm(admitted, partial(answer, interaction))
+
+    async def _stage(self, interaction: discord.Interaction) -> None:
+        await think(interaction)
+        if not self._api.stage_next():
+            await answer(interaction, f"`{STAGED_BOARD}` has had its podium.")
+            return
+        await self.services.catalogue.refresh()
+        self.services.announcer.round_soon()
+        await answer(interaction, f"`{STAGED_BOARD}` moves one step on. Press again for the next.")
