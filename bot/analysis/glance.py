@@ -1,8 +1,8 @@
 """A launch's key figures, and its place on a roofline."""
 
 from bot.analysis.counters import Counters
+from bot.analysis.hardware import Unit, busy_units
 from bot.analysis.models import Glance, Roof, Roofline
-from bot.analysis.time_model import TimeModel, Unit
 from bot.reports.metrics import TENSOR_RATES, Metric
 from bot.reports.models import Launch
 
@@ -59,7 +59,7 @@ def roofline(counters: Counters) -> Roofline | None:
     roofs = [
         x for x in roofs if x.name != "FP16" or x.achieved_flops >= _REAL_FP16_LOAD * x.peak_flops
     ]
-    tensor_busy = TimeModel(counters).busy[Unit.TENSOR]
+    tensor_busy = busy_units(counters)[Unit.TENSOR]
     if tensor := _tensor_roof(counters, tensor_busy):
         roofs.append(tensor)
     elif tensor_busy >= _REAL_TENSOR_LOAD:

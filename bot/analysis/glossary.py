@@ -37,7 +37,7 @@ FINDINGS = {
     "fp64_pipe": Entry(
         "Double precision",
         "FP64 runs at half the FP32 rate on most data-centre GPUs, and at 1/32 or 1/64 of it on "
-        "the others.",
+        "the others. Converting to and from double is slower still.",
     ),
     "special_function_pipe": Entry(
         "Special functions",

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from bot.analysis.counters import WARP, Counters, ratio
+from bot.analysis.hardware import Unit
 from bot.analysis.models import Finding
-from bot.analysis.time_model import Loads, TimeModel, Unit
+from bot.analysis.time_model import Loads, TimeModel
 from bot.analysis.waits import Charge, is_atomic
 from bot.reports.metrics import Metric
 from bot.units import percent
@@ -19,12 +20,14 @@ _USUAL_IDLE_LANES = 0.25
 _CHAINED_COMPARISONS = 0.2
 # These waits are as long for a full warp as for one lane.
 _WHOLE_WARP_STALLS = ("barrier", "membar", "drain", "sleeping")
+# Without samples, only these waits are charged to idle lanes: the others have likelier causes.
+_ARITHMETIC_STALLS = ("selected", "not_selected", "wait", "branch_resolving", "math_pipe_throttle")
 # Under this load a pipe is no bottleneck: the time goes to waiting, which has another cause.
 _LOADED_PIPE = 0.4
 # With this FP64 load, conversions may be what fills the special-function pipe.
 _SOME_DOUBLES = 0.05
 # A special function comes with about three instructions that scale its argument and result.
-_INSTRUCTIONS_PER_SPECIAL = 4
+_INSTRUCTIONS_TO_SCALE = 3
 # A correctly rounded division or root has about six more, around a branch to its slow path.
 _INSTRUCTIONS_TO_ROUND = 6
 # Where a file has no opcodes: the cycles for which one instruction holds a data-centre GPU's pipe.
@@ -67,7 +70,7 @@ def divergence(counters: Counters, time: TimeModel) -> Finding | None:
     }
     if Metric.ISSUE not in counters:  # ncu's total then stands for all the pipes
         waste[Unit.OTHER_COMPUTE] = idle
-    unsampled = idle * (1 - counters.stalled(*_WHOLE_WARP_STALLS))
+    unsampled = idle * counters.stalled(*_ARITHMETIC_STALLS)
     waits = sum(map(_idle_samples, counters.charges)) if counters.charges else unsampled
     threads = counters[Metric.BLOCK_THREADS]
     if 0 < threads < WARP * (1 - _USUAL_IDLE_LANES):
@@ -112,7 +115,8 @@ def _double_conversions(counters: Counters) -> float:
 def _pipe_saving(counters: Counters, time: TimeModel, waste: Loads, names: Iterable[str]) -> float:
     """The load of idle lanes is left out, since divergence is its cause."""
     idle = _idle_lanes(counters, names)
-    return time.saving(waste, waste[Unit.ISSUE]) * (1 - idle if idle > _USUAL_IDLE_LANES else 1)
+    waits = waste[Unit.ISSUE] * (1 - counters.stalled(*_WHOLE_WARP_STALLS))
+    return time.saving(waste, waits) * (1 - idle if idle > _USUAL_IDLE_LANES else 1)
 
 
 def fp64_pipe(counters: Counters, time: TimeModel) -> Finding | None:
@@ -147,10 +151,11 @@ def special_function_pipe(counters: Counters, time: TimeModel) -> Finding | None
     if own * time.loads[Unit.SPECIAL] < _LOADED_PIPE:
         return None
     estimate = ratio(time.busy[Unit.SPECIAL] / _CYCLES_PER_SPECIAL, time.busy[Unit.ISSUE])
+    calls = _part_of_issue(counters, ["MUFU"], estimate)
+    rounded = min(calls, _part_of_issue(counters, ["BSSY"], 0))
     issued = own * _part_of_issue(counters, _SPECIAL_OPCODES, estimate)
-    rounded = min(issued, _part_of_issue(counters, ["BSSY"], 0))
-    issued = min(1.0, issued * _INSTRUCTIONS_PER_SPECIAL + rounded * _INSTRUCTIONS_TO_ROUND)
-    waste = dict.fromkeys(_GENERAL_PIPES, issued) | {Unit.SPECIAL: own}
+    issued += calls * _INSTRUCTIONS_TO_SCALE + rounded * _INSTRUCTIONS_TO_ROUND
+    waste = dict.fromkeys(_GENERAL_PIPES, min(1.0, issued)) | {Unit.SPECIAL: own}
     if counters.executed("MUFU") < own * counters.executed(*_SPECIAL_OPCODES) / 2:
         summary = "Type conversions or integer divisions"
         advice = (

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from bot.analysis.counters import Counters, ratio
+from bot.analysis.hardware import Unit
 from bot.analysis.models import Finding
-from bot.analysis.time_model import TimeModel, Unit
+from bot.analysis.time_model import DISPATCHED, TimeModel
 from bot.reports.metrics import Metric
 from bot.units import percent
 
@@ -90,28 +91,37 @@ _ROOFS = {
 }
 
 
-def _limiting(counters: Counters, time: TimeModel) -> list[Unit]:
+def _limiting(counters: Counters, time: TimeModel) -> dict[Unit, float]:
+    """The units that are busy enough to be the limit, with how busy each is."""
     dram = counters.total(Metric.DRAM_READ_SECTORS, Metric.DRAM_WRITE_SECTORS)
     is_streaming = ratio(dram, counters[Metric.L2_SECTORS]) >= _STREAMING
+    busy = time.busy | {unit: ratio(time.busy[unit], 1 - time.blocked) for unit in DISPATCHED}
+    if is_streaming and (busy[Unit.L2] < _AT_ROOF or busy[Unit.DRAM] >= _LIMITING):
+        busy[Unit.L2] = 0.0
     # A tensor-core kernel is judged by the SMs that have a tile, while they work.
-    busy = {**time.busy, Unit.TENSOR: time.loads[Unit.TENSOR]}
-    return [x for x in _ROOFS if busy[x] >= _LIMITING and not (x is Unit.L2 and is_streaming)]
+    judged = busy | {Unit.TENSOR: time.loads[Unit.TENSOR]}
+    return {unit: busy[unit] for unit in _ROOFS if judged[unit] >= _LIMITING}
 
 
 def roof(counters: Counters, time: TimeModel) -> Finding | None:
     if not (units := _limiting(counters, time)):
         return None
-    busiest = max(time.busy[unit] for unit in units)
-    unit = next(unit for unit in units if time.busy[unit] >= busiest * _NEARLY_AS_BUSY)
+    unit = next(unit for unit in units if units[unit] >= max(units.values()) * _NEARLY_AS_BUSY)
     busy, found = time.busy[unit], _ROOFS[unit]
     if found is _L1 and ratio(counters[Metric.L1_SHARED], counters[Metric.L1_DATA]) > 0.5:
         found = _SHARED
     evidence = f"It uses {percent(busy)} of the peak {found.subject}"
     if unit is Unit.DRAM and (rate := counters[Metric.DRAM_BYTES_PER_S]):
         evidence += f", at {rate / 1e9:,.0f} GB/s"
+    if unit in DISPATCHED and time.blocked:
+        evidence += f", and loses {percent(time.blocked)} of its issue slots to register conflicts"
     summary = f"At the roof of {found.subject}" if busy >= _AT_ROOF else f"Bound by {found.subject}"
     return Finding(
-        kind=found.kind, summary=summary, evidence=f"{evidence}.", advice=found.advice, share=busy
+        kind=found.kind,
+        summary=summary,
+        evidence=f"{evidence}.",
+        advice=found.advice,
+        share=units[unit],
     )
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from bot.analysis.counters import SECTOR_BYTES, Counters, ratio
+from bot.analysis.hardware import Unit
 from bot.analysis.models import Finding
 from bot.analysis.rules.base import count
-from bot.analysis.time_model import TimeModel, Unit
+from bot.analysis.time_model import TimeModel
 from bot.analysis.waits import is_atomic, is_local
 from bot.reports.metrics import Metric
 from bot.reports.models import Instruction
@@ -66,7 +67,7 @@ def uncoalesced(counters: Counters, time: TimeModel) -> Finding | None:
     else:
         excess = sectors - counters[Metric.IDEAL_SECTORS] - counters.total(*_ATOMIC_SECTORS)
     wasted = ratio(excess, sectors)
-    if wasted <= _USUAL_EXCESS or Metric.IDEAL_SECTORS not in counters:
+    if wasted <= _USUAL_EXCESS or not counters[Metric.IDEAL_SECTORS]:
         return None
 
     def beyond_need(traffic: float) -> float:
@@ -106,7 +107,7 @@ def bank_conflicts(counters: Counters, time: TimeModel) -> Finding | None:
     else:
         excess = passes - counters.total(Metric.IDEAL_WAVEFRONTS, Metric.ATOMIC_WAVEFRONTS)
     wasted = ratio(excess, passes)
-    if wasted <= _USUAL_EXCESS or wasted == 1:
+    if not _USUAL_EXCESS < wasted < 1 or not counters[Metric.IDEAL_WAVEFRONTS]:
         return None
     unsampled = wasted * counters.stalled(*_SHARED_STALLS)
     waits = _waits(counters, lambda x: ratio(_excess_wavefronts(x), x.wavefronts), unsampled)
@@ -123,7 +124,7 @@ def bank_conflicts(counters: Counters, time: TimeModel) -> Finding | None:
 
 def register_spills(counters: Counters, time: TimeModel) -> Finding | None:
     accesses, sectors = counters.total(*_LOCAL_ACCESSES), counters.total(*_LOCAL_SECTORS)
-    if not accesses:
+    if not (accesses and sectors):
         return None
     to_l2, in_l1 = counters.total(*_LOCAL_L2_SECTORS), ratio(sectors, _l1_sectors(counters))
     in_l2, dram = ratio(to_l2, counters[Metric.L2_SECTORS]), counters.total(*_DRAM_SECTORS)
@@ -159,7 +160,7 @@ def register_spills(counters: Counters, time: TimeModel) -> Finding | None:
         summary=summary,
         evidence=f"{count(accesses)} local loads and stores move "
         f"{byte_size(sectors * SECTOR_BYTES)}, {percent(in_l1)} of the traffic through the L1 "
-        f"cache, with {counters[Metric.REGISTERS]:.0f} registers a thread.",
+        "cache.",
         advice=advice,
         share=time.saving(waste, _waits(counters, is_local, in_l1 * counters.stalled(*_L1_STALLS))),
     )
@@ -195,7 +196,11 @@ def atomic_contention(counters: Counters, time: TimeModel) -> Finding | None:
             share=share,
         )
     mean, hottest = counters[Metric.ATOMIC_UNIT], counters[Metric.BUSIEST_ATOMIC_UNIT]
-    skew = f" The busiest L2 slice gets {hottest / mean:.1f}× its share of them." if mean else ""
+    skew = (
+        f" The busiest L2 slice gets {hottest / mean:.1f}× its share of them."
+        if 0 < mean < hottest
+        else ""
+    )
     return Finding(
         kind="atomic_contention",
         summary="Atomics queue up in global memory",

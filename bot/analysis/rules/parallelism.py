@@ -3,8 +3,9 @@
 import math
 
 from bot.analysis.counters import Counters, ratio
+from bot.analysis.hardware import Unit
 from bot.analysis.models import Finding
-from bot.analysis.time_model import LAUNCH_NS, TimeModel, Unit
+from bot.analysis.time_model import LAUNCH_NS, TimeModel
 from bot.reports.metrics import Metric
 from bot.units import byte_size, counted, duration, percent
 
@@ -53,7 +54,7 @@ def small_grid(counters: Counters, time: TimeModel) -> Finding | None:
     elif not sms and blocks < _MOST_SMS and time.balance <= _LOW_OCCUPANCY:
         facts.append(f"keeps the average SM at work for {percent(time.balance)} of the time")
         filled = time.balance
-    if is_sparse and not time.is_pipelined:
+    if is_sparse and not time.may_be_pipelined:
         facts.append(f"fills {percent(waves)} of the GPU's room for warps")
         filled = min(filled, waves)
     if not blocks or not facts:
@@ -70,7 +71,7 @@ def small_grid(counters: Counters, time: TimeModel) -> Finding | None:
     )
 
 
-def _limiter(counters: Counters) -> tuple[str, str, str]:
+def _limiter(counters: Counters) -> tuple[str, str, str] | None:
     """What caps the blocks on an SM: its name, its figure and the way out."""
     shared = byte_size(counters.total(Metric.SHARED_STATIC, Metric.SHARED_DYNAMIC))
     block_size = (
@@ -94,18 +95,21 @@ def _limiter(counters: Counters) -> tuple[str, str, str]:
             "threads in each block.",
         ),
     }
+    if not all(metric in counters for metric in limiters):
+        return None
     return limiters[min(limiters, key=lambda metric: counters[metric] or math.inf)]
 
 
 def low_occupancy(counters: Counters, time: TimeModel) -> Finding | None:
     possible = counters.share(Metric.THEORETICAL_OCCUPANCY)
     achieved = counters.share(Metric.ACHIEVED_OCCUPANCY)
-    if not 0 < possible <= _LOW_OCCUPANCY or not achieved or time.is_pipelined:
+    if not 0 < possible <= _LOW_OCCUPANCY or not achieved or time.may_be_pipelined:
         return None
     waves = counters[Metric.WAVES]
-    if waves <= _LOW_OCCUPANCY:  # the grid does not fill even this room
+    # With half a wave or less, the grid does not fill even this room.
+    if waves <= _LOW_OCCUPANCY or not (limiter := _limiter(counters)):
         return None
-    name, figure, advice = _limiter(counters)
+    name, figure, advice = limiter
     if waves <= 1:
         advice += " Then launch more blocks."
     return Finding(
@@ -120,7 +124,7 @@ def low_occupancy(counters: Counters, time: TimeModel) -> Finding | None:
 
 def barrier_wait(counters: Counters, time: TimeModel) -> Finding | None:
     waiting = counters.stalled("barrier")
-    if waiting <= _USUAL_BARRIER_WAIT or time.is_pipelined:
+    if waiting <= _USUAL_BARRIER_WAIT or time.may_be_pipelined:
         return None
     # Barriers share a pipe with constant loads and special registers. Only ncu's total shows it.
     of_pipe = ratio(counters.executed("BAR"), counters.executed("BAR", "LDC", "S2R"))

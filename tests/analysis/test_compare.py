@@ -1,0 +1,117 @@
+"""What changed between two captures, and when nothing can be said."""
+
+import subprocess
+import sys
+
+import pytest
+
+from bot.analysis.analyse import analyse
+from bot.analysis.compare import compare
+from bot.reports.models import Launch, Report, Timeline, Total
+from tests.support.analyses import report
+
+
+def capture(*launches, **options):
+    """Launches as (name, microseconds)."""
+    launches = [Launch(name=name, duration_ns=us and us * 1000) for name, us in launches]
+    return analyse(Report(format="ncu-rep", launches=launches, **options))
+
+
+def timeline(us):
+    kernels = [Total(name="work", launches=5, total_ns=us * 1000)]
+    return analyse(Report(format="nsys", timeline=Timeline(kernels=kernels)))
+
+
+def pairs(comparison):
+    return {(change.before_name, change.after_name) for change in comparison.kernels}
+
+
+def test_naive_to_tiled():
+    naive, tiled = analyse(report("hosted_naive")), analyse(report("hosted_tiled"))
+    comparison = compare(naive, tiled)
+    assert (comparison.outcome, comparison.headline) == ("faster", "35.4 ms → 1.87 ms, 19× faster")
+    assert pairs(comparison) == {("matmul_naive", "matmul_tiled")}
+    assert [finding.kind for finding in comparison.findings_gone] == ["uncoalesced"]
+    assert [finding.kind for finding in comparison.findings_new] == ["shared_memory_bound"]
+    moved = [row.label for row in comparison.rows]
+    assert "Stall LG Throttle" in moved and "Selected" not in moved
+    assert compare(tiled, naive).headline.endswith("19× slower")
+
+
+def test_two_profiles_of_one_kernel_are_the_same():
+    first, second = report("hosted_tensor"), report("hosted_tensor_all_shapes", 2)
+    comparison = compare(analyse(first), analyse(second))
+    assert comparison.outcome == "same"
+    assert comparison.findings_gone == comparison.findings_new == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "outcome"),
+    [(100, 102.5, "same"), (100, 105, "slower"), (2.0, 2.2, "same"), (2.0, 3.0, "slower")],
+)
+def test_noise_is_no_change(before, after, outcome):
+    assert compare(capture(("a", before)), capture(("a", after))).outcome == outcome
+
+
+def test_fused_kernels_are_compared_by_their_summed_time():
+    comparison = compare(capture(("scale", 60), ("shift", 60)), capture(("fused", 80)))
+    assert comparison.headline == "120 µs → 80.0 µs, 1.50× faster"
+    assert pairs(comparison) == {("scale", None), ("shift", None), (None, "fused")}
+
+
+def test_renamed_and_retuned_kernels_are_matched():
+    before = capture(("void gemm<64>(int)", 90), ("softmax_v1", 50), ("copy", 9), ("pad", 5))
+    after = capture(("softmax_v2", 70), ("void gemm<128>(int)", 30), ("copy", 9))
+    assert pairs(compare(before, after)) == {
+        ("gemm<64>", "gemm<128>"),
+        ("softmax_v1", "softmax_v2"),
+        ("copy", "copy"),
+        ("pad", None),
+    }
+
+
+@pytest.mark.parametrize(
+    ("option", "values", "words"),
+    [
+        ("device", ("NVIDIA H200", "NVIDIA B200"), "different devices"),
+        ("shape", (0, 2), "different shapes"),
+        ("kernel_filter", ("", "regex:gemm"), "filters (none and regex:gemm)"),
+    ],
+)
+def test_different_conditions_cannot_be_compared(option, values, words):
+    comparison = compare(*(capture(("a", 10), **{option: value}) for value in values))
+    assert comparison.outcome == "incomparable"
+    assert words in comparison.headline
+
+
+def test_a_capture_without_a_time_cannot_be_compared():
+    assert (
+        "later one has no measured time"
+        in compare(capture(("a", 9)), capture(("a", None))).headline
+    )
+
+
+@pytest.mark.parametrize(
+    ("after", "words"),
+    [
+        (capture(("a", 5), ("a", 5), launch_limit=2), "limit of 2 launches"),
+        (capture(("a", 5), ("b", None)), "without a measured time"),
+        (capture(("a", 5), passed=False), "wrong result"),
+    ],
+)
+def test_a_doubtful_gain_is_qualified(after, words):
+    (caveat,) = compare(capture(("a", 50)), after).caveats
+    assert words in caveat
+
+
+def test_timelines_compare_only_with_timelines():
+    assert compare(timeline(400), timeline(100)).headline.endswith("4.0× faster")
+    assert compare(timeline(400), capture(("work", 100))).outcome == "incomparable"
+
+
+def test_what_the_bot_itself_imports_loads_no_native_library():
+    script = (
+        "import sys, bot.analysis.compare, bot.analysis.names, bot.analysis.glossary\n"
+        "sys.exit(bool({'ncu_report', 'numpy', 'matplotlib'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
