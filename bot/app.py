@@ -19,6 +19,8 @@ from cogs.replies import report_error
 
 log = logging.getLogger(__name__)
 
+discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # the bot has no voice
+
 _SYNCED = "synced commands"  # a fact: the digest of what Discord was last sent
 
 

@@ -118,7 +118,7 @@ class Results(Cog):
         await take_over(interaction, "Posting…")
         run, outcome = await self._own(interaction, number)
         link = await self.services.sharing.post(run, outcome, int(position), int(launch))
-        await answer(interaction, f"Shared: {link}")
+        await answer(interaction, f"Shared. [Open the post]({link})")
 
     async def _send_to_friend(self, interaction: discord.Interaction, number: str) -> None:
         await take_over(interaction, "Sending…")

@@ -5,7 +5,6 @@ from bot.analysis.models import Finding
 from bot.analysis.rules import compute, limits, memory, parallelism
 from bot.analysis.rules.base import Rule
 from bot.analysis.time_model import TimeModel
-from bot.units import percent
 
 MOST_FINDINGS = 3
 # The estimates are not good enough to tell a smaller cost from none.
@@ -63,9 +62,7 @@ def diagnose(counters: Counters) -> tuple[str, list[Finding]]:
         return "Too little was measured to say what limits this launch.", []
     faults = _faults(counters, time)
     if faults and _share(faults[0]) >= _WORTH_LEADING:
-        first = faults[0]
-        verdict = f"{first.summary} (estimated cost: {percent(_share(first))} of the time)."
-        return verdict, faults[:MOST_FINDINGS]
+        return f"{faults[0].summary}.", faults[:MOST_FINDINGS]
 
     limit = limits.roof(counters, time) or limits.latency_bound(counters, time)
     if limit is None:

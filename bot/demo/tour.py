@@ -10,7 +10,7 @@ from bot.demo import examples
 from bot.demo.recorded_api import INVITE_CODE, STAGED_BOARD, RecordedApi
 from bot.jobs.admission import Upload
 from bot.render.embeds import card, embed, option
-from bot.render.text import code, lines
+from bot.render.text import code, joined
 from bot.runs import Request
 from bot.services import Services
 from bot.store.files import write_durably
@@ -49,22 +49,24 @@ def save_examples(folder: Path) -> Path:
 
 
 def live_welcome(folder: Path) -> Card:
-    text = lines(
+    text = joined(
         "Runs go to the **real Popcorn API**, under your own account, and count toward its limits. "
         "Start with /link, and then /profile. The link is forgotten when the demo ends.",
         _WHERE,
         f"Example files are in {code(str(folder))}.",
+        by="\n\n",
     )
     return card(embed("Popcorn bot: live demo", text))
 
 
 def recorded_welcome(folder: Path) -> Card:
-    text = lines(
+    text = joined(
         "The bot is the real one. **Its results are recordings** of real runs on an H200, and the "
         "members and leaderboards are invented.",
         _WHERE,
         f"Pick an example below, or attach one from {code(str(folder))} to /profile, with shape 2. "
         f"`/demo` brings this menu back, and the invite code is `{INVITE_CODE}`.",
+        by="\n\n",
     )
     options = [option(label, key, name) for key, (label, name, _) in _STEPS.items()]
     buttons = [
@@ -106,4 +108,5 @@ class Tour(Cog):
             return
         await self.services.catalogue.refresh()
         self.services.announcer.round_soon()
-        await answer(interaction, f"`{STAGED_BOARD}` moves one step on. Press again for the next.")
+        said = f"The invented `{STAGED_BOARD}` moves a step toward its podium."
+        await answer(interaction, card(content=said, rows=[[Button("Next step", action(_STAGE))]]))

@@ -47,7 +47,7 @@ class Admission:
     ) -> None:
         self._settings, self._store, self._gate = settings, store, gate
         self._catalogue, self._jobs = catalogue, jobs
-        self._turns = weakref.WeakValueDictionary[int, asyncio.Lock]()
+        self._turns = weakref.WeakValueDictionary[object, asyncio.Lock]()
 
     def turn_of(self, member_id: int) -> asyncio.Lock:
         """While it is held, no run of the member's is stored."""
@@ -55,6 +55,11 @@ class Admission:
 
     async def admit(self, origin: Origin, wish: Request, upload: Upload) -> Admitted:
         """The run is on disk, file and all, by the time that this returns."""
+        # A member's runs keep the order in which they were asked for, whichever file comes first.
+        async with self._turns.setdefault((origin.member_id, wish.kind), asyncio.Lock()):
+            return await self._admit(origin, wish, upload)
+
+    async def _admit(self, origin: Origin, wish: Request, upload: Upload) -> Admitted:
         if self._jobs.closing:
             raise MemberError("The bot is restarting. Send it again in a minute.")
         rules = await self._gate.check_start(origin)

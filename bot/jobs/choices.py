@@ -80,7 +80,7 @@ async def _board(
 ) -> Board:
     candidates = {
         "": wish.leaderboard,
-        "the file's directive": source.leaderboard,
+        "from the file's directive": source.leaderboard,
         "this channel's default": defaults.of_channel,
         "your last one": defaults.last_used,
     }
@@ -99,7 +99,7 @@ async def _board(
             f"is for {board.name}. Change one of the two."
         )
     if why:
-        notes.append(f"Leaderboard: {board.name}, {why}.")
+        notes.append(f"Leaderboard {board.name} is {why}.")
     return board
 
 
@@ -108,8 +108,8 @@ def _gpu(wish: Request, source: Source, board: Board, notes: list[str]) -> str:
         return board.gpu_named(wish.gpu)
     offered = (name for name in source.gpus if matching(name, board.gpus))
     gpu = board.gpu_named(next(offered, next(iter(source.gpus), None)))
-    why = "the file's directive" if source.gpus else "the leaderboard's only one"
-    notes.append(f"GPU: {gpu}, {why}.")
+    why = "from the file's directive" if source.gpus else "the leaderboard's only one"
+    notes.append(f"GPU {gpu} is {why}.")
     return gpu
 
 

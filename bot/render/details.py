@@ -36,4 +36,4 @@ def details_cards(run: Run, shape: ShapeResult, launch: LaunchAnalysis) -> tuple
 
 
 def _estimate(speedup_percent: float | None) -> str | None:
-    return f"up to {speedup_percent:.0f}%" if speedup_percent else None
+    return f"up to {speedup_percent:.0f}%" if speedup_percent and speedup_percent >= 1 else None

@@ -4,15 +4,16 @@ A phone shows a picture about 320 points wide, so the figure is narrow and its t
 """
 
 import io
+import math
 from datetime import UTC, datetime
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.dates import AutoDateLocator, DateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
 from bot.render.plots import OTHER_KERNELS, Bar, Bars, Day, Lanes, Plot, Record, Roofs
 from bot.units import duration
@@ -140,14 +141,17 @@ def _roofs(plot: Roofs) -> Figure:
     reached = [roof.achieved_flops / max(line.achieved_bytes_per_s, 1) for roof in line.roofs]
     ridges = [roof.peak_flops / line.peak_bytes_per_s for roof in line.roofs]
     marks = [x for x in (*reached, *ridges) if x > 0] or [1]
-    low, high = min(marks) / 8, max(marks) * 4
+    low, high = min(marks) / 20, max(marks) * 4
     for roof, intensity, ridge, colour in zip(line.roofs, reached, ridges, _COLOURS, strict=False):
         peak = roof.peak_flops / 1e12
         axes.plot([low, ridge, high], [low * bandwidth, peak, peak], color=colour, label=roof.name)
         if intensity > 0:
             axes.plot(intensity, roof.achieved_flops / 1e12, "o", color=colour, markersize=10)
     axes.set(xscale="log", yscale="log", xlabel="FLOP per byte of DRAM", ylabel="TFLOP/s")
+    bottom, top = axes.get_ylim()
+    axes.set_ylim(10 ** math.floor(math.log10(bottom)), 10 ** math.ceil(math.log10(top)))
     for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(numticks=6))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(FuncFormatter(lambda *_: ""))
     axes.legend(loc="best", title="dot: this launch", fontsize=10)
@@ -159,9 +163,9 @@ def _record(plot: Record) -> Figure:
     moments = date2num([datetime.fromtimestamp(seen, UTC) for seen, _ in plot.points])  # type: ignore[no-untyped-call]
     times = [seconds * 1e9 for _, seconds in plot.points]
     axes.step(moments, times, "o-", where="post", color=_COLOURS[0])
-    locator = AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
+    locator = AutoDateLocator(minticks=2, maxticks=4)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_formatter(DateFormatter("%b %d\n%H:%M"))  # type: ignore[no-untyped-call]
     axes.yaxis.set_major_formatter(FuncFormatter(lambda ns, _: duration(ns)))
     axes.set_xlabel("UTC; only what the bot has seen", color=_FAINT)
     return figure

@@ -15,6 +15,8 @@ RESENT = "The connection was lost on the first try, so the file was sent once mo
 def kind_of(request: Request) -> str:
     if request.kind == "analyze":
         return "analysis"
+    if request.mode == "ranked":
+        return "ranked run"
     return request.mode or ("Brev profile" if request.provider == "brev" else "profile")
 
 

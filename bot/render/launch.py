@@ -15,7 +15,10 @@ def finding_title(finding: Finding) -> str:
 
 
 def finding_heading(finding: Finding) -> str:
-    cost = None if finding.share is None else f"about {percent(finding.share)} of the time"
+    """A limit's share is how busy its unit is, which its evidence says, and not a cost."""
+    cost = None
+    if finding.share and not finding.kind.endswith("_bound"):
+        cost = f"costs about {percent(finding.share)}"
     return joined(finding_title(finding), cost)
 
 

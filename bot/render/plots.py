@@ -140,7 +140,7 @@ def comparison_plot(before: Analysis, after: Analysis) -> Bars:
             if row.value is not None and (was := old.get(row.label)) is not None
         ]
         bars.sort(key=lambda bar: max(bar.value, bar.before or 0), reverse=True)
-        if bars:
+        if bars := [bar for bar in bars if max(bar.value, bar.before or 0) >= 0.05]:
             plot.panels.append(_panel(table, bars[:4]))
     return plot
 

@@ -28,7 +28,7 @@ def share_question(run: Run, position: int, launch: int) -> Card:
         ),
         rows=[
             [Button("Post", post, discord.ButtonStyle.primary), DISMISS],
-            Menu("Send the whole run to one member", action(Act.FRIEND, run.number)),
+            Menu("Send it all to one member", action(Act.FRIEND, run.number)),
         ],
     )
 

@@ -28,7 +28,7 @@ def board_remarks(board: Board) -> str:
 
 def _deadline(board: Board) -> str:
     at = board.deadline.timestamp()
-    return f"{'Ended' if board.ended else 'Ends'} {moment(at)} ({moment(at, 'f')})"
+    return f"Ended {moment(at)}" if board.ended else f"Ends {moment(at, 'f')}, {moment(at)}"
 
 
 def boards_card(boards: Sequence[Board], number: int) -> Card:

@@ -15,6 +15,7 @@ UNITS = {
 }
 PHONE_ROWS = 6
 _LABEL_WIDTH = 20
+_SHOWS_AS_ZERO = 0.005
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Table:
 def _figures(row: Row) -> str:
     if row.value is None:
         return NOT_MEASURED
-    return f"{row.value:7.2f}" + ("" if row.share is None else f" {percent(row.share):>4}")
+    return f"{row.value:6.2f}" + ("" if row.share is None else f" {percent(row.share):>4}")
 
 
 def short_label(label: str) -> str:
@@ -72,5 +73,7 @@ def _table(key: str, values: Rows, most: int | None) -> Table:
         for label, value in values.items()
     ]
     if most and key != "throughput":
-        rows = ([row for row in rows if row.value != 0] or rows)[:most]
+        rows = ([row for row in rows if row.value is None or row.value >= _SHOWS_AS_ZERO] or rows)[
+            :most
+        ]
     return Table(key, rows)

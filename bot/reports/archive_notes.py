@@ -69,7 +69,8 @@ class Notes:
         """What the report itself tells comes first."""
         report.passed, report.submission = self.passed, self.submission
         report.launch_limit = report.launch_limit or self.launch_limit
-        report.kernel_filter = report.kernel_filter or self.kernel_filter
+        if report.kernel_filter is None:  # empty means that there was none
+            report.kernel_filter = self.kernel_filter
 
 
 def read_notes(entries: Mapping[str, Entry], report_name: str) -> Notes:
@@ -83,7 +84,7 @@ def read_notes(entries: Mapping[str, Entry], report_name: str) -> Notes:
     words = _command_words(_text_near(entries, report_name, "command.json") or "[]")
     if re.fullmatch(r"[1-9]\d{0,8}", count := _option(words, "--launch-count", "-c") or ""):
         notes.launch_limit = int(count)
-    notes.kernel_filter = _option(words, "--kernel-name", "-k") or None
+    notes.kernel_filter = (_option(words, "--kernel-name", "-k") or "") if words else None
 
     if source := _text_near(entries, report_name, f"run/{_SUBMISSION}"):
         notes.submission = SourceFile(name=_SUBMISSION, text=source)
