@@ -29,10 +29,10 @@ from bot.jobs.scheduler import Scheduler
 from bot.jobs.sharing import Sharing
 from bot.jobs.submitting import Submitter
 from bot.jobs.uploading import Uploader
+from bot.metrics import Metrics
 from bot.moderation.moderators import Moderation
 from bot.moderation.operators import Operation
 from bot.moderation.oversight import Oversight
-from bot.operations.metrics import Metrics
 from bot.popcorn.admin import PopcornAdmin
 from bot.popcorn.brev import Brev
 from bot.popcorn.catalogue import Catalogue

@@ -53,9 +53,13 @@ class Outbox:
         """`name` stands for this one message for good. Raises Undeliverable or TooLarge."""
         return await _persist(lambda: self._send(name, route, card, run, ping))
 
-    async def edit(self, sent: Sent, card: Card) -> None:
-        """Raises Undeliverable or TooLarge."""
-        await _persist(lambda: self._awake(sent, lambda message: message.edit(**card.to_edit())))
+    async def edit(self, sent: Sent, card: Card, *, ping: int | None) -> None:
+        """Discord parses an edit afresh, so it needs the ping again to keep the mention."""
+
+        def replace(message: discord.PartialMessage) -> Awaitable[object]:
+            return message.edit(**card.to_edit(), allowed_mentions=_only(ping))
+
+        await _persist(lambda: self._awake(sent, replace))
 
     def link_to(self, sent: Sent) -> str:
         guild = getattr(self._client.get_channel(sent.channel_id), "guild", None)
@@ -83,8 +87,6 @@ class Outbox:
         if earlier and (message_id := earlier.message_id or await self._search(earlier)):
             await self._posts.note_arrival(name, message_id)
             return Sent(earlier.channel_id, message_id)
-        mentions = discord.AllowedMentions.none()
-        mentions.users = [discord.Object(ping)] if ping else False
         problem = "there is no place to send it"
         async for channel_id in route():
             await self._posts.note_try(name, run, channel_id, _likeness(card.content, card.embeds))
@@ -92,7 +94,7 @@ class Outbox:
                 message = await self._client.get_partial_messageable(channel_id).send(
                     **card.to_send(),
                     nonce=_digest(f"{name} {channel_id}"),
-                    allowed_mentions=mentions,
+                    allowed_mentions=_only(ping),
                 )
             except discord.HTTPException as error:
                 if is_passing(error) or is_too_large(error):
@@ -131,6 +133,11 @@ class Outbox:
                 raise
             await self._client.http.edit_channel(sent.channel_id, archived=False)
             await act(message)
+
+
+def _only(ping: int | None) -> discord.AllowedMentions:
+    users = [discord.Object(ping)] if ping else False
+    return discord.AllowedMentions(everyone=False, roles=False, users=users)
 
 
 async def _persist(attempt: Callable[[], Awaitable[T]]) -> T:

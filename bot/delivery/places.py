@@ -59,7 +59,9 @@ class Mailbox:
 
     async def amend(self, name: str, card: Card) -> None:
         try:
-            await self._outbox.edit(self._sent[name], self._addressed(name, card))
+            await self._outbox.edit(
+                self._sent[name], self._addressed(name, card), ping=self._ping_for(name)
+            )
         except Undeliverable:  # its thread was locked or deleted a moment after it arrived
             names = " ".join(file.name for file in card.files)
             text = f"The files of run {self._run}.\n{card.content}"

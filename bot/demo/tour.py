@@ -19,7 +19,7 @@ from cogs.replies import answer, think
 
 _TRY, _STAGE, _MENU = "demo-try", "demo-stage", "demo-menu"
 _ON_SHAPE = Request(kind="profile", shape=2)
-_STEPS = {
+STEPS = {
     "naive": ("Profile a naive matmul", "naive.py", _ON_SHAPE),
     "tiled": ("Profile it tiled, and see the change", "tiled.py", _ON_SHAPE),
     "tensor": ("Profile it on tensor cores, on all shapes", "tensor.py", Request(kind="profile")),
@@ -68,7 +68,7 @@ def recorded_welcome(folder: Path) -> Card:
         f"`/demo` brings this menu back, and the invite code is `{INVITE_CODE}`.",
         by="\n\n",
     )
-    options = [option(label, key, name) for key, (label, name, _) in _STEPS.items()]
+    options = [option(label, key, name) for key, (label, name, _) in STEPS.items()]
     buttons = [
         Button("Profile an example", action(_TRY, "naive"), discord.ButtonStyle.primary),
         Button("Stage an announcement", action(_STAGE)),
@@ -95,7 +95,7 @@ class Tour(Cog):
 
     async def _try(self, interaction: discord.Interaction, key: str) -> None:
         await think(interaction)
-        _, name, wish = _STEPS[key]
+        _, name, wish = STEPS[key]
         data = examples.content(name)
         upload = Upload(name, len(data), partial(write_durably, data=data))
         admitted = await self.services.admission.admit(origin_of(interaction), wish, upload)

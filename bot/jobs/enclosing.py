@@ -42,7 +42,7 @@ class Encloser:
         if size <= limit:
             if await _fits(place, name, card.with_files(Attachment(archive.name, archive.path))):
                 return
-            limit = size // 2  # the place's limit is lower than it says
+            limit = size - 1  # the place's limit is lower than it says
         await _fits(place, name, card)
         async with self._files.scratch() as scratch:
             await self._shrink(place, name, card, archive, limit, scratch)

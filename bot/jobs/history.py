@@ -58,7 +58,7 @@ class History:
     ) -> Compared:
         """What is left out becomes the latest run that can be compared."""
         recent = await self._store.outcomes.measured_runs(member_id, _RECENT_RUNS, below=after)
-        loaded: dict[int, Ended] = {}
+        loaded = {x: await self.ended(member_id, x) for x in (before, after) if x is not None}
         first_miss = None
         for later in [after] if after else [x for x in recent if x != before]:
             for earlier in [before] if before else [x for x in recent if x < later]:

@@ -52,6 +52,7 @@ class Moderation:
         board = await self._catalogue.find(leaderboard) if leaderboard else None
         if board and board.closed:
             raise MemberError(f"{board.name} is a closed leaderboard, and is never announced.")
+        await self._announcer.round()  # what has happened so far is not for this channel
         await self._store.news.subscribe(
             actor.guild_id, channel_id, board.name if board else ALL_BOARDS
         )

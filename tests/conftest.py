@@ -1,0 +1,73 @@
+import asyncio
+import contextlib
+import os
+
+import pytest
+
+from bot.cli import main
+from bot.settings import Settings
+from bot.workers.pool import Workers
+from tests.standins.discord_standin import Discord
+from tests.standins.popcorn_standin import Popcorn
+from tests.support.rig import InProcess, own_environment, unpack_recordings
+
+NOWHERE = "http://127.0.0.1:9"
+
+
+@pytest.fixture(autouse=True)
+def _only_loopback(monkeypatch, tmp_path):
+    """No test may meet the settings of whoever runs it, or a default address."""
+    own = own_environment()
+    for name in set(os.environ) - set(own):
+        monkeypatch.delenv(name)
+    safe = {"POPCORN_API_URL": NOWHERE, "DISCORD_API_URL": NOWHERE, "NO_PROXY": own["NO_PROXY"]}
+    for name, value in (safe | {"POPCORN_BOT_DATA_DIR": str(tmp_path / "data")}).items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="session")
+def recorded(tmp_path_factory):
+    return unpack_recordings(tmp_path_factory.mktemp("recordings"))
+
+
+@pytest.fixture(scope="session")
+async def workers():
+    async with contextlib.aclosing(Workers(Settings())) as shared:
+        yield shared
+
+
+@pytest.fixture
+async def stopped(recorded, workers, tmp_path):
+    """A rig whose bot has yet to start."""
+    async with Discord() as discord, Popcorn(recorded) as popcorn:
+        rig = InProcess(discord, popcorn, tmp_path, workers)
+        yield rig
+        await rig.crash()
+    assert not discord.violations
+    sent = str([request.json for request in discord.requests])
+    assert not [name for name, cli_id in rig.ids.items() if cli_id in sent]
+
+
+@pytest.fixture
+async def rig(stopped):
+    await stopped.start()
+    return stopped
+
+
+@pytest.fixture
+async def member(rig):
+    return await rig.linked()
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command line, and gives its exit status and all that it printed."""
+
+    async def run(*arguments, env=None):
+        for name, value in (env or {}).items():
+            monkeypatch.setenv(name, value)
+        status = await asyncio.to_thread(main, list(map(str, arguments)))
+        printed = capsys.readouterr()
+        return status, printed.out + printed.err
+
+    return run

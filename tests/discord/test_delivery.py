@@ -1,0 +1,77 @@
+import hashlib
+
+import pytest
+
+from tests.support import recordings
+from tests.support.rig import has_chart, has_tables, kernel
+
+
+@pytest.mark.parametrize("mishap", ["deleted", "archived", "locked"])
+async def test_a_thread_that_goes_during_a_run_does_not_cost_the_result(rig, member, mishap):
+    thread = (await rig.result(member)).channel
+    await rig.in_flight(member)
+    if mishap == "deleted":
+        rig.d.delete(thread)
+    else:
+        rig.d.archive(thread, locked=mishap == "locked")
+    rig.p.release()
+    await rig.idle()
+    result = rig.results(member)[-1]
+    assert "Run #2" in result.text
+    assert result.channel.is_private_thread
+    assert (result.channel is thread) == (mishap == "archived")
+
+
+async def test_results_go_by_dm_on_request_and_its_buttons_obey_the_server(rig, member):
+    await rig.slash(member, "delivery", where="dm")
+    result = await rig.result(member)
+    assert result.channel.is_dm
+    await rig.admin("pause", reason="new drivers")
+    assert "new drivers" in (await rig.press(member, result, "Run again")).text
+
+
+async def test_without_a_thread_or_a_dm_the_result_waits_and_keeps_its_files(stopped):
+    rig = stopped
+    rig.d.deny(rig.channel, "create_private_threads")
+    await rig.start(keep_gb=1e-9)
+    member = await rig.linked()
+    rig.d.close_dms(member)
+    asked = await rig.profile(member)
+    await rig.until(lambda: "/runs run:1" in asked.text)
+    assert not rig.delivered(member)
+    await rig.services.erasure.sweep()
+    assert "not seen yet" in await rig.says(member, "runs")
+    (shown,) = (await rig.slash(member, "runs", run=1)).messages
+    await rig.until(lambda: "tensor-run1-shape2.zip" in shown.files)
+
+
+async def test_old_files_go_first_and_their_figures_stay(stopped):
+    rig = stopped
+    await rig.start(keep_gb=200e-6)
+    member = await rig.linked()
+    first, _ = await rig.result(member), await rig.result(member, kernel("library"))
+    await rig.services.erasure.sweep()
+    assert len(list(rig.data.glob("runs/*"))) == 1
+    (shown,) = (await rig.slash(member, "runs", run=1)).messages
+    assert has_tables(shown)
+    assert "no longer kept" in shown.text
+    assert "no longer kept" in (await rig.press(member, first, "Run again")).text
+    await rig.restart(keep_days=1e-9)
+    await rig.until(lambda: not list(rig.data.glob("runs/*")))
+
+
+@pytest.mark.parametrize(("limit", "is_split"), [(500_000, False), (200_000, True)])
+async def test_a_large_zip_is_recompressed_and_then_split(rig, member, limit, is_split):
+    rig.d.upload_limit = limit
+    result, *parts = await rig.ended(member, rig.profile(member, kernel("naive")))
+    rig.d.violations.clear()  # no real server has so low a limit, so the bot learns it by refusal
+    assert has_tables(result)
+    assert has_chart(result)
+    assert bool(parts) == is_split
+    files = {
+        name: data for x in (result, *parts) for name, data in x.files.items() if ".zip" in name
+    }
+    report = recordings.entry(b"".join(files[name] for name in sorted(files)))
+    wanted = recordings.expected("hosted_naive")["2"]["report_sha256"]
+    assert hashlib.sha256(report).hexdigest() == wanted
+    assert "7-Zip" in (parts[0] if is_split else result).text

@@ -1,0 +1,120 @@
+import base64
+
+import pytest
+
+from tests.standins.brev_standin import Brev
+from tests.standins.discord_standin import File
+from tests.standins.popcorn_standin import event
+from tests.support import profiler_files, recordings
+from tests.support.rig import bare, has_chart, has_tables, kernel, plain
+
+
+def report(name):
+    return recordings.entry(recordings.first_zip(f"hosted_{name}"))
+
+
+def brev_zip(name):
+    log = "benchmark.0.spec: n: 2048; seed: 13\ncheck: pass\n"
+    return recordings.zipped({"popcorn.log": log, "profile/profile.ncu-rep": report(name)})
+
+
+@pytest.fixture
+async def brev(stopped):
+    async with Brev({"profile.2-n-2048.zip": brev_zip("tensor")}) as service:
+        await stopped.start(brev_url=service.url)
+        yield service
+
+
+async def test_a_brev_job_shows_its_place_and_outlasts_a_restart_and_a_502(stopped, brev):
+    rig, member = stopped, await stopped.linked()
+    brev.job = {"status": "queued", "queue_position": 47}
+    assert (
+        "GPU directive is ignored" in (await rig.profile(member, provider="brev", shape=None)).text
+    )
+    await rig.until(lambda: len(brev.polls) > 1)
+    assert "position 47" in await rig.says(member, "runs", run=1)
+    await rig.crash()
+    brev.job, brev.poll_faults = {"status": "succeeded"}, [502]
+    await rig.start()
+    await rig.idle()
+    (result,) = rig.results(member)
+    assert "shape 2 (n: 2048; seed: 13)" in result.text
+    assert (len(brev.uploads), len(rig.p.uploads)) == (1, 0)
+
+
+async def test_brev_refusals_and_failures_never_move_a_job(stopped, brev):
+    rig, member = stopped, await stopped.linked()
+    assert "only a B200" in (await rig.profile(member, provider="brev", gpu="H100")).text
+    brev.filters = ["ncu_launch_count"]
+    assert "does not offer" in (await rig.result(member, provider="brev", kernel="x")).text
+    brev.job = {"status": "failed", "error": "out of disk"}
+    assert "out of disk" in (await rig.result(member, provider="brev")).text
+    assert (len(brev.uploads), len(rig.p.uploads)) == (1, 0)
+
+
+async def test_the_cli_id_goes_to_no_other_host_that_brev_names(stopped, brev):
+    async with Brev(brev.artifacts) as elsewhere:
+        brev.artifact_origin = elsewhere.url
+        assert has_tables(await stopped.result(await stopped.linked(), provider="brev"))
+    assert ["X-Popcorn-Cli-Id" in request.headers for request in elsewhere.requests] == [False]
+
+
+async def on_amd(rig, member, trace, link=None):
+    """No AMD reply was recorded, so this one is built from the documented shape."""
+    profile = {
+        "profiler": "rocPROF",
+        "trace": base64.b64encode(trace).decode(),
+        "download_url": link,
+    }
+    run = {"success": True, "passed": True, "exit_code": 0, "stderr": "E0101 queue error ignored"}
+    result = {"success": True, "runs": {"profile.0": {"run": run, "profile": profile}}}
+    rig.p.next_reply(event("result", {"results": [result | {"system": {"gpu": "MI300X"}}]}))
+    return await rig.result(member, bare(), leaderboard="mixed_demo", gpu="MI300", shape=None)
+
+
+async def test_an_amd_result_has_kernels_a_timeline_and_the_zip(rig, member):
+    trace = profiler_files.kernel_trace(
+        (2, "gemm", 0, 53_000), (3, "gemm", 0, 53_000), (2, "scale", 60_000, 70_000)
+    )
+    archive = recordings.zipped({"combined.pftrace": b"\n\x00", "1_kernel_trace.csv": trace})
+    result = await on_amd(rig, member, archive)
+    assert "106 µs (91%) · 2 × 53.0 µs" in result.text
+    assert "Perfetto" in result.text
+    assert has_chart(result)
+    assert archive in result.files.values()
+
+
+async def test_a_result_with_only_a_link_gives_it(rig, member):
+    link = "https://example.invalid/runs/1/artifacts/2"
+    assert link in (await on_amd(rig, member, b"", link)).text
+
+
+async def analyzed(rig, member, name, data):
+    return await rig.ended(member, rig.slash(member, "analyze", file=File(name, data)))
+
+
+async def test_analysed_files_need_no_link_and_can_be_compared(rig):
+    member = rig.d.member("member-1")
+    rig.services.attachments.largest_in_memory = 1_000_000  # one of the two goes straight to disk
+    for name, data in (("a.txt", brev_zip("naive")), ("b.csv", report("tiled"))):
+        (result,) = await analyzed(rig, member, name, data)
+        assert has_tables(result)
+    assert "19× faster" in await rig.says(member, "compare")
+
+
+async def test_a_timeline_says_what_is_hidden_and_is_shared_without_names(rig):
+    member = rig.d.member("member-1")
+    export = (recordings.FIXTURES / "timelines" / "graph_trace_graph.sqlite").read_bytes()
+    (result,) = await analyzed(rig, member, "t.sqlite", export)
+    for fact in ("--cuda-graph-trace=node", "505 µs", "`fill`", "idle"):
+        assert fact in plain(result.text)
+    (question,) = (await rig.press(member, result, "Share")).messages
+    await rig.changed(question, rig.d.click(member, question, "Post"), to="Shared")
+    (public,) = rig.d.visible_to(rig.d.member("member-2"))
+    assert "505 µs" in public.text
+    assert "fill" not in public.text
+
+
+async def test_a_file_that_is_no_profile_is_refused_in_plain_words(rig, member):
+    (failure,) = await analyzed(rig, member, "kernel.py", kernel().data)
+    assert "cannot be read" in failure.text

@@ -1,0 +1,103 @@
+import contextlib
+import logging
+import socket
+import sqlite3
+
+import aiohttp
+import pytest
+from cryptography.fernet import Fernet
+
+from bot.errors import SetupError
+from bot.logs import JsonFormatter
+from tests.support.rig import has_tables
+
+
+async def test_without_a_token_it_says_how_to_get_one(cli):
+    status, text = await cli()
+    assert (status, len(text.splitlines())) == (1, 1)
+    assert "DISCORD_TOKEN" in text
+    assert "demo" in text
+
+
+async def test_doctor_gives_the_invite_link_and_names_each_fault(stopped, cli):
+    status, text = await cli("doctor", env=stopped.env)
+    assert status == 0
+    assert "oauth2/authorize?client_id=" in text
+    faults = {"DISCORD_TOKEN": "not.the.token", "POPCORN_ADMIN_TOKEN": "wrong"}
+    status, text = await cli("doctor", env=faults | {"POPCORN_BOT_SECRET_KEY": "short"})
+    stopped.d.violations.clear()
+    failed = [line.split(":")[0][6:] for line in text.splitlines() if line.startswith("FAIL")]
+    assert (status, failed) == (1, ["Discord token", "admin token", "data folder"])
+
+
+async def test_a_backup_of_a_running_bot_restores_links_runs_and_files(rig, member, cli, tmp_path):
+    await rig.result(member)
+    backup = tmp_path / "backup.tar"
+    assert (await cli("backup", backup))[0] == 0
+    key = (rig.data / "secret.key").read_text()
+    assert key.encode() not in backup.read_bytes()
+    await rig.crash()
+    assert "would destroy it" in (await cli("restore", backup))[1]
+    rig.data.rename(tmp_path / "lost")
+
+    (tmp_path / "cut.tar").write_bytes(backup.read_bytes()[:-20_000])
+    assert "damaged" in (await cli("restore", tmp_path / "cut.tar"))[1]
+    assert (await cli("restore", backup))[0] == 0
+    await rig.start(secret_key=key)
+    (shown,) = (await rig.slash(member, "runs", run=1)).messages
+    await rig.until(lambda: "tensor-run1-shape2.zip" in shown.files)
+    assert has_tables(await rig.result(member))
+
+
+async def test_a_wrong_key_or_a_newer_database_stops_it_and_changes_nothing(rig, member):
+    await rig.crash()
+    database = rig.data / "bot.sqlite3"
+    before = database.read_bytes()
+    with pytest.raises(SetupError, match="original key"):
+        await rig.start(secret_key=Fernet.generate_key().decode())
+    assert database.read_bytes() == before
+    with contextlib.closing(sqlite3.connect(database)) as db:
+        db.execute("PRAGMA user_version = 999")
+    before = database.read_bytes()
+    with pytest.raises(SetupError, match="newer version"):
+        await rig.start(secret_key="")
+    assert database.read_bytes() == before
+
+
+async def test_health_fails_for_each_part_that_is_down_and_metrics_count_runs(stopped):
+    rig = stopped
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    await rig.start(health_port=port)
+
+    async def get(path):
+        async with aiohttp.request("GET", f"http://127.0.0.1:{port}{path}") as reply:
+            return reply.status, await reply.text()
+
+    await rig.result(await rig.linked())
+    assert 'popcorn_bot_runs_total{cause="done",kind="profile"} 1.0' in (await get("/metrics"))[1]
+    assert (await get("/healthz"))[0] == 200
+    await rig.d.drop_gateway(resumable=False)
+    await rig.until(lambda: not rig.bot.gateway_up)
+    (rig.data / "bot.sqlite3").unlink()
+    assert await get("/healthz") == (503, '{"gateway": false, "database": false, "workers": true}')
+
+
+async def test_commands_are_synced_only_when_they_changed(rig):
+    async def syncs_after_start(**settings):
+        await rig.restart(**settings)
+        await rig.bot.sync_if_changed(rig.services)
+        return sum(request.method == "PUT" for request in rig.d.requests)
+
+    await rig.slash(rig.d.moderator, "runs")
+    assert await syncs_after_start() == 1
+    assert await syncs_after_start(operators=1) > 1
+
+
+def test_a_log_line_holds_no_secret():
+    cli_id = "01234567-89ab-cdef-0123-456789abcdef"
+    text = f"hunter2 {cli_id} /webhooks/1/aW50ZXJhY3Rpb24"
+    error = ValueError(text)
+    record = logging.LogRecord("x", logging.ERROR, "", 0, text, (), (ValueError, error, None))
+    line = JsonFormatter(["hunter2"]).format(record)
+    assert line.count("[secret] [id] /webhooks/1/[token]") == 2
