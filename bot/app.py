@@ -14,7 +14,7 @@ from bot.jobs.gate import NOT_SERVED
 from bot.services import Services
 from bot.settings import Settings
 from cogs import COGS
-from cogs.base import Cog, Control
+from cogs.base import Cog, Control, Form
 from cogs.replies import report_error
 
 log = logging.getLogger(__name__)
@@ -76,9 +76,15 @@ class PopcornBot(commands.Bot):
         return interaction.guild_id is None or self.settings.serves(interaction.guild_id)
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
-        if interaction.type is not discord.InteractionType.component:
-            return
-        parsed = parse_action(str(dict(interaction.data or {}).get("custom_id")))
+        custom_id = str(dict(interaction.data or {}).get("custom_id"))
+        if interaction.type is discord.InteractionType.modal_submit and not Form.is_open(custom_id):
+            expired = MemberError("That form has expired, and nothing was done. Open it again.")
+            await report_error(interaction, expired)
+        elif interaction.type is discord.InteractionType.component:
+            await self._operate(interaction, custom_id)
+
+    async def _operate(self, interaction: discord.Interaction, custom_id: str) -> None:
+        parsed = parse_action(custom_id)
         try:
             if not self.serves(interaction):
                 raise MemberError(NOT_SERVED)

@@ -60,6 +60,9 @@ class Card:
     def with_files(self, *files: Attachment) -> "Card":
         return replace(self, files=[*self.files, *files])
 
+    def without_files(self) -> "Card":
+        return replace(self, embeds=[x.copy().set_image(url=None) for x in self.embeds], files=())
+
     def with_chart(self, png: bytes | None) -> "Card":
         """The chart becomes the picture of the last embed."""
         if png is None:

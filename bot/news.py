@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+ItemKind = Literal["standings", "new", "day", "hour", "podium"]
+
 
 class Standing(BaseModel):
     submission_id: int
@@ -26,7 +28,7 @@ class Move(BaseModel):
 
 
 class Item(BaseModel):
-    kind: Literal["standings", "new", "day", "hour", "podium"]
+    kind: ItemKind
     board: str
     gpus: list[str]
     deadline: float

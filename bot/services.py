@@ -1,5 +1,6 @@
 """Builds the bot's parts and hands each what it needs. The cogs reach them through `Services`."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from functools import partial
@@ -70,13 +71,13 @@ class Services:
         self.routes = routes = Routes(client, store)
         outbox = Outbox(client, store.posts)
 
-        self.reading = Reading(store, workers)
+        self.gate = Gate(settings, store.rules)
+        self.reading = Reading(store, workers, self.gate)
         self.presenter = Presenter(store, workers, settings.full_shapes)
         courier = Courier(client, store, outbox, routes, self.presenter)
         self.jobs = Scheduler(
             store, self._execution(http), courier, background, settings.max_running
         )
-        self.gate = Gate(settings, store.rules)
         self.attachments = Attachments(store, http)
         self.admission = Admission(settings, store, self.gate, self.catalogue, self.jobs)
         self.progress = Progress(self.jobs)
@@ -85,7 +86,7 @@ class Services:
         self.erasure = Erasure(settings, store, self.admission, self.jobs, self.sign_ins, outbox)
 
         self.viewer = Viewer(api, self.catalogue, self.links)
-        watcher = Watcher(api, self.catalogue, store.news, settings.standings_seconds)
+        watcher = Watcher(settings, api, self.catalogue, store.news)
         self.announcer = Announcer(watcher, store.news, outbox, routes, workers, background)
         self.moderation = Moderation(store, self.catalogue, self.jobs, self.announcer)
         self.oversight = Oversight(client, store, api, self.jobs)
@@ -99,7 +100,7 @@ class Services:
         runners: dict[str, Runner] = {
             "hosted": PopcornProfiler(store, self.api, uploader, self.reading),
             "brev": BrevProfiler(store, brev, self.links, uploader, self.reading, pause),
-            "submit": Submitter(store, self.api, self.links, uploader, pause),
+            "submit": Submitter(store, self.api, self.catalogue, self.links, uploader, pause),
             "analyze": self.reading,
         }
 
@@ -118,7 +119,8 @@ class Services:
         self.background.repeat(self.erasure.sweep, SWEEP_SECONDS)
 
     async def drain(self) -> None:
-        await self.jobs.close(self.settings.grace_seconds)
+        grace = self.settings.grace_seconds
+        await asyncio.gather(self.jobs.close(grace), self.admission.finish(grace))
         await self.progress.flush()
 
 

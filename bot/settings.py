@@ -50,6 +50,14 @@ def _address(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _expanded(path: Path) -> Path:
+    """As a shell does it, which leaves ~NAME alone if there is no such user."""
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        return path
+
+
 def _split_ids(value: object) -> object:
     if isinstance(value, str):
         return [part for part in re.split(r"[\s,;]+", value) if part]
@@ -97,7 +105,7 @@ class Settings(BaseModel):
     @field_validator("data_dir")
     @classmethod
     def _absolute(cls, value: Path) -> Path:
-        return value.expanduser().absolute()
+        return _expanded(value).absolute()
 
     @field_validator("discord_token", "admin_token")
     @classmethod
@@ -130,7 +138,7 @@ def load_settings(environment: Mapping[str, str]) -> Settings:
     values: dict[str, object] = {}
     origins: dict[str, str] = {}
     if path := _unquoted(environment.get(f"{PREFIX}CONFIG", "")):
-        for written, value in _read_config(Path(path).expanduser()).items():
+        for written, value in _read_config(_expanded(Path(path))).items():
             key = written.lower().replace("-", "_")
             values[key], origins[key] = value, f"{written} in {path}"
     own_variables = {PREFIX + key.upper(): key for key in Settings.model_fields}

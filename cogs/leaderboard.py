@@ -38,11 +38,7 @@ class Leaderboard(Cog):
         self, interaction: discord.Interaction, leaderboard: str, gpu: str | None = None
     ) -> None:
         await self._begin(interaction)
-        board = await self.services.catalogue.find(leaderboard)
-        if gpu is None and len(board.gpus) > 1:
-            await answer(interaction, which_gpu_card(board))
-        else:
-            await self._standings(interaction, board, board.gpu_named(gpu), 0)
+        await self._standings(interaction, await self.services.catalogue.find(leaderboard), gpu, 0)
 
     @leaderboard.command(description="The benchmark shapes, numbered as /profile takes them")
     @app_commands.describe(leaderboard="Whose shapes")
@@ -87,7 +83,11 @@ class Leaderboard(Cog):
         await self._standings(interaction, *await self.services.viewer.by_key(key), int(page))
 
     async def _standings(
-        self, interaction: discord.Interaction, board: Board, gpu: str, page: int
+        self, interaction: discord.Interaction, board: Board, gpu: str | None, page: int
     ) -> None:
+        if gpu is None and len(board.gpus) > 1:
+            await answer(interaction, which_gpu_card(board))
+            return
+        gpu = board.gpu_named(gpu)
         card, plot = await self.services.viewer.page(interaction.user.id, board, gpu, page)
         await answer(interaction, card.with_chart(await self.services.workers.chart(plot)))

@@ -10,7 +10,7 @@ from bot.jobs.admission import Upload
 from bot.jobs.choices import follow_on
 from bot.render.actions import Act
 from bot.runs import Mode, NameBase, Origin, Provider, Request
-from cogs.base import Cog, Control, Form, origin_of
+from cogs.base import Cog, Control, Form, origin_of, where_pressed
 from cogs.replies import answer, think
 from cogs.suggestions import suggest_boards, suggest_gpus, suggest_shapes
 
@@ -101,11 +101,12 @@ class Profile(Cog):
 
     async def _new_version(self, interaction: discord.Interaction, number: str) -> None:
         run = await self.services.history.own(interaction.user.id, int(number))
-        await self.services.gate.check_start(run.origin)
+        origin = where_pressed(interaction, run)
+        await self.services.gate.check_start(origin)
         files = discord.ui.FileUpload[Form](required=True, max_values=1)
 
         async def start(submitted: discord.Interaction) -> None:
-            await self._start(submitted, run.origin, run.request, files.values[0])
+            await self._start(submitted, origin, run.request, files.values[0])
 
         hint = f"It runs with the options of run {run.number}"
         field = discord.ui.Label[Form](text="File", description=hint, component=files)
@@ -121,7 +122,8 @@ class Profile(Cog):
         await think(interaction)
         run = await self.services.history.own(interaction.user.id, int(number))
         wish = follow_on(run.request, self.services.catalogue, mode, int(shape) if shape else None)
-        await self._admit(interaction, run.origin, wish, self.services.attachments.stored(run))
+        upload = self.services.attachments.stored(run)
+        await self._admit(interaction, where_pressed(interaction, run), wish, upload)
 
     async def _start(
         self,

@@ -2,13 +2,13 @@
 
 import contextlib
 import logging
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 
 import discord
 from discord import app_commands
 
 from bot.cards import Card
-from bot.delivery.errors import ANY_FAULT
+from bot.delivery.errors import ANY_FAULT, PASSING_FAULTS
 from bot.errors import DiskFull, MarkupError, MemberError, is_disk_full
 from bot.render.embeds import card
 from bot.render.text import prose
@@ -19,29 +19,32 @@ _ALREADY_ACKNOWLEDGED = 40060
 _REPLY_IS_OURS = "reply is ours"  # in `extras`: an error may take the original response's place
 
 
-async def _acknowledged(acknowledgement: Awaitable[object]) -> None:
+async def _acknowledged(acknowledge: Callable[[], Awaitable[object]]) -> None:
     try:
-        await acknowledgement
+        try:
+            await acknowledge()
+        except PASSING_FAULTS:
+            await acknowledge()
     except discord.HTTPException as error:
-        if error.code != _ALREADY_ACKNOWLEDGED:  # by a try that Discord answered with a 5xx
+        if error.code != _ALREADY_ACKNOWLEDGED:  # by a try that seemed to fail
             raise
 
 
 async def think(interaction: discord.Interaction) -> None:
     """Acknowledge at once. The answer is to be a new, ephemeral message."""
     interaction.extras[_REPLY_IS_OURS] = True
-    await _acknowledged(interaction.response.defer(ephemeral=True, thinking=True))
+    await _acknowledged(lambda: interaction.response.defer(ephemeral=True, thinking=True))
 
 
 async def hold(interaction: discord.Interaction) -> None:
     """Acknowledge at once. The answer is to replace the message that was clicked."""
-    await _acknowledged(interaction.response.defer())
+    await _acknowledged(lambda: interaction.response.defer())
 
 
 async def take_over(interaction: discord.Interaction, text: str) -> None:
     """Acknowledge by taking a question's buttons away, so that it is answered once."""
     interaction.extras[_REPLY_IS_OURS] = True
-    await _acknowledged(interaction.response.edit_message(**Card(text).to_edit()))
+    await _acknowledged(lambda: interaction.response.edit_message(**Card(text).to_edit()))
 
 
 async def answer(interaction: discord.Interaction, reply: Card | str) -> None:
@@ -51,7 +54,9 @@ async def answer(interaction: discord.Interaction, reply: Card | str) -> None:
 
 
 async def answer_at_once(interaction: discord.Interaction, reply: Card) -> None:
-    await _acknowledged(interaction.response.send_message(**reply.to_send(), ephemeral=True))
+    await _acknowledged(
+        lambda: interaction.response.send_message(**reply.to_send(), ephemeral=True)
+    )
 
 
 async def follow_up(interaction: discord.Interaction, reply: Card) -> None:

@@ -1,5 +1,7 @@
 """Looking into a result: its menus, its details, /compare and sharing. All are for its owner."""
 
+from dataclasses import replace
+
 import discord
 from discord import app_commands
 from discord.app_commands import Choice
@@ -16,7 +18,7 @@ from bot.render.plots import Roofs, analysis_plot, comparison_plot
 from bot.render.result import shape_card
 from bot.render.runs import run_choice
 from bot.render.share import share_question
-from cogs.base import Cog, Control, picked
+from cogs.base import Cog, Control, picked, where_pressed
 from cogs.replies import answer, follow_up, hold, take_over, think
 from cogs.suggestions import choices
 
@@ -51,7 +53,8 @@ class Results(Cog):
         return choices((run_choice(*each) for each in profiles), typed)
 
     async def _own(self, interaction: discord.Interaction, number: str) -> Ended:
-        return await self.services.history.ended(interaction.user.id, int(number))
+        run, outcome = await self.services.history.ended(interaction.user.id, int(number))
+        return replace(run, origin=where_pressed(interaction, run)), outcome
 
     async def _shape(self, interaction: discord.Interaction, number: str, _menu: str) -> None:
         await think(interaction)
@@ -109,7 +112,7 @@ class Results(Cog):
         self, interaction: discord.Interaction, number: str, position: str, launch: str
     ) -> None:
         await think(interaction)
-        run = await self.services.history.own(interaction.user.id, int(number))
+        run, _ = await self._own(interaction, number)
         await answer(interaction, share_question(run, int(position), int(launch)))
 
     async def _post(

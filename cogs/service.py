@@ -90,7 +90,8 @@ class Service(Cog):
     ) -> None:
         await self._begin(interaction)
         account = await self._operation.account(member.id if member else None, account)
-        question = f"Ban the Popcorn account {code(account)} from submitting, on every leaderboard?"
+        whose = f" of {member.mention}" if member else ""
+        question = f"Ban the Popcorn account {code(account)}{whose} from every leaderboard?"
         await answer(interaction, confirmation(question, Act.BAN, account))
 
     @service.command(description="Lift a Popcorn account's ban")

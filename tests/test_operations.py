@@ -46,7 +46,9 @@ async def test_a_backup_of_a_running_bot_restores_links_runs_and_files(rig, memb
     await rig.start(secret_key=key)
     (shown,) = (await rig.slash(member, "runs", run=1)).messages
     await rig.until(lambda: "tensor-run1-shape2.zip" in shown.files)
-    assert has_tables(await rig.result(member))
+    result = await rig.result(member)
+    assert has_tables(result)
+    assert "Run #100002" in result.text  # buttons of runs made after the backup must find nothing
 
 
 async def test_a_wrong_key_or_a_newer_database_stops_it_and_changes_nothing(rig, member):

@@ -36,6 +36,9 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
         total_ns=_sum([total.total_ns for total in timed]),
         timeline=report.timeline,
         device=report.device or next((x.device for x in report.launches if x.device), None),
+        compute_capability=next(
+            filter(None, (x.compute_capability for x in report.launches)), None
+        ),
         profiler_version=report.profiler_version,
         launch_limit=report.launch_limit,
         kernel_filter=report.kernel_filter,

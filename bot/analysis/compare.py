@@ -1,7 +1,7 @@
 """What changed between two captures."""
 
 import difflib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from bot.analysis.models import Analysis, Comparison, Finding, Kernel, KernelChange, RowChange
@@ -54,13 +54,36 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
     return comparison
 
 
+def counterpart(later: Analysis, position: int, earlier: Sequence[Analysis]) -> Analysis:
+    """Of several reports, the one of the same shape or file name, or else in the same place.
+
+    Failing all those it is the first, so that the comparison can say what differs.
+    """
+
+    def name(analysis: Analysis) -> str:
+        return (analysis.label or "").rpartition("/")[2]
+
+    def likeness(place: int) -> tuple[bool, ...]:
+        other = earlier[place]
+        same_shape = later.shape is not None and other.shape == later.shape
+        return same_shape, other.label == later.label, name(other) == name(later), place == position
+
+    return earlier[max(range(len(earlier)), key=likeness)]
+
+
+def _spec(analysis: Analysis) -> str | None:
+    """A label is a shape's spec, such as "n: 512", or only the name of a zip's entry."""
+    return analysis.label if ": " in (analysis.label or "") else None
+
+
 def _obstacle(before: Analysis, after: Analysis) -> str | None:
     if (before.timeline is None) != (after.timeline is None):
         return "one is a timeline, and the other times each kernel alone under Nsight Compute"
     for what, old, new in (
         ("they ran on different devices", before.device, after.device),
+        ("their compute capabilities differ", before.compute_capability, after.compute_capability),
         ("they are of different shapes", before.shape, after.shape),
-        ("they are of different shapes", before.label, after.label),
+        ("they are of different shapes", _spec(before), _spec(after)),
         ("they have different kernel filters", before.kernel_filter, after.kernel_filter),
     ):
         if old is not None and new is not None and old != new:
@@ -79,6 +102,8 @@ def _caveats(before: Analysis, after: Analysis) -> Iterator[str]:
             yield f"The {which} capture has launches without a measured time."
         if analysis.passed is False:
             yield f"The {which} version gave a wrong result."
+    if not (before.device and after.device):
+        yield "A file does not name its device, so they may be from different GPUs."
     if bool(before.kernel_filter) != bool(after.kernel_filter):
         yield "Only one capture is known to have a kernel filter, so they may cover different work."
 

@@ -81,6 +81,7 @@ class Analysis(BaseModel):
     total_ns: float | None = None  # of all launches
     timeline: Timeline | None = None
     device: str | None = None
+    compute_capability: str | None = None
     profiler_version: str | None = None
     launch_limit: int | None = None
     kernel_filter: str | None = None

@@ -6,12 +6,16 @@ import discord
 # On Linux, discord.py lets a dropped connection through as aiohttp's own error.
 PASSING_FAULTS = (discord.DiscordServerError, aiohttp.ClientError, ConnectionError, TimeoutError)
 ANY_FAULT = (discord.HTTPException, *PASSING_FAULTS)
-THREAD_ARCHIVED, THREAD_LOCKED = 50083, 160005
+THREAD_ARCHIVED, THREAD_LOCKED, UNKNOWN_CHANNEL = 50083, 160005, 10003
 _REQUEST_TOO_LARGE = 40005
 
 
 class Undeliverable(Exception):
     """No place would take the message. The text says why, for moderators."""
+
+
+class Gone(Undeliverable):
+    """The message or its channel has been deleted."""
 
 
 class TooLarge(Exception):

@@ -21,6 +21,7 @@ from bot.cards import Card
 from bot.delivery.errors import (
     ANY_FAULT,
     THREAD_ARCHIVED,
+    Gone,
     TooLarge,
     Undeliverable,
     is_passing,
@@ -66,19 +67,32 @@ class Outbox:
         channel = self._client.get_partial_messageable(sent.channel_id, guild_id=guild and guild.id)
         return channel.get_partial_message(sent.message_id).jump_url
 
-    async def retract(self, posts: Sequence[Post]) -> int:
-        """Delete these messages, and return how many Discord would not let go of."""
-        kept = 0
-        for post in posts:
+    async def is_deleted(self, sent: Sent) -> bool:
+        try:
+            await self._client.get_partial_messageable(sent.channel_id).fetch_message(
+                sent.message_id
+            )
+        except ANY_FAULT as error:
+            return isinstance(error, discord.NotFound)
+        return False
+
+    async def retract(self) -> int:
+        """Delete the messages of erased runs, and return how many are still there.
+
+        After a passing fault, the next call tries again.
+        """
+        left = 0
+        for key, post in (await self._posts.to_retract()).items():
             try:
                 if message_id := post.message_id or await self._search(post):
                     sent = Sent(post.channel_id, message_id)
                     await self._awake(sent, lambda message: message.delete())
-            except discord.NotFound:
-                pass
-            except ANY_FAULT:
-                kept += 1
-        return kept
+            except ANY_FAULT as error:
+                left += not isinstance(error, discord.NotFound)
+                if is_passing(error):
+                    continue
+            await self._posts.note_retracted(key)
+        return left
 
     async def _send(
         self, name: str, route: Route, card: Card, run: int | None, ping: int | None
@@ -149,7 +163,8 @@ async def _persist(attempt: Callable[[], Awaitable[T]]) -> T:
             if is_too_large(error):
                 raise TooLarge from None
             if not is_passing(error) or (pause := next(pauses, None)) is None:
-                raise Undeliverable(_problem(error)) from None
+                kind = Gone if isinstance(error, discord.NotFound) else Undeliverable
+                raise kind(_problem(error)) from None
             log.warning("Discord failed with %s; trying again", type(error).__name__)
             await asyncio.sleep(pause)
 

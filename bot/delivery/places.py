@@ -8,7 +8,7 @@ from typing import Protocol
 import discord
 
 from bot.cards import Card
-from bot.delivery.errors import TooLarge, Undeliverable, is_too_large
+from bot.delivery.errors import Gone, TooLarge, Undeliverable, is_too_large
 from bot.delivery.outbox import Outbox, Sent
 from bot.delivery.routes import Route
 
@@ -49,23 +49,31 @@ class Mailbox:
         return guild.filesize_limit if isinstance(guild, discord.Guild) else DEFAULT_FILE_LIMIT
 
     async def post(self, name: str, card: Card) -> None:
+        await self._send(name, card, name)
+
+    async def amend(self, name: str, card: Card) -> None:
+        try:
+            await self._edit(name, card)
+        except Gone:  # with its thread, a moment after it arrived
+            await self._send(name, card.without_files(), f"{name} again")
+            await self._edit(name, card)
+        except Undeliverable:  # its thread was locked
+            names = " ".join(file.name for file in card.files)
+            text = f"The files of run {self._run}.\n{card.content}"
+            await self.post(f"{name} files {names}", Card(text.strip(), files=card.files))
+
+    async def _send(self, name: str, card: Card, key: str) -> None:
         self._sent[name] = await self._outbox.send(
-            f"{self._purpose} {self._run} {name}",
+            f"{self._purpose} {self._run} {key}",
             self._route,
             self._addressed(name, card),
             run=self._run,
             ping=self._ping_for(name),
         )
 
-    async def amend(self, name: str, card: Card) -> None:
-        try:
-            await self._outbox.edit(
-                self._sent[name], self._addressed(name, card), ping=self._ping_for(name)
-            )
-        except Undeliverable:  # its thread was locked or deleted a moment after it arrived
-            names = " ".join(file.name for file in card.files)
-            text = f"The files of run {self._run}.\n{card.content}"
-            await self.post(f"{name} files {names}", Card(text.strip(), files=card.files))
+    async def _edit(self, name: str, card: Card) -> None:
+        addressed, ping = self._addressed(name, card), self._ping_for(name)
+        await self._outbox.edit(self._sent[name], addressed, ping=ping)
 
     def _ping_for(self, name: str) -> int | None:
         return self._ping if name == next(iter(self._sent), name) else None

@@ -1,11 +1,13 @@
 """The one way in: every command and button that starts a run calls `admit`."""
 
 import asyncio
+import contextlib
 import hashlib
 import weakref
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from bot.errors import MemberError
 from bot.jobs.choices import NO_BREV, Defaults, choose
@@ -19,7 +21,7 @@ from bot.popcorn.source import MAX_SAVED_BYTES, Source, too_big
 from bot.render.runs import THREAD_NOTICE
 from bot.render.text import one_line
 from bot.reports.limits import MAX_UPLOAD_BYTES
-from bot.runs import Origin, Request
+from bot.runs import Kind, Origin, Request
 from bot.settings import Settings
 from bot.store.files import SOURCE, write_durably
 from bot.store.store import Store
@@ -48,16 +50,31 @@ class Admission:
         self._settings, self._store, self._gate = settings, store, gate
         self._catalogue, self._jobs = catalogue, jobs
         self._turns = weakref.WeakValueDictionary[object, asyncio.Lock]()
+        self._commands = weakref.WeakSet[asyncio.Task[object]]()
 
-    def turn_of(self, member_id: int) -> asyncio.Lock:
-        """While it is held, no run of the member's is stored."""
-        return self._turns.setdefault(member_id, asyncio.Lock())
+    @contextlib.asynccontextmanager
+    async def shut_for(self, member_id: int) -> AsyncIterator[None]:
+        """Waits for the member's admissions under way, and holds up later ones."""
+        async with contextlib.AsyncExitStack() as held:
+            for kind in get_args(Kind):
+                await held.enter_async_context(self._turn(member_id, kind))
+            yield
+
+    async def finish(self, seconds: float) -> None:
+        """Wait until every command that is being admitted has been answered."""
+        if self._commands:
+            await asyncio.wait(self._commands, timeout=seconds)
 
     async def admit(self, origin: Origin, wish: Request, upload: Upload) -> Admitted:
         """The run is on disk, file and all, by the time that this returns."""
+        if command := asyncio.current_task():
+            self._commands.add(command)
         # A member's runs keep the order in which they were asked for, whichever file comes first.
-        async with self._turns.setdefault((origin.member_id, wish.kind), asyncio.Lock()):
+        async with self._turn(origin.member_id, wish.kind):
             return await self._admit(origin, wish, upload)
+
+    def _turn(self, *key: object) -> asyncio.Lock:
+        return self._turns.setdefault(key, asyncio.Lock())
 
     async def _admit(self, origin: Origin, wish: Request, upload: Upload) -> Admitted:
         if self._jobs.closing:
@@ -81,7 +98,7 @@ class Admission:
                 defaults = Defaults(rules.channels.get(origin.channel_id), member.last_leaderboard)
                 request, notes = await self._settle(wish, upload.name, path, defaults)
             digest = await asyncio.to_thread(_digest, request, path)
-            async with self.turn_of(origin.member_id):
+            async with self._turn(origin.member_id):  # the quota is one for all kinds
                 jobs = self._jobs.unended_of(origin.member_id)
                 if same := next((job for job in jobs if job.run.digest == digest), None):
                     return Admitted(same, [_REPEAT])

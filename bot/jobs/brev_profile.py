@@ -12,6 +12,7 @@ from bot.jobs.uploading import Uploader
 from bot.logs import without_cli_ids
 from bot.outcomes import Failure, Outcome, RunFailed, ShapeResult
 from bot.popcorn.brev import Artifact, Brev, BrevJob
+from bot.popcorn.errors import Refused
 from bot.popcorn.transport import MAX_REPLY_BYTES
 from bot.reports.archive_notes import shape_in
 from bot.runs import Run
@@ -60,17 +61,23 @@ class BrevProfiler:
             await self._brev.check_filters(run.request)
             run.remote_id = await self._uploader.send_profile(job, self._brev.submit)
         await self._store.runs.save_progress(run)
+        job.free_slot()  # Brev has its own queue, which is not to hold up hosted runs
         ended = await poll(partial(self._ended, job), self._pause, _JOB_SECONDS, _TOO_LATE)
         if ended.status != "succeeded" or not ended.artifacts:
             raise RunFailed(_failure(ended))
         shapes, room = [], MAX_REPLY_BYTES
         for position, artifact in enumerate(ended.artifacts):
             path = self._store.folder_of(run) / f"trace-{position}.zip"
-            fetch = partial(self._download, run, artifact, path, room)
-            room -= await poll(fetch, self._pause, self._pause * _DOWNLOAD_POLLS, _NO_DOWNLOAD)
             indices = run.request.shape, shape_in(artifact.name), position
-            shape = ShapeResult(index=next(x for x in indices if x is not None), archive=path.name)
-            await self._reading.fill_in(run, shape, None)
+            shape = ShapeResult(index=next(x for x in indices if x is not None))
+            fetch = partial(self._download, run, artifact, path, room)
+            try:
+                room -= await poll(fetch, self._pause, self._pause * _DOWNLOAD_POLLS, _NO_DOWNLOAD)
+            except RunFailed as error:  # the other shapes are still worth having
+                shape.failure = _NO_DOWNLOAD if isinstance(error, Refused) else error.failure
+            else:
+                shape.archive = path.name
+                await self._reading.fill_in(run, shape, None)
             shapes.append(shape)
         return Outcome(shapes=sorted(shapes, key=lambda shape: shape.index or 0))
 
@@ -78,7 +85,7 @@ class BrevProfiler:
         cli_id = await self._links.cli_id(job.run.origin.member_id)
         state = await self._brev.job(cli_id, job.run.remote_id or "")
         position = None if state.finished else state.queue_position
-        job.note = f"It is at position {position} in Brev's queue." if position else None
+        job.note = f"Brev has it, at position {position} in its queue." if position else None
         return state if state.finished else None
 
     async def _download(self, run: Run, artifact: Artifact, to: Path, limit: int) -> int:

@@ -52,8 +52,11 @@ def follow_on(
     board, gpu = earlier.leaderboard, earlier.gpu
     if mode:
         known = catalogue.cached(board or "")
-        offered = not known or gpu in known.gpus  # Brev's need not be
-        return Request(kind="submit", mode=mode, leaderboard=board, gpu=gpu if offered else None)
+        if known and gpu not in known.gpus:  # as Brev's need not be
+            raise MemberError(
+                f"{board} has no {gpu}. Use /submit, with one of: {', '.join(known.gpus)}."
+            )
+        return Request(kind="submit", mode=mode, leaderboard=board, gpu=gpu)
     if shape is not None:
         one = shape if is_hosted(gpu or "") else None  # the older route profiles them all
         return Request(kind="profile", leaderboard=board, gpu=gpu, shape=one)

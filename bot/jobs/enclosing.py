@@ -7,8 +7,7 @@ from pathlib import Path
 
 from bot.cards import Attachment, Card
 from bot.delivery.errors import TooLarge
-from bot.delivery.places import Place
-from bot.outcomes import ShapeResult
+from bot.delivery.places import DEFAULT_FILE_LIMIT, Place
 from bot.render.archives import RECOMPRESSED, part_name, part_text, too_large_text
 from bot.render.text import lines
 from bot.store.files import DataFolder
@@ -22,7 +21,6 @@ _MOST_PARTS = 30
 class Archive:
     name: str
     path: Path
-    shape: ShapeResult
 
 
 def _saying(card: Card, text: str) -> Card:
@@ -59,6 +57,8 @@ class Encloser:
             if await _fits(place, name, whole):
                 return
             limit = size // 2
+        # A server's own limit is unknown just after a restart, and the parts must stay the same.
+        limit = min(limit, DEFAULT_FILE_LIMIT)
         while (count := math.ceil(size / max(limit, 1))) <= _MOST_PARTS:
             try:
                 for number in range(1, count + 1):
@@ -69,7 +69,7 @@ class Encloser:
                 return
             except TooLarge:
                 limit //= 2
-        await _fits(place, name, _saying(card, too_large_text(archive.shape, size)))
+        await _fits(place, name, _saying(card, too_large_text(size)))
 
 
 async def _fits(place: Place, name: str, card: Card) -> bool:

@@ -34,16 +34,15 @@ class Erasure:
     async def forget(self, member_id: int) -> int:
         """Returns how many of the bot's messages could not be removed."""
         store = self._store
-        async with self._admission.turn_of(member_id):
+        async with self._admission.shut_for(member_id):
             await self._sign_ins.abandon(member_id)
             await self._jobs.abandon(member_id)
-            posts = await store.posts.about_runs_of(member_id)
             folders = await store.runs.folders(member_id)
             await store.facts.set(_UNSCRUBBED, "yes")
             await store.members.erase(member_id)
         await asyncio.gather(*map(store.files.remove, folders))
         await self._scrub()
-        return await self._outbox.retract(posts)
+        return await self._outbox.retract()
 
     async def sweep(self) -> None:
         await self._drop_old_files()
@@ -51,6 +50,7 @@ class Erasure:
         await self._store.members.drop_expired_sign_ins()
         await self._store.posts.drop_announced_before(time.time() - _DAY)
         await self._scrub()
+        await self._outbox.retract()
 
     async def _scrub(self) -> None:
         if await self._store.facts.get(_UNSCRUBBED) and await self._store.db.scrub():

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bot.analysis.compare import compare
+from bot.analysis.compare import compare, counterpart
 from bot.analysis.models import Analysis, Comparison
 from bot.errors import MemberError
 from bot.jobs.scheduler import Scheduler
@@ -57,10 +57,12 @@ class History:
         self, member_id: int, before: int | None, after: int | None, position: int | None = None
     ) -> Compared:
         """What is left out becomes the latest run that can be compared."""
-        recent = await self._store.outcomes.measured_runs(member_id, _RECENT_RUNS, below=after)
         loaded = {x: await self.ended(member_id, x) for x in (before, after) if x is not None}
+        if loaded and before == after:
+            raise MemberError("That is one run twice. Name two different ones.")
+        recent = await self._store.outcomes.measured_runs(member_id, _RECENT_RUNS, below=after)
         first_miss = None
-        for later in [after] if after else [x for x in recent if x != before]:
+        for later in [after] if after else [x for x in recent if x > (before or 0)]:
             for earlier in [before] if before else [x for x in recent if x < later]:
                 for number in {earlier, later} - set(loaded):
                     loaded[number] = await self.ended(member_id, number)
@@ -69,7 +71,7 @@ class History:
                 except MemberError as miss:
                     first_miss = first_miss or miss
         raise first_miss or MemberError(
-            "Comparing takes two runs with a profile. Profile a new version first."
+            "Comparing takes two runs with a profile, an earlier and a later. Profile another."
         )
 
 
@@ -82,21 +84,14 @@ def _compared(before: Ended, after: Ended, position: int | None) -> Compared:
     boards = old_run.request.leaderboard, new_run.request.leaderboard
     if all(boards) and boards[0] != boards[1]:
         raise MemberError(f"{both} cannot be compared: they are of different leaderboards.")
-    leading = new.shapes[new.slowest if position is None else position]
-    pairs = [
-        Pair(later, earlier, later.analysis, compare(earlier, later.analysis))
-        for later in sorted(new.shapes, key=lambda shape: shape is not leading)
-        if later.analysis and (earlier := _counterpart(later, old).analysis)
-    ]
+    leading = new.slowest if position is None else position
+    measured = [shape.analysis for shape in old.shapes if shape.analysis]
+    pairs = []
+    for place, shape in sorted(enumerate(new.shapes), key=lambda each: each[0] != leading):
+        if later := shape.analysis:
+            earlier = counterpart(later, place, measured)
+            pairs.append(Pair(shape, earlier, later, compare(earlier, later)))
     wanted = pairs if position is None else pairs[:1]
     if not any(pair.comparison.outcome != "incomparable" for pair in wanted):
-        why = pairs[0].comparison.headline if pairs else "They have no measured shape in common."
-        raise MemberError(f"{both}. {why}")
+        raise MemberError(f"{both}. {pairs[0].comparison.headline}")
     return old_run, new_run, [pair for pair in pairs if pair.comparison.outcome != "incomparable"]
-
-
-def _counterpart(shape: ShapeResult, earlier: Outcome) -> ShapeResult:
-    """The same shape; failing that any, so that the comparison can say what differs."""
-    same = (x for x in earlier.shapes if x.index == shape.index)
-    alike = (x for x in same if shape.index is not None or x.spec == shape.spec)
-    return next(alike, earlier.shapes[earlier.slowest])

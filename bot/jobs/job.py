@@ -1,6 +1,7 @@
 """An unfinished run, with what only this process knows of it."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,6 +16,8 @@ class Job:
     note: str | None = None  # for the member, on what is holding it up
     link: str | None = None  # to its result
     over: bool = False
+    closing: bool = False  # the bot is about to stop
+    free_slot: Callable[[], None] = lambda: None  # for a runner that needs its slot no longer
 
 
 class Runner(Protocol):

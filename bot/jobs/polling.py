@@ -3,13 +3,13 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from http import HTTPStatus
 from typing import TypeVar
 
 from bot.outcomes import Failure, RunFailed
 from bot.popcorn.errors import Refused, Unavailable
 
 T = TypeVar("T")
-_TOO_MANY_REQUESTS = 429
 
 
 async def poll(
@@ -24,7 +24,13 @@ async def poll(
         except Unavailable:
             pass
         except Refused as error:
-            if error.status != _TOO_MANY_REQUESTS and error.status < 500:
+            # The service itself gives a reason, so a bare 404 is from a proxy during a deploy.
+            from_proxy = error.status == HTTPStatus.NOT_FOUND and not error.detail
+            if (
+                error.status != HTTPStatus.TOO_MANY_REQUESTS
+                and error.status < 500
+                and not from_proxy
+            ):
                 raise
         if time.monotonic() > deadline:
             raise RunFailed(too_late)

@@ -9,7 +9,7 @@ from bot.jobs.choices import legacy_refusal
 from bot.jobs.job import Job
 from bot.jobs.reading import Reading
 from bot.jobs.uploading import Uploader
-from bot.outcomes import Outcome, RunFailed
+from bot.outcomes import Outcome
 from bot.popcorn.boards import is_hosted
 from bot.popcorn.client import NoHostedRoute, Popcorn
 from bot.popcorn.diagnosis import service_fault
@@ -18,7 +18,6 @@ from bot.popcorn.models import ErrorEvent, FullResult
 from bot.popcorn.refusals import refusal
 from bot.popcorn.verdicts import profiled_shapes
 from bot.runs import Request, Run
-from bot.store.files import write_durably
 from bot.store.store import Store
 
 _HOSTED_LAUNCH_LIMIT = 10
@@ -35,11 +34,17 @@ class PopcornProfiler:
         if isinstance(event, ErrorEvent):
             if event.status_code and not event.raw_error:
                 raise refusal("Popcorn", event.status_code, event.detail)
-            raise RunFailed(service_fault(f"{event.detail} {event.raw_error}".strip()))
+            return await self._fault(job.run, f"{event.detail}\n{event.raw_error}".strip())
         result = event.results[0] if event.results else FullResult()
         if not result.runs:
-            raise RunFailed(service_fault(result.error or "The runner sent no result."))
+            return await self._fault(job.run, result.error or "The runner sent no result.")
         return await self._judge(job.run, result)
+
+    async def _fault(self, run: Run, detail: str) -> Outcome:
+        failure = service_fault(detail)
+        if failure.excerpt == detail:
+            return Outcome(failure=failure)
+        return Outcome(failure=failure, log=await self._store.keep_log(run, "log.txt", detail))
 
     async def _upload(self, reply: Path, cli_id: str, request: Request, source: bytes) -> None:
         try:
@@ -66,8 +71,6 @@ class PopcornProfiler:
         for position, (shape, log) in enumerate(profiled_shapes(result, run.request)):
             await self._reading.fill_in(run, shape, _HOSTED_LAUNCH_LIMIT if metadata else None)
             if log and (shape.failure or shape.wrong):
-                shape.log = f"log-{position}.txt"
-                text = log.encode(errors="replace")
-                await write_durably(self._store.folder_of(run) / shape.log, text)
+                shape.log = await self._store.keep_log(run, f"log-{position}.txt", log)
             outcome.shapes.append(shape)
         return outcome

@@ -73,7 +73,7 @@ class Presenter:
         shape, card = outcome.shapes[position], shape_card(run, outcome, position)
         archive = None
         if path := self._store.kept_file(run, shape.archive):
-            archive = Archive(file_name(run, shape, ".zip", position), path, shape)
+            archive = Archive(file_name(run, shape, ".zip", position), path)
         elif shape.archive:
             card = replace(card, content=EXPIRED)
         plot = analysis_plot(shape.analysis, shape.analysis.lead) if shape.analysis else None

@@ -5,9 +5,12 @@ from pathlib import Path
 from bot.analysis.compare import compare
 from bot.analysis.models import Analysis
 from bot.errors import DiskFull, MemberError
+from bot.jobs.gate import Gate
 from bot.jobs.job import Job
 from bot.outcomes import Change, Failure, Outcome, ShapeResult
-from bot.popcorn.diagnosis import NO_NVTX
+from bot.popcorn.boards import is_amd
+from bot.popcorn.diagnosis import NO_NVTX, NO_TRACE
+from bot.reports.archive_notes import shape_in
 from bot.reports.models import Detail
 from bot.runs import Run
 from bot.store.files import SOURCE
@@ -24,8 +27,8 @@ def _unreadable(title: str, advice: str) -> Failure:
 class Reading:
     """It is also the runner of /analyze."""
 
-    def __init__(self, store: Store, workers: Workers) -> None:
-        self._store, self._workers = store, workers
+    def __init__(self, store: Store, workers: Workers, gate: Gate) -> None:
+        self._store, self._workers, self._gate = store, workers, gate
 
     async def outcome(self, job: Job) -> Outcome:
         try:
@@ -34,24 +37,29 @@ class Reading:
             raise
         except MemberError as error:
             return Outcome(failure=_unreadable("The file cannot be read", str(error)))
+        if len(shapes) == 1 and shapes[0].index is None and shapes[0].analysis:
+            shapes[0].index = shapes[0].analysis.shape = shape_in(job.run.request.file_name)
         return Outcome(shapes=shapes)
 
     async def fill_in(self, run: Run, shape: ShapeResult, launch_limit: int | None) -> None:
         """Read a profiled shape's zip. If that fails, the zip is still delivered."""
         if not (path := self._store.kept_file(run, shape.archive)):
             return
+        nothing = NO_TRACE if is_amd(run.request.gpu or "") else NO_NVTX
         if path.stat().st_size <= _EMPTY_ZIP_BYTES:
-            shape.archive, shape.failure = None, NO_NVTX
+            shape.archive, shape.failure = None, nothing
             return
         try:
             read = (await self._read(run, path))[0]
         except MemberError as error:
-            advice = f"{error} The zip is attached, to open on your own machine."
+            # What follows the cause is advice for someone who made the file themselves.
+            cause = str(error).partition(". ")[0].rstrip(".")
+            advice = f"{cause}. The zip is attached, to open on your own machine."
             shape.failure = _unreadable("The bot could not read the report", advice)
             return
         analysis = read.analysis
         if not analysis or not (analysis.kernels or analysis.timeline):
-            shape.failure = NO_NVTX
+            shape.failure = nothing
             return
         shape.analysis, shape.launch_numbers = analysis, read.launch_numbers
         shape.spec, shape.wrong = shape.spec or read.spec, shape.wrong or read.wrong
@@ -71,6 +79,8 @@ class Reading:
         path = self._store.kept_file(run, SOURCE if uploaded else shape.archive)
         assert shape.analysis
         if path and not shape.analysis.launches[launch].detailed:
+            if uploaded:  # that takes the worker which everyone's uploads wait for
+                await self._gate.check_start(run.origin)
             only = position if uploaded else 0
             (read,) = await self._read(run, path, shape.launch_number(launch), only)
             assert read.analysis

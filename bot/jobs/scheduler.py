@@ -3,9 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Iterable
+from functools import partial
+from itertools import count
 
 from bot.background import Background, stop
-from bot.errors import is_disk_full
+from bot.errors import is_disk_full, is_storage_fault
 from bot.jobs.courier import Courier
 from bot.jobs.execution import Execution
 from bot.jobs.job import Job
@@ -17,7 +19,8 @@ from bot.store.store import Store
 
 log = logging.getLogger(__name__)
 
-_RETRY_SECONDS = 5
+_RETRY_SECONDS, _MOST_ATTEMPTS = 5, 3
+_TURN_SECONDS = 30
 _DISK_FULL = "The bot's disk is full. Your run is safe, and goes on once there is room."
 
 
@@ -83,8 +86,7 @@ class Scheduler:
         if not await self._execution.conclude(job.run, Outcome(failure=reason), deliver=tell):
             return False
         await self._halt([job])
-        self._start(job)  # to tidy its files, and to deliver the notice if there is one
-        self._advance()
+        self._spawn(job)  # to tidy its files, and to deliver the notice if there is one
         return True
 
     async def abandon(self, member_id: int) -> None:
@@ -99,6 +101,8 @@ class Scheduler:
     async def close(self, grace_seconds: float) -> None:
         """What is cut off stays stored as it is, and the next start carries on."""
         self.closing = True
+        for job in self._jobs.values():
+            job.closing = True
         if tasks := [job.task for job in self._jobs.values() if job.task]:
             await asyncio.wait(tasks, timeout=grace_seconds)
             await stop(tasks)
@@ -112,11 +116,22 @@ class Scheduler:
                 self._start(job)
 
     def _start(self, job: Job) -> None:
-        self._jobs[job.run.number], job.over = job, False
         self._lane(job).enter(job)
+        self._spawn(job)
+
+    def _spawn(self, job: Job) -> None:
+        self._jobs[job.run.number], job.over = job, False
+        job.free_slot = partial(self._free_slot, job)
         job.task = self._background.spawn(self._work(job))
-        job.task.add_done_callback(lambda _: self._lane(job).leave(job))
-        job.task.add_done_callback(lambda _: self._advance())
+        job.task.add_done_callback(lambda _: self._end_turn(job))
+
+    def _free_slot(self, job: Job) -> None:
+        self._lane(job).free_slot(job)
+        self._advance()
+
+    def _end_turn(self, job: Job) -> None:
+        self._lane(job).leave(job)
+        self._advance()
 
     async def _halt(self, jobs: Iterable[Job]) -> None:
         tasks = []
@@ -127,12 +142,14 @@ class Scheduler:
 
     async def _work(self, job: Job) -> None:
         current_run.set(job.run.number)
-        while True:
+        for attempt in count(1):
             try:
                 await self._steps(job)
                 break
-            except Exception as error:  # the disk or the database; every step can be repeated
+            except Exception as error:  # every step can be repeated
                 log.exception("A run is held up")
+                if attempt >= _MOST_ATTEMPTS and not is_storage_fault(error):
+                    break  # it stays stored as it is, for the next start
                 job.note = _DISK_FULL if is_disk_full(error) else None
                 await asyncio.sleep(_RETRY_SECONDS)
         self._finish(job)
@@ -142,9 +159,13 @@ class Scheduler:
         if job.run.ending is None:
             self._background.spawn(self._courier.prepare(job.run))
             outcome = await self._execution.perform(job)
-        self._lane(job).free_slot(job)
-        self._advance()
-        await self._courier.deliver(job, outcome)
+        self._free_slot(job)
+        # Results come in order, unless Discord holds one up.
+        patience = asyncio.get_running_loop().call_later(_TURN_SECONDS, self._end_turn, job)
+        try:
+            await self._courier.deliver(job, outcome)
+        finally:
+            patience.cancel()
 
     def _finish(self, job: Job) -> None:
         self._jobs.pop(job.run.number, None)

@@ -45,6 +45,8 @@ class Sharing:
             sent = await self._outbox.send(name, route, card, run=run.number)
         except Undeliverable as error:
             raise MemberError(f"Nothing was posted, since {error}. Tell a moderator.") from None
+        if await self._outbox.is_deleted(sent):
+            raise MemberError("You shared this before, and that post was removed. Ask a moderator.")
         return self._outbox.link_to(sent)
 
     async def send_to(self, friend_id: int, run: Run, outcome: Outcome) -> None:
@@ -64,6 +66,10 @@ class Sharing:
         channel = self._client.get_channel(run.origin.channel_id)
         if not isinstance(channel, discord.abc.GuildChannel):
             raise MemberError("The channel that this run came from is gone.")
+        if isinstance(channel, discord.ForumChannel):
+            raise MemberError(
+                "A forum takes no messages. Use /runs in a text channel, and share there."
+            )
         try:
             member = await channel.guild.fetch_member(run.origin.member_id)
         except discord.NotFound:

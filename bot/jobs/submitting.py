@@ -11,20 +11,19 @@ from bot.jobs.job import Job
 from bot.jobs.polling import poll
 from bot.jobs.uploading import Uploader
 from bot.outcomes import Failure, Outcome, Placing, RunFailed, SubmissionResult
+from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
 from bot.popcorn.models import Submission
 from bot.popcorn.verdicts import judge_submission
 from bot.runs import Run
-from bot.store.files import SOURCE, write_durably
+from bot.store.files import SOURCE
 from bot.store.store import Store
 
 _JOB_SECONDS, _SEARCH_SECONDS = 2 * 3600, 1800
 _SEARCHES = 8  # the server may still be storing an upload whose reply was lost
 _CLOCK_SKEW_SECONDS = 60
-_CHECK_YOURSELF = "The bot never sends one twice. popcorn-cli's `submissions list` shows yours."
-_TOO_LATE = Failure(
-    cause="timeout", title="Popcorn gave no verdict in two hours", advice=_CHECK_YOURSELF
-)
+_CHECK_YOURSELF = "popcorn-cli's `submissions list` shows your submissions."
+_TOO_LATE = Failure(cause="timeout", title="It gave no verdict in two hours", advice="")
 _UNKNOWN = Failure(
     cause="lost",
     title="The connection was lost, and Popcorn does not say whether the submission arrived",
@@ -37,10 +36,26 @@ _NOT_ARRIVED = Failure(
 )
 
 
+def _out_of_sight(run: Run, why: Failure) -> Failure:
+    return Failure(
+        cause=why.cause,
+        title=f"Popcorn has submission {run.remote_id}, but the bot cannot read its result",
+        advice=f"{why.title}. It still counts, so do not send it again. {_CHECK_YOURSELF}",
+        excerpt=why.excerpt,
+    )
+
+
 class Submitter:
     def __init__(
-        self, store: Store, api: Popcorn, links: Links, uploader: Uploader, pause: float
+        self,
+        store: Store,
+        api: Popcorn,
+        catalogue: Catalogue,
+        links: Links,
+        uploader: Uploader,
+        pause: float,
     ) -> None:
+        self._catalogue = catalogue
         self._store, self._api, self._links = store, api, links
         self._uploader, self._pause = uploader, pause
 
@@ -51,15 +66,16 @@ class Submitter:
             run.remote_id = str(sent or await self._find_lost(job))
         await self._store.runs.save_progress(run)
         job.note = "Popcorn has accepted it."
-        submission = await poll(partial(self._ended, run), self._pause, _JOB_SECONDS, _TOO_LATE)
+        try:
+            submission = await poll(partial(self._ended, run), self._pause, _JOB_SECONDS, _TOO_LATE)
+        except RunFailed as error:
+            raise RunFailed(_out_of_sight(run, error.failure)) from None
         await self._store.members.set_account(run.origin.member_id, submission.user_id)
 
         result, failure, log = judge_submission(submission, run.request)
         outcome = Outcome(submission=result, failure=failure)
         if failure and log:
-            outcome.log = "log.txt"
-            text = log.encode(errors="replace")
-            await write_durably(self._store.folder_of(run) / outcome.log, text)
+            outcome.log = await self._store.keep_log(run, "log.txt", log)
         await self._add_earlier_times(run, result)
         if result.score_seconds is not None:
             with contextlib.suppress(MemberError):  # the score is worth having without its rank
@@ -96,8 +112,9 @@ class Submitter:
             ):
                 submission = await self._api.submission(cli_id, entry.id)
                 claimed = await self._store.runs.remote_ids_of(member_id, since - _JOB_SECONDS)
-                # A profile is stored as a submission too, but has no job.
-                if submission.code == source and submission.job and str(entry.id) not in claimed:
+                # A profile is stored as a submission too, but its job has no status.
+                is_job = submission.job and submission.job.status
+                if submission.code == source and is_job and str(entry.id) not in claimed:
                     return entry.id
         return None
 
@@ -114,10 +131,14 @@ class Submitter:
     async def _placing(self, run: Run, submission: Submission) -> Placing | None:
         cli_id = await self._links.cli_id(run.origin.member_id)
         board, gpu = run.request.leaderboard or "", run.request.gpu or ""
-        entries = await self._api.standings(board, gpu, cli_id)
+        ask = partial(self._api.standings, board, gpu, cli_id)
+        entries = await poll(ask, self._pause, self._pause * 2, _TOO_LATE)
         if not (own := next((x for x in entries if x.user_id == submission.user_id), None)):
             return None
         above = next((x for x in reversed(entries) if x.rank < own.rank), None)
+        # Others can read the thread, and a closed leaderboard's standings are not for them.
+        if not (known := self._catalogue.cached(board)) or known.closed:
+            above = None
         return Placing(
             rank=own.rank,
             entries=len(entries),

@@ -60,6 +60,8 @@ class Uploader:
             raise RunFailed(_LOST)
         if job.run.uploads:
             await asyncio.sleep(self._pause)
+            if job.closing:  # the last try is the next start's, which will not cut it short
+                raise asyncio.CancelledError
         return await self.send(job, upload)
 
     async def _count(self, job: Job, change: int) -> None:

@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 
 from bot.errors import MarkupError, MemberError
+from bot.jobs.job import Job
 from bot.jobs.scheduler import Scheduler
 from bot.outcomes import Failure
 from bot.popcorn.catalogue import Catalogue
-from bot.render.text import escape
+from bot.render.runs import after_cancel
+from bot.render.text import escape, joined
 from bot.standings.announcer import Announcer
+from bot.standings.watch import Stage
 from bot.store.news import ALL_BOARDS
 from bot.store.store import Store
 from bot.units import counted
-
-_CANCELLED = Failure(
-    cause="cancelled", title="A moderator cancelled this run", advice="Ask them if you wonder why."
-)
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,8 @@ class Moderation:
         board = await self._catalogue.find(leaderboard) if leaderboard else None
         if board and board.closed:
             raise MemberError(f"{board.name} is a closed leaderboard, and is never announced.")
+        if board and Stage.of(board) is Stage.OVER:
+            raise MemberError(f"{board.name} is over, so there is nothing left to announce.")
         await self._announcer.round()  # what has happened so far is not for this channel
         await self._store.news.subscribe(
             actor.guild_id, channel_id, board.name if board else ALL_BOARDS
@@ -89,7 +90,7 @@ class Moderation:
         cancelled = 0
         for job in reversed(self._jobs.unended_of(member_id)):
             if job.run.origin.guild_id == actor.guild_id and job.task is None:
-                cancelled += await self._jobs.cancel(job, _CANCELLED, tell=True)
+                cancelled += await self._cancel(job)
         also = f", and cancelled {counted(cancelled, 'waiting run')}" if cancelled else ""
         return await self._audited(actor, f"blocked <@{member_id}>{also}", reason)
 
@@ -106,12 +107,17 @@ class Moderation:
     async def cancel(self, actor: Actor, number: int) -> str:
         job = self._jobs.job(number)
         ours = job is not None and job.run.origin.guild_id == actor.guild_id
-        if not job or not ours or not await self._jobs.cancel(job, _CANCELLED, tell=True):
+        if not job or not ours or not await self._cancel(job):
             raise MemberError(f"This server has no unfinished run {number}. See /admin queue.")
         said = await self._audited(
             actor, f"cancelled run {number} of <@{job.run.origin.member_id}>"
         )
-        return f"{said} They are being told."
+        return joined(said, after_cancel(job.run), "They are being told.", by=" ")
+
+    async def _cancel(self, job: Job) -> bool:
+        advice = joined(after_cancel(job.run), "Ask them if you wonder why.", by=" ")
+        reason = Failure(cause="cancelled", title="A moderator cancelled this run", advice=advice)
+        return await self._jobs.cancel(job, reason, tell=True)
 
     async def _audited(self, actor: Actor, deed: str, reason: str | None = None) -> str:
         await self._rules.record(actor.guild_id, actor.user_id, deed, reason)

@@ -5,7 +5,7 @@ import time
 import discord
 
 from bot.cards import Card
-from bot.delivery.routes import (
+from bot.delivery.permissions import (
     CHANNEL_PERMISSIONS,
     THREAD_PERMISSIONS,
     can_have_private_threads,
@@ -16,7 +16,7 @@ from bot.jobs.job import Job
 from bot.jobs.scheduler import Scheduler
 from bot.popcorn.client import Popcorn
 from bot.render.actions import Page
-from bot.render.admin import ROWS, ChannelState, Status, audit_card, queue_card
+from bot.render.admin import AUDIT_ROWS, ChannelState, Status, audit_card, queue_card
 from bot.store.store import Store
 
 _DAY = 86400
@@ -45,7 +45,7 @@ class Oversight:
         return [job for job in self._jobs.jobs() if job.run.origin.guild_id == guild_id]
 
     async def audit(self, guild_id: int, number: int) -> Card:
-        page = Page(number, await self._store.rules.audit_count(guild_id), ROWS)
+        page = Page(number, await self._store.rules.audit_count(guild_id), AUDIT_ROWS)
         return audit_card(await self._store.rules.audit_page(guild_id, page.start, page.size), page)
 
     async def status(self, guild_id: int, asked_in: int) -> Status:

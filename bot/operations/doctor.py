@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 import discord
 import httpx
 
-from bot.delivery.routes import NEEDED_PERMISSIONS
+from bot.delivery.permissions import NEEDED_PERMISSIONS
 from bot.errors import MemberError, SetupError
 from bot.popcorn.admin import PopcornAdmin
 from bot.popcorn.client import Popcorn

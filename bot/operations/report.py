@@ -5,11 +5,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from bot.analysis.compare import compare
+from bot.analysis.compare import compare, counterpart
 from bot.analysis.models import Analysis, Comparison
 from bot.encoding import decode_text
 from bot.errors import MemberError
 from bot.render.terminal import analysis_text, comparison_text, warnings_of
+from bot.reports.limits import MAX_UPLOAD_BYTES
 from bot.reports.models import Detail
 from bot.settings import Settings
 from bot.workers.pool import Workers
@@ -27,7 +28,10 @@ async def report(
     detail: Detail = "all" if as_json or every_launch else "lead"
     analyses = await _read(settings, path, source, detail)
     earlier = await _read(settings, baseline, None, "lead") if baseline else []
-    results = [(x, compare(_counterpart(x, earlier), x) if earlier else None) for x in analyses]
+    results = [
+        (x, compare(counterpart(x, n, earlier), x) if earlier else None)
+        for n, x in enumerate(analyses)
+    ]
     if not as_json:
         return "\n\n".join(_text(*result, every_launch) for result in results)
     # The top level is the slowest report, so that a zip of several reads like one.
@@ -43,9 +47,9 @@ async def _read(
     workers = Workers(settings)
     with tempfile.TemporaryDirectory(prefix="popcorn-report-") as folder:
         try:
-            path.open("rb").close()
+            readable = _as_regular_file(path, Path(folder))
             upload = (source.name, _as_utf8(source, Path(folder))) if source else None
-            return await workers.whole(path, Path(folder), upload, detail)
+            return await workers.whole(readable, Path(folder), upload, detail)
         except OSError as error:
             raise MemberError(f"Cannot read {error.filename}: {error.strerror}.") from None
         except MemberError as error:
@@ -54,16 +58,22 @@ async def _read(
             await workers.aclose()
 
 
+def _as_regular_file(path: Path, folder: Path) -> Path:
+    """A worker cannot open this process's pipes, nor what /dev/stdin stands for."""
+    with path.open("rb") as file:
+        if path.is_file():
+            return path.resolve() if path.is_symlink() else path
+        copy = folder / "piped"
+        copy.write_bytes(file.read(MAX_UPLOAD_BYTES + 1))
+    return copy
+
+
 def _as_utf8(source: Path, folder: Path) -> Path:
     if (text := decode_text(source.read_bytes())) is None:
         raise MemberError(f"--source takes the kernel's source text, and {source.name} is binary.")
     copy = folder / "member-source"
     copy.write_bytes(text.encode())
     return copy
-
-
-def _counterpart(analysis: Analysis, earlier: list[Analysis]) -> Analysis:
-    return max(earlier, key=lambda x: (x.shape == analysis.shape, x.label == analysis.label))
 
 
 def _text(analysis: Analysis, comparison: Comparison | None, every_launch: bool) -> str:

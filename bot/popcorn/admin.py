@@ -45,4 +45,5 @@ class PopcornAdmin:
                     "Popcorn rejects the admin token. Correct POPCORN_ADMIN_TOKEN, and restart."
                 ) from None
             said = error.detail.replace(self._token, "[token]") or f"HTTP {error.status}"
-            raise MemberError(f"Popcorn refused, and nothing was changed: {said}") from None
+            what = "hit a fault, perhaps halfway" if error.status >= 500 else "refused"
+            raise MemberError(f"Popcorn {what}: {said}") from None

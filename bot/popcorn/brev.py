@@ -6,12 +6,13 @@ import httpx
 
 from bot.outcomes import Failure, RunFailed
 from bot.popcorn.client import FORM_FIELDS, capture_form, upload_options
-from bot.popcorn.errors import Refused
+from bot.popcorn.errors import Redirected, Refused, Unavailable
 from bot.popcorn.models import Reply, Text
 from bot.popcorn.transport import Transport, route, signed, spool
 from bot.runs import Request
 
 BREV_GPU = "B200"
+_MOST_REDIRECTS = 5
 
 
 class Artifact(Reply):
@@ -78,9 +79,15 @@ class Brev:
         url = artifact.url
         if not url.lower().startswith(("http://", "https://")):
             url = f"{self._api.base_url}/{url.lstrip('/')}"
-        headers = signed(cli_id if _origin(url) == _origin(self._api.base_url) else None)
-        async with self._api.open("GET", url, headers=headers, timeout=120) as response:
-            await spool(response, to, limit)
+        # httpx would take the CLI id along to wherever a redirect leads.
+        for _ in range(_MOST_REDIRECTS):
+            headers = signed(cli_id if _origin(url) == _origin(self._api.base_url) else None)
+            try:
+                async with self._api.open("GET", url, headers=headers, timeout=120) as response:
+                    return await spool(response, to, limit)
+            except Redirected as redirect:
+                url = redirect.url
+        raise Unavailable(self._api.service)
 
 
 def _origin(address: str) -> tuple[str, str, int | None]:

@@ -47,6 +47,9 @@ class Catalogue:
         """Open ones first. Only an empty cache is waited for, and may stay empty."""
         if time.monotonic() - self._fetched > _FRESH_SECONDS:
             await self._recheck(0 if self._boards else patience)
+        return self.known()
+
+    def known(self) -> list[Board]:
         return open_first(self._boards)
 
     async def find(self, typed: str) -> Board:

@@ -9,13 +9,16 @@ from urllib.parse import urlencode
 
 import httpx
 
+from bot.outcomes import RunFailed
 from bot.popcorn.boards import Board, parse_boards
+from bot.popcorn.diagnosis import service_fault
 from bot.popcorn.errors import Refused, Unavailable
 from bot.popcorn.models import Entry, Reply, Submission, SubmissionEntry
 from bot.popcorn.transport import Transport, route, signed, spool
 from bot.runs import Request
 
 SignInProvider = Literal["discord", "github"]
+_RUN_SECONDS = 65 * 60  # the server allows a run an hour
 FORM_FIELDS = {
     "shape": "benchmark_index",
     "kernel": "ncu_kernel_name",
@@ -126,7 +129,7 @@ class Popcorn:
             await self._events(path, options, to)
         except Refused as error:
             # An older server reads this path as leaderboard, GPU and mode.
-            if error.status in (404, 405) or "Invalid submission mode" in error.detail:
+            if "Invalid submission mode" in error.detail:
                 raise NoHostedRoute from None
             raise
 
@@ -136,5 +139,11 @@ class Popcorn:
 
     async def _events(self, path: str, options: dict[str, Any], to: Path) -> None:
         url = self._api.base_url + path
-        async with self._api.open("POST", url, timeout=self._upload_timeout, **options) as response:
-            await spool(response, to)
+        reply = self._api.open("POST", url, timeout=self._upload_timeout, **options)
+        try:
+            async with asyncio.timeout(_RUN_SECONDS), reply as response:
+                await spool(response, to)
+        except TimeoutError:
+            raise RunFailed(
+                service_fault("It timed out: no result came within the hour.")
+            ) from None

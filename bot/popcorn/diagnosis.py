@@ -32,6 +32,11 @@ NO_NVTX = Failure(
         "the GPU ends the same way.)"
     ),
 )
+NO_TRACE = Failure(
+    cause="no_trace",
+    title="rocPROF recorded nothing",
+    advice="Check that custom_kernel launches work on the GPU. If it does, tell the organisers.",
+)
 
 
 def whole_log(run: Output | None, compilation: Output | None) -> str:
@@ -82,9 +87,13 @@ def service_fault(detail: str) -> Failure:
         return NO_NVTX
     if re.search(r"timed? ?out", detail, re.IGNORECASE):
         advice = "The runner gave up on it. If your code cannot hang, run it again."
-        return _failure("timeout", "The run timed out on the service", advice, [detail])
+        return _failure(
+            "timeout", "The run timed out on the service", advice, _tail(detail.splitlines())
+        )
     advice = "That is on the service's side. Run it again; if it persists, tell the organisers."
-    return _failure("service_fault", "The service hit an unexpected fault", advice, [detail])
+    return _failure(
+        "service_fault", "The service hit an unexpected fault", advice, _tail(detail.splitlines())
+    )
 
 
 def _nothing_captured(run: Output, kernel: str | None) -> Failure | None:

@@ -25,3 +25,11 @@ class Refused(RunFailed):
     def __str__(self) -> str:
         said = f' It said: "{self.failure.excerpt}"' if self.failure.excerpt else ""
         return super().__str__() + said
+
+
+class Redirected(Refused):
+    def __init__(self, service: str, status: int, url: str) -> None:
+        advice = "Ask the bot's operator to check the address that it is given."
+        title = f"{service} has moved"
+        super().__init__(Failure(cause="moved", title=title, advice=advice), status, "")
+        self.url = url

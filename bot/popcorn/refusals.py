@@ -18,14 +18,19 @@ STALE_ID = Failure(
     advice="Signing in again with popcorn-cli replaces the id. Use /link with the new one.",
 )
 
-# Pattern in the service's text: cause, title, advice.
+# Pattern in the service's text: cause, title, advice. KernelGuard's reasons can hold any word.
 _KNOWN = {
+    r"kernelguard": (
+        "kernelguard",
+        "Popcorn's code check, KernelGuard, did not let the file through",
+        "Read its reason. If the check itself is down, try again later.",
+    ),
     r"rate limit": (
         "rate_limit",
         "You have used Popcorn's hourly limit on this leaderboard",
         "Profiles, tests and benchmarks share that limit. This attempt did not count.",
     ),
-    r"\bbanned\b": (
+    r"you (are|have been) banned": (
         "banned",
         "Your Popcorn account is banned from submitting",
         "Ask the competition's organisers if you think that is a mistake.",
@@ -59,11 +64,6 @@ _KNOWN = {
         "bad_shape",
         "The leaderboard has no such shape",
         "/leaderboard shapes lists them.",
-    ),
-    r"kernelguard": (
-        "kernelguard",
-        "Popcorn's code check, KernelGuard, did not let the file through",
-        "Read its reason. If the check itself is down, try again later.",
     ),
     r"directive|script header|#!POPCORN|list index out of range": (
         "directive",

@@ -14,8 +14,9 @@ from urllib.parse import quote
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
+from bot.errors import SetupError
 from bot.outcomes import Failure, RunFailed
-from bot.popcorn.errors import NotConnected, Unavailable
+from bot.popcorn.errors import NotConnected, Redirected, Unavailable
 from bot.popcorn.refusals import refusal
 from bot.units import byte_size
 
@@ -32,7 +33,13 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 def new_client(transport: httpx.AsyncBaseTransport | None = None) -> httpx.AsyncClient:
     """No connection is reused: an upload down a stale one would look like a lost run."""
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-    return httpx.AsyncClient(transport=transport, limits=limits, timeout=30)
+    try:
+        return httpx.AsyncClient(transport=transport, limits=limits, timeout=30)
+    except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+        raise SetupError(
+            f"HTTP cannot be set up ({type(error).__name__}). Check SSL_CERT_FILE, and that "
+            "HTTPS_PROXY and ALL_PROXY name an HTTP proxy."
+        ) from None
 
 
 def route(*segments: object) -> str:
@@ -74,6 +81,8 @@ class Transport:
 
     def _error(self, response: httpx.Response) -> Exception:
         status, detail = response.status_code, _detail(response.content)
+        if response.next_request:
+            return Redirected(self.service, status, str(response.next_request.url))
         # The application explains itself in JSON, even under a 500; a proxy does not.
         if status in _PROXY_STATUSES or (status >= 500 and not detail):
             log.warning("%s answered %d", self.service, status)

@@ -50,11 +50,10 @@ def judge_submission(
         tests=_cases(runs["test"].result, "test") if "test" in runs else [],
         benchmarks=_cases(runs["benchmark"].result, "benchmark") if "benchmark" in runs else [],
     )
-    log = "\n".join(
-        whole_log(run.diagnostics, run.diagnostics.compilation)
-        for run in runs.values()
-        if run.diagnostics
-    ).strip()
+    cases = [*result.tests, *result.benchmarks]
+    errors = [f"===== {case.spec} =====\n{case.error}\n" for case in cases if case.error]
+    outputs = [run.diagnostics for run in runs.values() if run.diagnostics]
+    log = "\n".join([*errors, *(whole_log(x, x.compilation) for x in outputs)]).strip()
     failed = next((run for run in runs.values() if not run.passed), None)
     failure = _run_failure(failed) if failed else _job_failure(submission, request, runs)
     if ranked and not failure:

@@ -76,5 +76,8 @@ def forget_question() -> Card:
 
 
 def forgotten(messages_left: int) -> str:
-    left = f"Discord would not let the bot remove {counted(messages_left, 'message')}."
+    left = (
+        f"Discord would not let the bot remove {counted(messages_left, 'message')}. It tries again "
+        "where that may help; otherwise ask a moderator to delete your thread."
+    )
     return lines(f"Your data is deleted. {_POPCORN_KEEPS}", left if messages_left else None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import discord
 
-from bot.cards import Button, Card, action
+from bot.cards import Attachment, Button, Card, action
 from bot.popcorn.models import SyncRemark, SyncReport
 from bot.render.actions import DISMISS, Act, Page
 from bot.render.embeds import BAD, GOOD, WARNING, Field, card, embed
@@ -20,8 +20,9 @@ from bot.store.rules import AuditEntry, GuildRules
 from bot.store.runs import Timing
 from bot.units import byte_size, counted, elapsed
 
-ROWS = 10
+AUDIT_ROWS, _QUEUE_ROWS = 6, 15
 _HOURS = 24
+_SHORT_SYNC = 240  # characters; a longer report may be cut, so it is attached too
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Status:
 
 def queue_card(runs: Sequence[tuple[Run, int | None]], number: int) -> Card:
     """Each run comes with its position, if it has one."""
-    page = Page(number, len(runs), ROWS)
+    page = Page(number, len(runs), _QUEUE_ROWS)
     rows = [
         lines(
             f"**#{run.number}** <@{run.origin.member_id}> · {kind_of(run.request)}",
@@ -65,7 +66,7 @@ def audit_card(entries: Sequence[AuditEntry], page: Page) -> Card:
     rows = [
         lines(
             f"{moment(entry.at, 'f')} <@{entry.actor_id}> {entry.deed}",
-            entry.reason and f"> {escape(entry.reason, 200)}",
+            entry.reason and f"> {escape(entry.reason, 300)}",
         )
         for entry in entries
     ]
@@ -146,7 +147,10 @@ def sync_card(report: SyncReport, *, forced: bool) -> Card:
     ]
     hint = "A task whose evaluator or benchmarks changed is skipped unless you set `force`."
     colour = BAD if report.errors else GOOD
-    return card(embed("Sync", "" if forced else hint, fields, colour=colour))
+    reply = card(embed("Sync", "" if forced else hint, fields, colour=colour))
+    if sum(len(value) for _, value in fields) < _SHORT_SYNC:
+        return reply
+    return reply.with_files(Attachment("sync.json", report.model_dump_json(indent=2).encode()))
 
 
 def stats_card(stats: Mapping[str, object]) -> Card:

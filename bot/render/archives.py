@@ -4,7 +4,6 @@ from pathlib import PurePosixPath
 
 from bot.outcomes import ShapeResult
 from bot.popcorn.source import safe_stem
-from bot.render.result import download_line
 from bot.render.text import code, lines
 from bot.runs import Run
 from bot.units import byte_size
@@ -31,7 +30,5 @@ def part_text(name: str, number: int, count: int, *, recompressed: bool) -> str:
     return lines(f"{text} {joining}", RECOMPRESSED if recompressed else None)
 
 
-def too_large_text(shape: ShapeResult | None, size: int) -> str:
-    said = f"The report zip ({byte_size(size)}) is too large for Discord."
-    advice = "Capture less, with `kernel` or `launches`, to get it."
-    return f"{said} {(shape and download_line(shape)) or advice}"
+def too_large_text(size: int) -> str:
+    return f"The zip ({byte_size(size)}) is too large for Discord, even in parts. Capture less."

@@ -12,6 +12,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, DateFormatter, date2num
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
@@ -62,6 +63,12 @@ def draw(plot: Plot) -> bytes:
     return png.getvalue()
 
 
+def _drawable(text: str) -> str:
+    """Without the characters that the font lacks, which would be drawn as boxes."""
+    font = get_font(findfont(FontProperties()))
+    return "".join(character for character in text if font.get_char_index(ord(character)))
+
+
 def _bars(plot: Bars) -> Figure:
     """Placed by hand, row by row: axes and a layout engine take three times as long."""
     rows = sum(len(panel.bars) + 1.5 for panel in plot.panels) + 0.2
@@ -72,7 +79,7 @@ def _bars(plot: Bars) -> Figure:
     row = 0.8
 
     def write(x: float, text: str, **style: object) -> None:
-        figure.text(x, 1 - row / rows, text, {"va": "center_baseline", **style})
+        figure.text(x, 1 - row / rows, _drawable(text), {"va": "center_baseline", **style})
 
     def fill(part: float, colour: str, top: float = -0.32, height: float = 0.64) -> None:
         corner = left, 1 - (row + top + height) / rows

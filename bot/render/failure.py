@@ -23,6 +23,10 @@ def wrong_result(shape: ShapeResult) -> str | None:
     return shape.wrong and f"⚠️ **Wrong result:** {prose(shape.wrong, 400)}"
 
 
+def download_line(shape: ShapeResult) -> str | None:
+    return shape.download_url and f"The service keeps the profile at <{shape.download_url}>"
+
+
 def failure_card(
     run: Run, outcome: Outcome, failure: Failure, shapes: Sequence[ShapeResult] = ()
 ) -> Card:
@@ -35,6 +39,7 @@ def failure_card(
     text = lines(
         failure_text(failure),
         wrong_result(shapes[0]) if shapes else None,
+        download_line(shapes[0]) if shapes else None,
         RESENT if outcome.resent and failure.cause != "lost" else None,
     )
     body = embed(

@@ -6,6 +6,7 @@ from bot.render.text import joined
 from bot.reports.models import Dimensions, Total
 from bot.units import byte_size, counted, duration, percent, three_digits
 
+DISCORD_OPTIONS, NCU_OPTIONS = ("kernel", "launches"), ("--kernel-name", "--launch-count")
 NO_BENCHMARK = "under the profiler (not a benchmark time)"
 
 
@@ -81,15 +82,13 @@ def name_of(total: Total) -> str:
     return total.short_name if isinstance(total, Kernel) else total.name
 
 
-def limit_warning(analysis: Analysis, *, in_discord: bool) -> str | None:
+def limit_warning(analysis: Analysis, options: tuple[str, str] | None) -> str | None:
+    """`options` name the filter and the limit, where the member can set them."""
     if not analysis.hit_launch_limit or analysis.launch_limit is None:
         return None
-    narrow, widen = ("kernel", "launches") if in_discord else ("--kernel-name", "--launch-count")
     limit = counted(analysis.launch_limit, "launch", "launches")
-    return (
-        f"The capture stopped at its limit of {limit}, so later ones may be missing. "
-        f"Filter with `{narrow}`, or raise `{widen}`."
-    )
+    advice = " Filter with `{}`, or raise `{}`.".format(*options) if options else ""
+    return f"The capture stopped at its limit of {limit}, so later ones may be missing.{advice}"
 
 
 def profiler_name(analysis: Analysis) -> str:

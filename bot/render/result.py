@@ -5,11 +5,14 @@ import discord
 from bot.analysis.models import Analysis, LaunchAnalysis
 from bot.cards import Button, Card, Menu, action
 from bot.outcomes import Change, Outcome, ShapeResult
+from bot.popcorn.boards import is_amd, is_hosted
 from bot.render.actions import Act
 from bot.render.embeds import GOOD, MENU_OPTIONS, WARNING, Field, card, embed, option
-from bot.render.failure import failure_card, wrong_result
+from bot.render.failure import download_line, failure_card, wrong_result
 from bot.render.heading import RESENT, device_of, provenance, repeat_buttons, shape_name, title
 from bot.render.launch import (
+    DISCORD_OPTIONS,
+    NCU_OPTIONS,
     NO_BENCHMARK,
     finding_heading,
     finding_title,
@@ -79,22 +82,16 @@ def change_line(change: Change | None) -> str | None:
 
 
 def _notes(run: Run, outcome: Outcome, shape: ShapeResult) -> str:
-    analysis, profiled = shape.analysis, run.request.kind == "profile"
-    warnings = (
-        [limit_warning(analysis, in_discord=profiled), *analysis.warnings] if analysis else []
-    )
-    traced = profiled and (analysis is None or analysis.format == "rocprof")
+    analysis, gpu = shape.analysis, run.request.gpu or ""
+    options = DISCORD_OPTIONS if is_hosted(gpu) else None if gpu else NCU_OPTIONS
+    warnings = [limit_warning(analysis, options), *analysis.warnings] if analysis else []
     return lines(
         *(f"⚠️ {prose(warning, 400)}" for warning in warnings[:5] if warning),
         RESENT if outcome.resent else None,
         "The service sent only a link to this profile." if analysis is None else None,
-        download_line(shape) if analysis is None else None,
-        _PERFETTO if traced else None,
+        download_line(shape),
+        _PERFETTO if is_amd(gpu) else None,
     )
-
-
-def download_line(shape: ShapeResult) -> str | None:
-    return shape.download_url and f"Download it here: <{shape.download_url}>"
 
 
 def finding_fields(launch: LaunchAnalysis) -> list[Field]:

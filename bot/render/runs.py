@@ -73,14 +73,16 @@ def summary_of(outcome: Outcome) -> str:
     return joined(duration(shape.total_ns), several, "wrong result" if shape.wrong else None)
 
 
-def cancelled_text(run: Run) -> str:
+def after_cancel(run: Run) -> str | None:
     if not run.uploads:
-        return f"Run #{run.number} is cancelled."
+        return None
     if run.request.kind == "submit":
-        return f"Run #{run.number} is cancelled here. Popcorn already has it, and still runs it."
-    return (
-        f"Run #{run.number} is cancelled. It was already sent, so it may count toward your limit."
-    )
+        return "Popcorn already has the submission, and still runs and counts it."
+    return "It was already sent, so it may count toward Popcorn's hourly limit."
+
+
+def cancelled_text(run: Run) -> str:
+    return joined(f"Run #{run.number} is cancelled.", after_cancel(run), by=" ")
 
 
 def run_choice(run: Run, summary: str | None) -> tuple[int, str]:

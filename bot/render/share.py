@@ -23,8 +23,8 @@ def share_question(run: Run, position: int, launch: int) -> Card:
         content=lines(
             f"**Post** puts the tables and the chart in <#{run.origin.channel_id}>, for everyone. "
             "Your source, machine code, logs, kernel names and the zip stay out.",
-            "Or pick one member below. They get the **whole** run by DM at once, with your source "
-            "lines and the zip.",
+            "Or pick one member below. They get the **whole** result by DM at once, with your "
+            f"source lines{' and the zip' * (run.request.kind == 'profile')}.",
         ),
         rows=[
             [Button("Post", post, discord.ButtonStyle.primary), DISMISS],

@@ -14,7 +14,7 @@ from bot.units import counted, duration, gap
 ROWS = 10
 
 
-def board_key(board: str, gpu: str) -> str:
+def board_key(board: str, gpu: str | None = None) -> str:
     """Short enough for a custom id, however long the names are."""
     return hashlib.sha256(f"{board}\n{gpu}".encode()).hexdigest()[:16]
 
@@ -40,16 +40,10 @@ def boards_card(boards: Sequence[Board], number: int) -> Card:
         )
         for board in boards[page.span]
     ]
-    options = [
-        option(f"{board.name} on {gpu}", board_key(board.name, gpu))
-        for board in boards[page.span]
-        for gpu in board.gpus
-    ]
-    menu = (
-        [Menu("Show standings", action(Act.PICK_BOARD), options[:MENU_OPTIONS])] if options else []
-    )
+    options = [option(board.name, board_key(board.name)) for board in boards[page.span]]
+    menu = Menu("Show standings", action(Act.PICK_BOARD), options)
     body = embed("Leaderboards", lines(*rows), footer=page.label)
-    return card(body, rows=[*menu, page.buttons(Act.BOARDS)])
+    return card(body, rows=[menu, page.buttons(Act.BOARDS)])
 
 
 def which_gpu_card(board: Board) -> Card:

@@ -13,7 +13,7 @@ from bot.runs import Run
 from bot.units import counted, duration, factor, gap
 
 _NOISE, _STANDARD_ERRORS = 0.02, 3  # a smaller difference than either is no change
-_FAILED_CASES, _CASES_IN_A_FIELD = 6, 6
+_FAILED_CASES = 5
 
 
 def submission_card(run: Run, outcome: Outcome, result: SubmissionResult) -> Card:
@@ -21,7 +21,7 @@ def submission_card(run: Run, outcome: Outcome, result: SubmissionResult) -> Car
     body = embed(
         title(run, run.request.mode, run.request.gpu),
         failure_text(failure) if failure else _success(result),
-        [_tests(result), *_benchmarks(result)],
+        [*_tests(result), *_benchmarks(result)],
         footer=joined(run.request.file_name, run.remote_id and f"submission {run.remote_id}"),
         colour=BAD if failure else GOOD,
     )
@@ -32,7 +32,7 @@ def _success(result: SubmissionResult) -> str:
     if result.score_seconds is not None:
         score = f"✅ **Score: {duration(result.score_seconds * 1e9)}**"
         if result.placing is None:
-            return lines(score, "The standings do not list it yet. See /leaderboard show.")
+            return lines(score, "The bot could not find its rank just now. See /leaderboard show.")
         return lines(score, _placing(result.placing))
     if result.benchmarks:
         return "✅ **The benchmark passed.**"
@@ -45,7 +45,7 @@ def _placing(placing: Placing) -> str:
     if not placing.improved:
         rank += f", with your earlier {duration(best * 1e9)}, which is still your best"
     if placing.above_seconds is None:
-        return f"🏆 {rank}."
+        return f"🏆 {rank}." if placing.rank == 1 else f"{rank}. /leaderboard show has the gap."
     above = f"{escape(placing.above_name or '?', 40)} in the place above"
     return f"{rank}.\nBehind {above} by {gap(best, placing.above_seconds)}."
 
@@ -54,21 +54,27 @@ def _failed(case: Case) -> str:
     return f"❌ **{escape(case.spec, 80)}**\n{prose(case.error or '', 220)}"
 
 
-def _tests(result: SubmissionResult) -> Field:
-    failed = [case for case in result.tests if case.error]
+def _spread(heading: str, rows: list[str], in_a_field: int) -> list[Field]:
+    return [
+        ("\u200b" if start else heading, lines(*rows[start : start + in_a_field]))
+        for start in range(0, len(rows), in_a_field)
+    ]
+
+
+def _tests(result: SubmissionResult) -> list[Field]:
+    failed = [_failed(case) for case in result.tests if case.error]
     passed = f"{len(result.tests) - len(failed)} of {counted(len(result.tests), 'test')} passed"
     more = len(failed) - _FAILED_CASES
-    rows = [*map(_failed, failed[:_FAILED_CASES]), f"… and {more} more" if more > 0 else None]
-    return "Tests", lines(passed, *rows) if result.tests else ""
+    rows = [passed, *failed[:_FAILED_CASES], *[f"… and {more} more, in the log"] * (more > 0)]
+    return (
+        _spread("Tests", rows, 2 if len("".join(rows)) > 900 else len(rows)) if result.tests else []
+    )
 
 
 def _benchmarks(result: SubmissionResult) -> list[Field]:
     rows = [_failed(case) if case.error else _timed(case) for case in result.benchmarks]
     heading = "Times" + (f", against run {result.since_run}" if result.since_run else "")
-    return [
-        ("Times, continued" if start else heading, lines(*rows[start : start + _CASES_IN_A_FIELD]))
-        for start in range(0, len(rows), _CASES_IN_A_FIELD)
-    ]
+    return _spread(heading, rows, 2 if any(case.error for case in result.benchmarks) else 6)
 
 
 def _timed(case: Case) -> str:

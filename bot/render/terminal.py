@@ -7,6 +7,7 @@ from bot.analysis.models import Analysis, Comparison, LaunchAnalysis
 from bot.render import timeline
 from bot.render.compare import kernel_change, moved_rows
 from bot.render.launch import (
+    NCU_OPTIONS,
     NO_BENCHMARK,
     finding_heading,
     finding_title,
@@ -26,7 +27,7 @@ _WIDTH, _TOTALS = 100, 20
 
 def warnings_of(analysis: Analysis) -> list[str]:
     wrong = "The evaluator rejected this kernel's output." if analysis.passed is False else None
-    every = [wrong, limit_warning(analysis, in_discord=False), *analysis.warnings]
+    every = [wrong, limit_warning(analysis, NCU_OPTIONS), *analysis.warnings]
     return [warning for warning in every if warning]
 
 

@@ -13,7 +13,7 @@ from bot.reports import limits
 from bot.reports.models import Report, SourceFile
 from bot.reports.unpack import Entry
 
-_SHAPE_IN_NAME = re.compile(r"(?:^|/)profile[._](\d{1,4})(?:[-_./]|$)")
+_SHAPE_IN_NAME = re.compile(r"(?:(?:^|/)profile[._]|-run\d+-shape)(\d{1,4})(?:[-_./ ]|$)")
 _SPEC = re.compile(r"^benchmark\.\d+\.spec: *(\S.{0,199})", re.MULTILINE)
 _VERDICT = re.compile(r"^check: *(pass|fail)", re.MULTILINE)
 _SUBMISSION = "submission.py"
@@ -21,7 +21,7 @@ _DEEPEST_FOLDER = 8
 
 
 def shape_in(name: str) -> int | None:
-    """From a name such as profile.2-n-2048-seed-13.zip, or a folder named likewise."""
+    """From a name such as profile.2-n-2048.zip or naive-run7-shape2.zip, or such a folder."""
     found = _SHAPE_IN_NAME.search(name)
     return int(found[1]) if found else None
 

@@ -17,9 +17,9 @@ class Viewer:
     def __init__(self, api: Popcorn, catalogue: Catalogue, links: Links) -> None:
         self._api, self._catalogue, self._links = api, catalogue, links
 
-    async def by_key(self, key: str) -> tuple[Board, str]:
+    async def by_key(self, key: str) -> tuple[Board, str | None]:
         for board in await self._catalogue.boards():
-            for gpu in board.gpus:
+            for gpu in (None, *board.gpus):
                 if board_key(board.name, gpu) == key:
                     return board, gpu
         raise MemberError("That leaderboard is gone. /leaderboard list shows the present ones.")

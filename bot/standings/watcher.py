@@ -1,165 +1,114 @@
-"""Polls the subscribed leaderboards, and turns what changed into announcements that are due."""
+"""Polls the subscribed leaderboards, and stores what changed as announcements that are due."""
 
 import asyncio
-import contextlib
 import logging
 import time
-from enum import IntEnum
-from itertools import count
-from typing import Literal
-
-from pydantic import BaseModel
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
 
 from bot.errors import MemberError
 from bot.news import Item, News
 from bot.popcorn.boards import Board
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
-from bot.popcorn.models import Entry
-from bot.standings.changes import DEPTH, PODIUM, Top, moves_between
-from bot.store.news import NewsStore, Subscription
+from bot.settings import Settings
+from bot.standings.changes import DEPTH
+from bot.standings.watch import GpuWatch, Stage, Watch, item_of
+from bot.store.news import NewsStore, Record, Subscription
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
-_HOUR = 3600
 _PACE_SECONDS = 0.5
 _LONGEST_BACKOFF = 10  # in poll intervals
 _ROUNDS_PER_CATALOGUE = 5  # it carries the source of every task
 _ITEMS_IN_A_MESSAGE = 10
 
 
-class Stage(IntEnum):
-    OPEN = 0
-    LAST_DAY = 1
-    LAST_HOUR = 2
-    FINISHING = 3  # past the deadline, while accepted jobs still run
-    OVER = 4
-
-    @classmethod
-    def of(cls, board: Board) -> "Stage":
-        left = board.deadline.timestamp() - time.time()
-        return cls(sum(left <= mark for mark in (24 * _HOUR, _HOUR, 0, -_HOUR)))
-
-
-_REMINDERS: dict[Stage, Literal["day", "hour"]] = {Stage.LAST_DAY: "day", Stage.LAST_HOUR: "hour"}
-
-
-class Watch(BaseModel):
-    """What was last seen of a leaderboard."""
-
-    stage: Stage
-    tops: dict[str, Top] = {}  # by GPU
-    empty_at: dict[str, float] = {}  # when a GPU's standings were first seen, if they were empty
-
-
 class Watcher:
-    def __init__(self, api: Popcorn, catalogue: Catalogue, store: NewsStore, pause: float) -> None:
-        self._api, self._catalogue, self._store, self._pause = api, catalogue, store, pause
-        self._rounds = count()
-        self._backoff: dict[tuple[str, str], tuple[float, float]] = {}  # its length, and its end
+    def __init__(
+        self, settings: Settings, api: Popcorn, catalogue: Catalogue, store: NewsStore
+    ) -> None:
+        self._settings, self._api, self._catalogue, self._store = settings, api, catalogue, store
+        self._rounds_to_catalogue = 0
+        self._backoff: dict[str, tuple[float, float]] = {}  # by target: its length, and its end
         self._turn = asyncio.Lock()
 
     async def poll(self) -> None:
         async with self._turn:
-            subscriptions, saved = await self._store.subscriptions(), await self._store.watched()
-            if subscriptions:
+            stored, saved = await self._store.subscriptions(), await self._store.watched()
+            if subscriptions := [x for x in stored if self._settings.serves(x.guild_id)]:
                 await self._round(subscriptions, saved)
             else:  # so that a later subscription does not replay what happens meanwhile
-                self._rounds = count()
+                self._rounds_to_catalogue = 0
                 await self._store.advance(dict.fromkeys(saved), [], [])
 
     async def _round(self, subscriptions: list[Subscription], saved: dict[str, str]) -> None:
-        if next(self._rounds) % _ROUNDS_PER_CATALOGUE == 0:
-            with contextlib.suppress(MemberError):
-                await self._catalogue.refresh()
-        states: dict[str, str] = {}
+        watches = {name: Watch.model_validate_json(state) for name, state in saved.items()}
+        is_fresh = await self._refresh_if_due(watches)
+        if not is_fresh and not watches:
+            return  # what an old list lacks would later pass for new
         items: list[Item] = []
-        records: list[tuple[str, str, float]] = []
-        for board in await self._catalogue.boards():
+        records: list[Record] = []
+        for board in self._catalogue.known():
             if board.closed:
+                watches.pop(board.name, None)
                 continue
-            if board.name in saved:
-                watch = Watch.model_validate_json(saved[board.name])
-            else:
-                watch = Watch(stage=Stage.of(board))
-                items += [_item("new", board)] if saved and not board.ended else []
-            if any(subscription.covers(board.name) for subscription in subscriptions):
-                leaders = _leaders(watch)
-                items += await self._follow(board, watch)
-                changed = _leaders(watch).items() - leaders.items()
-                records += [(board.name, gpu, seconds) for gpu, seconds in changed]
-            else:
-                watch = Watch(stage=Stage.of(board))
-            if (state := watch.model_dump_json()) != saved.get(board.name):
-                states[board.name] = state
-        await self._store.advance(states, records, _addressed(items, subscriptions))
+            is_new = bool(saved) and board.name not in saved and not board.ended
+            is_covered = any(subscription.covers(board.name) for subscription in subscriptions)
+            if board.name not in saved or not is_covered:
+                watches[board.name] = Watch.from_now(board, is_new=is_new and is_covered)
+            if is_covered:
+                items += [item_of("new", board)] * is_new
+                items += watches[board.name].move_on(board) if is_fresh else []
+                items += await self._follow(board, watches[board.name], records)
+        states = dict.fromkeys(saved) | {name: x.model_dump_json() for name, x in watches.items()}
+        changed = {name: state for name, state in states.items() if state != saved.get(name)}
+        await self._store.advance(changed, records, _addressed(items, subscriptions))
 
-    async def _follow(self, board: Board, watch: Watch) -> list[Item]:
-        stage, items = Stage.of(board), []
-        if stage is watch.stage is Stage.OVER:
-            return []
-        answered = True
+    async def _refresh_if_due(self, watches: dict[str, Watch]) -> bool:
+        """A stage changes only on a fresh list, since the deadline may have been extended."""
+        self._rounds_to_catalogue -= 1
+        watched = [board for board in self._catalogue.known() if board.name in watches]
+        on_time = all(Stage.of(board) is watches[board.name].stage for board in watched)
+        if on_time and watches and self._rounds_to_catalogue > 0:
+            return False
+        if await self._fetch("the leaderboards", self._catalogue.refresh) is None:
+            return False
+        self._rounds_to_catalogue = _ROUNDS_PER_CATALOGUE
+        return True
+
+    async def _follow(self, board: Board, watch: Watch, records: list[Record]) -> list[Item]:
+        items = []
         for gpu in board.gpus:
-            entries = await self._standings(board.name, gpu)
-            answered = answered and entries is not None
-            if entries is not None and (item := _compare(board, gpu, watch, entries)):
-                items.append(item)
-        if stage is Stage.OVER:
-            if not answered:
-                return items
-            podiums = {gpu: top.entries[:PODIUM] for gpu, top in watch.tops.items() if top.entries}
-            items += [
-                _item("podium", board, gpu).model_copy(update={"top": top})
-                for gpu, top in podiums.items()
-            ]
-        elif stage > watch.stage and stage in _REMINDERS:
-            items.append(_item(_REMINDERS[stage], board))
-        watch.stage = stage  # it goes back when the deadline is extended
+            seen = watch.gpus.setdefault(gpu, GpuWatch())
+            if seen.finished:
+                continue
+            ask = partial(self._api.standings, board.name, gpu, limit=DEPTH)
+            if (entries := await self._fetch(f"{board.name} on {gpu}", ask)) is not None:
+                best = seen.best_seconds
+                items += seen.see(board, gpu, entries, over=watch.stage is Stage.OVER)
+                if seen.best_seconds not in (None, best):
+                    records.append(Record(board.name, gpu, seen.best_seconds))
         return items
 
-    async def _standings(self, board: str, gpu: str) -> list[Entry] | None:
-        length, until = self._backoff.get((board, gpu), (self._pause, 0))
+    async def _fetch(self, target: str, ask: Callable[[], Awaitable[T]]) -> T | None:
+        pause = self._settings.standings_seconds
+        length, until = self._backoff.get(target, (pause, 0))
         if time.monotonic() < until:
             return None
+        answer = None
         try:
-            entries = await self._api.standings(board, gpu, limit=DEPTH)
+            answer = await ask()
+            self._backoff.pop(target, None)
         except MemberError:
-            length = min(length * 2, self._pause * _LONGEST_BACKOFF)
+            length = min(length * 2, pause * _LONGEST_BACKOFF)
             # The pause before the next round counts toward it.
-            self._backoff[board, gpu] = length, time.monotonic() + length - self._pause
-            log.warning("The standings of %s on %s could not be fetched", board, gpu)
-            entries = None
-        else:
-            self._backoff.pop((board, gpu), None)
+            self._backoff[target] = length, time.monotonic() + length - pause
+            log.warning("The poll of %s failed", target)
         await asyncio.sleep(_PACE_SECONDS)
-        return entries
-
-
-def _item(
-    kind: Literal["standings", "new", "day", "hour", "podium"], board: Board, gpu: str = ""
-) -> Item:
-    gpus = [gpu] if gpu else board.gpus
-    return Item(kind=kind, board=board.name, gpus=gpus, deadline=board.deadline.timestamp())
-
-
-def _leaders(watch: Watch) -> dict[str, float]:
-    return {gpu: top.entries[0].seconds for gpu, top in watch.tops.items() if top.entries}
-
-
-def _compare(board: Board, gpu: str, watch: Watch, entries: list[Entry]) -> Item | None:
-    old = watch.tops.get(gpu)
-    if not entries:  # a glitch, unless nobody has submitted yet
-        if old is None:
-            watch.tops[gpu], watch.empty_at[gpu] = Top(entries=[]), time.time()
-        return None
-    new = watch.tops[gpu] = Top.of(entries, old)
-    # An entry from long before the empty reply shows that the reply was a glitch after all.
-    oldest = min(entry.submission_time.timestamp() for entry in entries)
-    if old is None or oldest < watch.empty_at.pop(gpu, 0) - _HOUR:
-        return None
-    moves = moves_between(old, new)
-    changes = {"moves": moves, "top": new.entries[:PODIUM]}
-    return _item("standings", board, gpu).model_copy(update=changes) if moves else None
+        return answer
 
 
 def _addressed(items: list[Item], subscriptions: list[Subscription]) -> list[tuple[int, str]]:

@@ -14,6 +14,7 @@ from bot.store.database import check_version
 from bot.store.files import DataFolder
 from bot.store.store import read_only
 
+_SKIPPED_NUMBERS = 100_000
 _ENTRY = re.compile(r"bot\.sqlite3|runs/[0-9a-f]{32}/\w[\w.-]*")
 
 
@@ -76,6 +77,7 @@ def restore(files: DataFolder, source: Path) -> int:
                 draft = DataFolder(Path(drafts))
                 _extract(source, draft)
                 runs = _verify(draft.database)
+                _skip_run_numbers(draft.database)
                 for stale in files.root.glob(f"{files.database.name}-*"):  # another database's log
                     stale.unlink()
                 shutil.copytree(
@@ -115,6 +117,16 @@ def _verify(database: Path) -> int:
         if db.execute("PRAGMA quick_check").fetchone()[0] != "ok":
             raise sqlite3.DatabaseError
         return int(db.execute("SELECT count(*) FROM runs").fetchone()[0])
+
+
+def _skip_run_numbers(database: Path) -> None:
+    """Discord still has the buttons of runs made after the backup, which name them by number."""
+    with contextlib.closing(sqlite3.connect(database)) as db, db:
+        (last,) = db.execute(
+            "SELECT total(seq) FROM sqlite_sequence WHERE name = 'runs'"
+        ).fetchone()
+        db.execute("DELETE FROM sqlite_sequence WHERE name = 'runs'")
+        db.execute("INSERT INTO sqlite_sequence VALUES ('runs', ?)", [int(last) + _SKIPPED_NUMBERS])
 
 
 def _reason(error: Exception) -> str:

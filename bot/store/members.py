@@ -77,9 +77,12 @@ class Members:
     async def erase(self, member_id: int) -> None:
         """All but blocks, the hourly count and the audit log, which are the server's."""
         tables = ("members", "sign_ins", "threads", "runs")
-        await self._db.together(
-            (f"DELETE FROM {table} WHERE member_id = ?", [member_id]) for table in tables
+        retract = (
+            "INSERT INTO retractions SELECT NULL, posts.channel_id, likeness, tried_at, message_id"
+            " FROM posts JOIN runs ON run = number WHERE member_id = ?"
         )
+        steps = [retract, *(f"DELETE FROM {table} WHERE member_id = ?" for table in tables)]
+        await self._db.together((sql, [member_id]) for sql in steps)
 
     async def _update(self, member_id: int, **columns: object) -> None:
         names, marks = ", ".join(columns), ", ?" * len(columns)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bot.store.database import Database, Statement
 
@@ -18,6 +19,12 @@ class Subscription:
 
     def covers(self, board: str) -> bool:
         return self.leaderboard in (ALL_BOARDS, board)
+
+
+class Record(NamedTuple):
+    board: str
+    gpu: str
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -54,12 +61,13 @@ class NewsStore:
     async def advance(
         self,
         states: Mapping[str, str | None],
-        records: Iterable[tuple[str, str, float]],
+        records: Iterable[Record],
         announcements: Iterable[tuple[int, str]],
     ) -> None:
         """One transaction, so that a change is either still unseen or surely due.
 
-        A state of None is forgotten. A record is a leaderboard, a GPU and seconds.
+        A state of None is forgotten. A slower record replaces the faster ones, which were
+        removed from the standings.
         """
         statements: list[Statement] = [
             ("INSERT OR REPLACE INTO watched VALUES (?, ?)", (board, state))
@@ -67,10 +75,10 @@ class NewsStore:
             else ("DELETE FROM watched WHERE leaderboard = ?", (board,))
             for board, state in states.items()
         ]
-        statements += [
-            ("INSERT INTO records VALUES (?, ?, ?, ?)", (board, gpu, time.time(), seconds))
-            for board, gpu, seconds in records
-        ]
+        same = "FROM records WHERE leaderboard = ?1 AND gpu = ?2 AND seconds"
+        add = f"INSERT INTO records SELECT ?1, ?2, ?4, ?3 WHERE NOT EXISTS (SELECT 1 {same} = ?3)"
+        for record in records:
+            statements += [(f"DELETE {same} < ?3", record), (add, (*record, time.time()))]
         statements += [("INSERT INTO announcements VALUES (NULL, ?, ?)", x) for x in announcements]
         if statements:
             await self._db.together(statements)

@@ -15,15 +15,14 @@ class Post:
     message_id: int | None
 
 
-_POST = "SELECT posts.channel_id, likeness, tried_at, message_id FROM posts"
-
-
 class Posts:
     def __init__(self, db: Database) -> None:
         self._db = db
 
     async def get(self, name: str) -> Post | None:
-        row = await self._db.row(f"{_POST} WHERE name = ?", name)
+        row = await self._db.row(
+            "SELECT channel_id, likeness, tried_at, message_id FROM posts WHERE name = ?", name
+        )
         return Post(*row) if row else None
 
     async def note_try(self, name: str, run: int | None, channel_id: int, likeness: str) -> None:
@@ -45,11 +44,11 @@ class Posts:
     async def is_known(self, message_id: int) -> bool:
         return bool(await self._db.value("SELECT 1 FROM posts WHERE message_id = ?", message_id))
 
-    async def about_runs_of(self, member_id: int) -> list[Post]:
-        rows = await self._db.rows(
-            f"{_POST} JOIN runs ON run = number WHERE member_id = ?", member_id
-        )
-        return [Post(*row) for row in rows]
+    async def to_retract(self) -> dict[int, Post]:
+        return {row[0]: Post(*row[1:]) for row in await self._db.rows("SELECT * FROM retractions")}
+
+    async def note_retracted(self, key: int) -> None:
+        await self._db.rows("DELETE FROM retractions WHERE id = ?", key)
 
     async def drop_announced_before(self, moment: float) -> None:
         await self._db.rows(

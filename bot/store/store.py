@@ -7,10 +7,11 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from bot.errors import SetupError
+from bot.logs import without_cli_ids
 from bot.runs import Run
 from bot.store.database import Database, check_version
 from bot.store.facts import Facts
-from bot.store.files import DataFolder
+from bot.store.files import DataFolder, write_durably
 from bot.store.members import Members
 from bot.store.news import NewsStore
 from bot.store.outcomes import Outcomes
@@ -40,6 +41,12 @@ class Store:
         """For an unfinished run, whose files are always kept."""
         assert run.folder
         return self.files.runs / run.folder
+
+    async def keep_log(self, run: Run, name: str, text: str) -> str:
+        await write_durably(
+            self.folder_of(run) / name, without_cli_ids(text).encode(errors="replace")
+        )
+        return name
 
     def kept_file(self, run: Run, name: str | None) -> Path | None:
         path = self.files.runs / run.folder / name if run.folder and name else None

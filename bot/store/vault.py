@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken
 
+from bot.encoding import decode_text
 from bot.errors import SetupError
 
 KEY_VARIABLE = "POPCORN_BOT_SECRET_KEY"
@@ -32,7 +33,7 @@ def stored_vault(given_key: str | None, key_file: Path, sample: bytes | None) ->
     if given_key:
         vault, origin = Vault(given_key, KEY_VARIABLE), KEY_VARIABLE
     elif key_file.exists():
-        vault, origin = Vault(key_file.read_text("ascii", "replace"), str(key_file)), str(key_file)
+        vault, origin = Vault(_read_key(key_file), str(key_file)), str(key_file)
     elif sample:
         raise SetupError(
             f"The members' links are encrypted, and their key is missing. Nothing was changed. "
@@ -49,6 +50,13 @@ def stored_vault(given_key: str | None, key_file: Path, sample: bytes | None) ->
             "Nothing was changed. Start with the original key."
         ) from None
     return vault
+
+
+def _read_key(key_file: Path) -> str:
+    try:
+        return decode_text(key_file.read_bytes()) or ""
+    except OSError as error:
+        raise SetupError(f"Cannot read the key file {key_file}: {error.strerror}.") from None
 
 
 def new_vault(key_file: Path) -> Vault:

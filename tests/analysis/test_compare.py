@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from bot.analysis.analyse import analyse
-from bot.analysis.compare import compare
+from bot.analysis.compare import compare, counterpart
 from bot.reports.models import Launch, Report, Timeline, Total
 from tests.support.analyses import report
 
@@ -100,7 +100,7 @@ def test_a_capture_without_a_time_cannot_be_compared():
     ],
 )
 def test_a_doubtful_gain_is_qualified(after, words):
-    (caveat,) = compare(capture(("a", 50)), after).caveats
+    caveat = compare(capture(("a", 50)), after).caveats[0]
     assert words in caveat
 
 
@@ -115,3 +115,16 @@ def test_what_the_bot_itself_imports_loads_no_native_library():
         "sys.exit(bool({'ncu_report', 'numpy', 'matplotlib'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_files_that_name_no_device_are_qualified_or_told_apart_by_capability():
+    before, after = capture(("a", 50)), capture(("a", 10))
+    assert "does not name its device" in compare(before, after).caveats[-1]
+    before.compute_capability, after.compute_capability = "7.5", "9.0"
+    assert compare(before, after).outcome == "incomparable"
+
+
+def test_the_reports_of_two_zips_are_paired_by_file_name():
+    earlier, later = [capture(("a", 50)), capture(("a", 900))], capture(("a", 450))
+    earlier[0].label, earlier[1].label, later.label = "v1/small", "v1/large", "v2/large"
+    assert "2.0× faster" in compare(counterpart(later, 0, earlier), later).headline

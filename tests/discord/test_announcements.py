@@ -116,3 +116,37 @@ async def test_a_forbidden_channel_is_recorded_and_holds_up_no_other(rig, channe
         lambda: rig.bot.get_channel(general.id).permissions_for(rig.bot.guilds[0].me).send_messages
     )
     assert "the last one was lost: the bot may not post there" in await rig.admin("status")
+
+
+async def test_a_podium_waits_for_a_fresh_deadline_and_for_real_standings(rig, channel):
+    channel.ends_in(hours=-2)
+    await rig.services.catalogue.refresh()
+    rig.p.fail("^/leaderboards", 502)
+    await rig.services.announcer.round()
+    assert not await rig.services.store.news.due()
+    assert not channel.place.messages
+
+    await rig.crash()
+    rows, rig.p.standings[BOARD] = rig.p.standings[BOARD], []
+    rig.p.fail("^/submissions/matmul_demo/NVIDIA", 500, times=100)
+    await rig.start()
+    assert await channel.news() == []
+    rig.p.standings[BOARD] = rows
+    rig.p.set_score(*BOARD, "member-6", 20e-6)
+    assert "🥇 **member-6**" in (await channel.news())[0].partition("Final podium")[2]
+
+
+async def test_a_removed_record_leaves_the_chart(rig, channel):
+    rows = list(rig.p.standings[BOARD])
+    rig.p.set_score(*BOARD, "member-6", 1e-6)
+    await channel.news()
+    rig.p.standings[BOARD] = rows
+    await channel.news()
+    points = await rig.services.store.news.records(*BOARD)
+    assert [seconds for _, seconds in points] == [rows[0]["submission_score"]]
+
+
+async def test_a_server_that_is_no_longer_served_hears_nothing(rig, channel):
+    await rig.restart(guilds=1)
+    rig.p.set_score(*BOARD, "member-6", 20e-6)
+    assert await channel.news() == []

@@ -75,3 +75,28 @@ async def test_a_large_zip_is_recompressed_and_then_split(rig, member, limit, is
     wanted = recordings.expected("hosted_naive")["2"]["report_sha256"]
     assert hashlib.sha256(report).hexdigest() == wanted
     assert "7-Zip" in (parts[0] if is_split else result).text
+
+
+async def test_a_member_who_cannot_be_added_gets_a_dm_and_costs_one_thread(rig, member):
+    rig.d.fail("PUT", "/thread-members/", 403, times=100, code=50001)
+    messages = await rig.ended(member, rig.profile(member, shape=None))
+    assert [message.channel.is_dm for message in messages] == [True] * 4
+    assert len(rig.d.threads) == 1
+
+
+async def test_a_dm_that_cannot_be_opened_falls_back_to_the_thread(rig, member):
+    await rig.slash(member, "delivery", where="dm")
+    rig.d.fail("POST", "/users/@me/channels", 400, code=40003)
+    assert (await rig.result(member)).channel.is_private_thread
+
+
+async def test_a_thread_deleted_before_the_files_come_gets_the_whole_result_again(rig, member):
+    def delete_the_thread(request):
+        if request.method == "PATCH" and request.path.startswith("/channels/"):
+            remove()
+            rig.d.delete(rig.d.threads[0])
+
+    remove = rig.d.on_request(delete_the_thread)
+    result = await rig.result(member)
+    assert has_tables(result)
+    assert has_chart(result)

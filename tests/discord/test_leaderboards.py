@@ -5,9 +5,8 @@ async def test_the_list_has_open_ones_first_and_leads_to_standings(rig):
     member = rig.d.member("member-1")
     (listed,) = (await rig.slash(member, "leaderboard list")).messages
     assert listed.text.index("<t:2082758400") < listed.text.index("Ended")
-    assert "37.9 µs" in await rig.changed(
-        listed, rig.d.select(member, listed, "matmul_demo on H100")
-    )
+    assert "Which GPU" in await rig.changed(listed, rig.d.select(member, listed, "matmul_demo"))
+    assert "37.9 µs" in await rig.changed(listed, rig.d.select(member, listed, "H100"))
 
 
 async def test_shapes_are_numbered_as_profile_takes_them(rig, member):

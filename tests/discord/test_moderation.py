@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from tests.support.rig import has_chart, kernel
@@ -153,3 +155,33 @@ async def test_forget_leaves_nothing_readable_and_spares_others(rig, member):
     assert not [trace for trace in (b"matmul_tensor", b"tensor.py", b"naive") if trace in stored]
     assert not rig.delivered(member)
     assert "Warp State" in await rig.says(other, "runs", run=2)
+
+
+async def test_forget_outlasts_a_discord_fault_and_takes_a_run_that_is_being_admitted(rig, member):
+    await rig.result(member)
+    downloading, go_on = asyncio.Event(), asyncio.Event()
+
+    async def hold_the_download(request):
+        if request.path.startswith("/attachments"):
+            downloading.set()
+            await go_on.wait()
+
+    rig.d.on_request(hold_the_download)
+    rig.p.hold()
+    await rig.d.slash(member, rig.channel, "profile", file=kernel("naive"))
+    await downloading.wait()
+    rig.d.fail("DELETE", "/messages/", 503)
+    forgetting = asyncio.create_task(rig.services.erasure.forget(member.id))
+    go_on.set()
+    assert await forgetting == 1
+    assert not list(rig.data.glob("runs/*"))
+    await rig.restart()
+    await rig.until(lambda: not rig.delivered(member))
+
+
+async def test_a_button_works_in_the_channel_that_the_bot_was_moved_to(rig, member):
+    result, general = await rig.result(member), rig.d.channel("general")
+    await rig.admin("channel add", channel=general)
+    assert general.mention in (await rig.press(member, result, "Run again")).text
+    (shown,) = (await rig.slash(member, "runs", general, run=1)).messages
+    assert "Run #2" in (await rig.press(member, shown, "Run again")).text

@@ -1,6 +1,7 @@
 import base64
 
 import pytest
+from aiohttp import web
 
 from tests.standins.brev_standin import Brev
 from tests.standins.discord_standin import File
@@ -118,3 +119,28 @@ async def test_a_timeline_says_what_is_hidden_and_is_shared_without_names(rig):
 async def test_a_file_that_is_no_profile_is_refused_in_plain_words(rig, member):
     (failure,) = await analyzed(rig, member, "kernel.py", kernel().data)
     assert "cannot be read" in failure.text
+
+
+async def test_the_shape_in_an_uploads_name_keeps_unlike_runs_apart(rig, member):
+    shapes = recordings.zips("hosted_tensor_all_shapes")
+    await analyzed(rig, member, "profile.2-n-2048.zip", shapes[2])
+    await analyzed(rig, member, "tensor-run7-shape0.zip", shapes[0])
+    assert "different shapes (2 and 0)" in await rig.says(member, "compare")
+
+
+async def test_one_missing_artifact_does_not_cost_the_others(stopped, brev):
+    class OneMissing(dict):
+        def values(self):
+            if brev.requests[-1].path.endswith("/0"):
+                raise web.HTTPNotFound(text='{"detail": "gone"}')
+            if not brev.requests[-1].query:
+                raise web.HTTPFound("/artifacts/1?signed=yes")
+            return super().values()
+
+    brev.artifacts = OneMissing({"profile.0.zip": b"", **brev.artifacts})
+    member = await stopped.linked()
+    _, missing, whole = await stopped.ended(
+        member, stopped.profile(member, provider="brev", shape=None)
+    )
+    assert "download fails" in missing.text
+    assert has_tables(whole)

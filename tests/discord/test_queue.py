@@ -68,3 +68,15 @@ async def test_runs_are_listed_in_pages_and_shown_again_to_their_owner(rig, memb
 async def test_an_unfinished_run_shows_its_state(rig, member):
     await rig.in_flight(member)
     assert "Running" in await rig.says(member, "runs", run=1)
+
+
+async def test_cancelling_a_waiting_run_keeps_the_members_place(stopped):
+    rig = stopped
+    await rig.start(max_running=1)
+    first, second, third = [await rig.linked(f"member-{n}") for n in (1, 2, 3)]
+    await rig.in_flight(first)
+    for member, file in ((second, version(0)), (second, version(1)), (third, version(0))):
+        await rig.profile(member, file)
+    await rig.slash(second, "cancel")
+    await rig.until(lambda: len(rig.services.jobs.jobs()) == 3)
+    assert "position 1" in await rig.says(second, "runs", run=2)

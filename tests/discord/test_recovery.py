@@ -6,6 +6,7 @@ import pytest
 
 from bot.popcorn import transport
 from bot.store.files import DataFolder
+from cogs.base import Form
 from tests.standins.discord_standin import DROP
 from tests.support.rig import COMMAND, Subprocess, has_tables, kernel, own_environment
 
@@ -137,3 +138,37 @@ async def test_a_real_process_survives_kill_refuses_a_twin_and_ends_cleanly(stop
     entries = [json.loads(line) for line in rig.log.splitlines()]
     assert {"run": 1, "message": "Ended: done"}.items() <= entries[-1].items()
     assert rig.ids["member-1"] not in rig.log
+
+
+async def test_stopping_waits_for_a_command_whose_file_is_still_downloading(rig, member):
+    async def slow_download(request):
+        if request.path.startswith("/attachments"):
+            stopping.set_result(asyncio.create_task(rig.services.drain()))
+            await asyncio.sleep(0.2)
+
+    stopping = asyncio.Future()
+    rig.d.on_request(slow_download)
+    asked = await rig.d.slash(member, rig.channel, "profile", file=kernel(), shape=2)
+    await (await stopping)
+    assert "Run #1" in asked.text
+    await rig.restart()
+    await rig.idle()
+    assert len(rig.results(member)) == 1
+
+
+async def test_a_form_from_before_a_restart_is_answered(rig, member):
+    form = (await rig.d.click(member, await rig.result(member), "New version")).modal
+    Form._shown.clear()  # as in a new process
+    await rig.restart()
+    assert "has expired" in (await rig.answer(await rig.d.submit(member, form, kernel()))).text
+
+
+async def test_a_delivery_that_discord_holds_up_does_not_block_the_next_run(
+    rig, member, monkeypatch
+):
+    monkeypatch.setattr("bot.jobs.scheduler._TURN_SECONDS", 0.05)
+    rig.d.fail("PATCH", "^/channels/.*/messages/", 503, times=1000)
+    await rig.profile(member)
+    await rig.profile(member, kernel("library"))
+    await rig.until(lambda: len(rig.results(member)) == 2)
+    assert not any(result.files for result in rig.results(member))

@@ -86,7 +86,7 @@ async def test_details_have_every_row_nvidias_rules_and_a_roofline(rig, member):
         ("hosted_timeout", "timed out", True),
         ("hosted_no_nvtx", "not your fault", True),
         ("hosted_no_match", "matmul_tensor", True),
-        ("legacy_no_nvtx", "NVTX", False),
+        ("legacy_no_nvtx", "NVTX", True),
         ("legacy_empty_zip", "all 3 shapes", True),
         ("runner_crash", "timed out on the service", False),
         ("launcher_exception", "unexpected fault", False),

@@ -1,6 +1,6 @@
 from tests.standins.popcorn_standin import event
 from tests.support import recordings
-from tests.support.rig import has_tables, kernel, plain
+from tests.support.rig import bare, has_tables, kernel, plain
 
 
 async def submitted(rig, member, mode, name="tensor"):
@@ -77,9 +77,33 @@ async def test_a_submission_whose_reply_was_lost_is_found_by_its_code(rig, membe
 
 async def test_a_submission_that_never_arrived_is_not_mistaken_or_resent(rig, member):
     await submitted(rig, member, "test")
+    await rig.result(member)  # Popcorn lists a profile among the submissions too
     rig.p.fail("^/submission/", 502)
     assert "did not arrive" in (await submitted(rig, member, "test")).text
-    assert len(rig.p.uploads) == 2
+    assert len(rig.p.uploads) == 3
+
+
+async def test_a_closed_leaderboards_rivals_are_not_named_in_the_thread(rig, member):
+    rig.p.users[rig.ids["member-1"]].boards.add("closed_demo")
+    rig.p.set_score("closed_demo", "H100", "member-77", 1e-6)
+    asked = rig.slash(member, "submit", file=bare(), mode="ranked", leaderboard="closed_demo")
+    (result,) = await rig.ended(member, asked)
+    assert "Rank **2** of 2" in result.text
+    assert "member-77" not in result.text
+
+
+async def test_an_accepted_submission_is_never_said_to_be_undone(rig, member):
+    async def accepted(name):
+        await rig.slash(member, "submit", file=kernel(name), mode="test")
+        await rig.until(lambda: rig.services.jobs.jobs()[0].run.remote_id)
+
+    rig.p.hold()
+    await accepted("tensor")
+    (notice,) = await rig.ended(member, rig.admin("cancel", run=1))
+    assert "still runs and counts it" in notice.text
+    await accepted("wrong_result")
+    (notice,) = await rig.ended(member, rig.slash(member, "unlink"))
+    assert "do not send it again" in notice.text
 
 
 async def test_buttons_lead_from_profile_to_benchmark_to_profile_and_to_ranked(rig, member):

@@ -78,6 +78,15 @@ CREATE TABLE posts (
 CREATE INDEX posts_by_run ON posts (run);
 CREATE INDEX posts_by_message ON posts (message_id);
 
+-- Posts of erased runs that have yet to be deleted from Discord.
+CREATE TABLE retractions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    channel_id INTEGER NOT NULL,
+    likeness TEXT NOT NULL,
+    tried_at REAL NOT NULL,
+    message_id INTEGER
+);
+
 CREATE TABLE guilds (
     guild_id INTEGER PRIMARY KEY,
     pause_reason TEXT,       -- NULL: not paused

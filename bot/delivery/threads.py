@@ -1,0 +1,87 @@
+"""One private thread for each member and channel."""
+
+import asyncio
+import contextlib
+import weakref
+from typing import Final
+
+import discord
+
+from bot.delivery.errors import (
+    ANY_FAULT,
+    THREAD_ARCHIVED,
+    THREAD_LOCKED,
+    UNKNOWN_CHANNEL,
+    is_passing,
+)
+from bot.delivery.permissions import (
+    THREAD_PERMISSIONS,
+    can_have_private_threads,
+    missing_permissions,
+)
+from bot.runs import Origin
+from bot.store.posts import Posts
+
+_WEEK_MINUTES: Final = 10080
+_CAN_DO_WITHOUT = {"Create Private Threads", "Read Message History"}  # in a thread that exists
+
+
+class Threads:
+    def __init__(self, client: discord.Client, posts: Posts) -> None:
+        self._client, self._posts = client, posts
+        self._turns = weakref.WeakValueDictionary[Origin, asyncio.Lock]()
+        self._unconfirmed: set[Origin] = set()  # whose member may be unable to read their thread
+
+    async def prepare(self, origin: Origin) -> None:
+        """Have the thread ready while the GPU works, with the member in it even if they left."""
+        self._unconfirmed.add(origin)
+        with contextlib.suppress(*ANY_FAULT):
+            await self.of(origin)
+
+    async def of(self, origin: Origin) -> int | None:
+        """None where the bot cannot post a whole result, or the member could not read it."""
+        async with self._turns.setdefault(origin, asyncio.Lock()):
+            try:
+                return await self._ready(origin)
+            except discord.HTTPException as error:
+                if is_passing(error):
+                    raise
+                return None
+
+    async def _ready(self, origin: Origin) -> int | None:
+        cached = self._client.get_channel(origin.channel_id)
+        parent = cached or await self._client.fetch_channel(origin.channel_id)
+        if not isinstance(parent, discord.TextChannel) or not can_have_private_threads(parent):
+            return None
+        if cached and set(missing_permissions(parent, THREAD_PERMISSIONS)) - _CAN_DO_WITHOUT:
+            return None
+        thread_id = await self._posts.thread(origin)
+        if thread_id and origin not in self._unconfirmed:
+            return thread_id
+        self._unconfirmed.add(origin)
+        if cached:
+            member = await parent.guild.fetch_member(origin.member_id)
+            if not parent.permissions_for(member).view_channel:
+                return None
+        thread_id = thread_id or await self._create(parent, origin)
+        await self._add_member(thread_id, origin)
+        self._unconfirmed.discard(origin)
+        return thread_id
+
+    async def _create(self, parent: discord.TextChannel, origin: Origin) -> int:
+        thread = await parent.create_thread(
+            name="Your kernel runs",
+            type=discord.ChannelType.private_thread,
+            invitable=False,
+            auto_archive_duration=_WEEK_MINUTES,
+        )
+        await self._posts.set_thread(origin, thread.id)
+        return thread.id
+
+    async def _add_member(self, thread_id: int, origin: Origin) -> None:
+        """A thread that is gone, locked or archived is left for the message to find out."""
+        try:
+            await self._client.http.add_user_to_thread(thread_id, origin.member_id)
+        except discord.HTTPException as error:
+            if error.code not in (THREAD_ARCHIVED, THREAD_LOCKED, UNKNOWN_CHANNEL):
+                raise

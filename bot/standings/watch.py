@@ -1,0 +1,89 @@
+"""What was last seen of one leaderboard, and the news in each new reply."""
+
+import time
+from enum import IntEnum
+from typing import Self
+
+from pydantic import BaseModel
+
+from bot.news import Item, ItemKind
+from bot.popcorn.boards import Board
+from bot.popcorn.models import Entry
+from bot.standings.changes import PODIUM, Top, moves_between
+
+_HOUR = 3600
+_MOST_EMPTY_REPLIES = 30  # at the end; after that, every entry has really been removed
+
+
+class Stage(IntEnum):
+    OPEN = 0
+    LAST_DAY = 1
+    LAST_HOUR = 2
+    FINISHING = 3  # past the deadline, while accepted jobs still run
+    OVER = 4
+
+    @classmethod
+    def of(cls, board: Board) -> Self:
+        left = board.deadline.timestamp() - time.time()
+        return cls(sum(left <= mark for mark in (24 * _HOUR, _HOUR, 0, -_HOUR)))
+
+
+_REMINDERS: dict[Stage, ItemKind] = {Stage.LAST_DAY: "day", Stage.LAST_HOUR: "hour"}
+
+
+def item_of(kind: ItemKind, board: Board, gpu: str | None = None) -> Item:
+    gpus = [gpu] if gpu else board.gpus
+    return Item(kind=kind, board=board.name, gpus=gpus, deadline=board.deadline.timestamp())
+
+
+class GpuWatch(BaseModel):
+    top: Top | None = None  # None: not seen yet, so the first reply is no news
+    empty_at: float = 0  # when the first reply came, if that was empty
+    empty_replies: int = 0
+    finished: bool = False
+
+    @property
+    def best_seconds(self) -> float | None:
+        return self.top.entries[0].seconds if self.top and self.top.entries else None
+
+    def see(self, board: Board, gpu: str, entries: list[Entry], *, over: bool) -> list[Item]:
+        if not entries:
+            self._see_nothing(over)
+            return []
+        old, new = self.top, Top.of(entries, self.top)
+        # An entry from long before an empty reply shows that the reply was a glitch.
+        was_glitch = min(x.submission_time.timestamp() for x in entries) < self.empty_at - _HOUR
+        moves = moves_between(old, new) if old and not was_glitch else []
+        self.top, self.empty_at, self.finished = new, 0, over
+        top = {"top": new.entries[:PODIUM]}
+        changed = item_of("standings", board, gpu).model_copy(update=top | {"moves": moves})
+        podium = item_of("podium", board, gpu).model_copy(update=top)
+        return [changed] * bool(moves) + [podium] * over
+
+    def _see_nothing(self, over: bool) -> None:
+        """That is a glitch, unless nobody has submitted yet."""
+        if self.top is None:
+            self.top, self.empty_at = Top(entries=[]), time.time()
+        self.empty_replies += over
+        self.finished = over and (not self.top.entries or self.empty_replies >= _MOST_EMPTY_REPLIES)
+
+
+class Watch(BaseModel):
+    stage: Stage
+    gpus: dict[str, GpuWatch] = {}
+
+    @classmethod
+    def from_now(cls, board: Board, *, is_new: bool = False) -> Self:
+        """All entries of a new leaderboard are news. One that is long over gets no podium."""
+        stage = Stage.of(board)
+        start = GpuWatch(top=Top(entries=[]) if is_new else None, finished=stage is Stage.OVER)
+        return cls(stage=stage, gpus={gpu: start.model_copy() for gpu in board.gpus})
+
+    def move_on(self, board: Board) -> list[Item]:
+        """To the stage that the deadline says, which is an earlier one if that was extended."""
+        earlier, self.stage = self.stage, Stage.of(board)
+        if self.stage is not Stage.OVER:
+            for watch in self.gpus.values():
+                watch.finished, watch.empty_replies = False, 0
+        is_due = self.stage > earlier and self.stage in _REMINDERS
+        return [item_of(_REMINDERS[self.stage], board)] if is_due else []
