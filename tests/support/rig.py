@@ -185,12 +185,12 @@ class InProcess(Rig):
 class Subprocess(Rig):
     """The bot as its own process, which can really be killed."""
 
-    process = None
+    command, process = COMMAND, None
 
     async def _launch(self):
         with (self.data.parent / "bot.log").open("ab") as log:
             self.process = await asyncio.create_subprocess_exec(
-                *COMMAND,
+                *self.command,
                 env=own_environment() | self.env,
                 stdout=log,
                 stderr=log,

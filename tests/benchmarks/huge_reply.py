@@ -1,0 +1,85 @@
+"""Replies of 30 and 300 MB: the main process's memory, its longest stall, and the time."""
+
+import asyncio
+import base64
+import random
+import re
+import sys
+import zipfile
+from pathlib import Path
+
+from tests.benchmarks.bench import bench, is_whole, profiled, verdict
+from tests.standins.popcorn_standin import event
+from tests.support import recordings
+from tests.support.rig import kernel
+
+SHAPE_MB = 7.5
+# The bot, with a ticker on its event loop that logs how late it is woken.
+WATCHED = """
+import asyncio, sys, time
+import bot.cli, bot.lifecycle
+
+async def tick():
+    while True:
+        due = time.monotonic() + 0.002
+        await asyncio.sleep(0.002)
+        print("late", due, time.monotonic() - due, flush=True)
+
+async def serve(settings, real=bot.lifecycle.serve):
+    ticker = asyncio.create_task(tick())
+    await real(settings)
+
+bot.lifecycle.serve = serve
+sys.exit(bot.cli.main())
+"""
+
+
+async def reply_of(shapes):
+    report = recordings.entry(recordings.first_zip("hosted_tensor"))
+    padding = random.Random(0).randbytes(int(SHAPE_MB * 1e6 * 3 / 4) - len(report))
+    entries = {"profile.ncu-rep": report, "padding.bin": padding}
+    trace = base64.b64encode(recordings.zipped(entries, zipfile.ZIP_STORED))
+    reply = recordings.last_event("hosted_tensor")
+    run = reply["results"][0]["runs"]["profile.2"]
+    run["profile"]["trace"] = "<trace>"
+    reply["results"][0]["runs"] = {f"profile.{n}": run for n in range(shapes)}
+    *heads, tail = event("result", reply).split(b"<trace>")
+    for head in heads:
+        yield head
+        yield trace
+    yield tail
+
+
+async def measure(megabytes):
+    async with bench() as rig:
+        rig.command = (sys.executable, "-c", WATCHED)
+        await rig.start()
+        member = await rig.linked()
+        await profiled(rig, member, kernel())
+        rig.p.next_reply(reply_of(round(megabytes / SHAPE_MB)))
+        asked = await rig.profile(member, shape=None)
+        result = await rig.d.wait_for(member, lambda m: "Run #2" in m.text and is_whole(m), 300)
+        status = Path(f"/proc/{rig.process.pid}/status").read_text()
+        peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+        ticks = re.findall(r"late (\S+) (\S+)\n", rig.log)
+        stall = max(float(late) for due, late in ticks if float(due) > asked.created)
+        seconds = result.edited - asked.created
+    print(
+        f"{megabytes} MB: {seconds:.1f} s, peak {peak:.0f} MiB, longest stall {stall * 1e3:.0f} ms"
+    )
+    return seconds / megabytes, peak, stall
+
+
+async def main():
+    (small_rate, _, _), (rate, peak, stall) = await measure(30), await measure(300)
+    verdict(
+        {
+            "under 150 MiB": peak < 150,
+            "no stall of 50 ms": stall < 0.05,
+            "time linear in size": rate < small_rate * 1.5,
+        }
+    )
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
