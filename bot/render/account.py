@@ -12,7 +12,7 @@ LINKED = "✅ Linked. Now attach a kernel to /profile."
 SIGN_IN_EXPIRED = "The sign-in was not finished in time. Use /link to start again."
 UNLINKED = (
     "The bot has forgotten your CLI id. That revokes nothing: the id still works in popcorn-cli. "
-    "To replace it, run `popcorn-cli reregister`."
+    "To replace it, run `popcorn-cli reregister discord`, or `github`."
 )
 WAS_NOT_LINKED = "You were not linked. /link connects your Popcorn account."
 DELIVERY = {

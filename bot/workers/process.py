@@ -30,6 +30,7 @@ _INHERITED = (
 _MAX_ANSWER_BYTES = 64 << 20
 _START_SECONDS = 120
 _WATCH_SECONDS = 0.2
+_TASKS_IN_A_LIFE = 200
 
 
 class WorkerFailed(MemberError):
@@ -48,6 +49,7 @@ class Worker:
         self._warm, self._seconds, self._max_bytes = warm, seconds, mib << 20
         self._process: asyncio.subprocess.Process | None = None
         self._turn = asyncio.Lock()
+        self._tasks_left = 0
         self.healthy = True  # False while its process cannot be started
 
     async def keep_warm(self) -> None:
@@ -67,8 +69,9 @@ class Worker:
             except _Died:
                 raise WorkerFailed("It crashed the program that reads it.") from None
             finally:
-                # Native code gives little memory back, so a swollen process is replaced.
-                if not self._warm or self._resident_bytes() > self._max_bytes / 2:
+                # Native code leaks a little with each task, and gives little memory back.
+                self._tasks_left -= 1
+                if self._tasks_left <= 0 or self._resident_bytes() > self._max_bytes / 2:
                     await self.close()
 
     async def close(self) -> None:
@@ -97,7 +100,7 @@ class Worker:
             self.healthy = False
             log.error("The %s worker does not start: %r", self._command[-1], error)
             raise WorkerFailed("The program that reads it does not start.") from None
-        self.healthy = True
+        self.healthy, self._tasks_left = True, _TASKS_IN_A_LIFE if self._warm else 1
         return self._process
 
     async def _exchange(self, task: str, arguments: Mapping[str, Any]) -> str:

@@ -1,40 +1,44 @@
 """1,000 runs in a row: memory, file handles and temporary files."""
 
 import asyncio
+from collections import Counter
 
 import psutil
 
 from tests.benchmarks.bench import bench, profiled, verdict
 from tests.support.rig import kernel
 
-RUNS, EVERY = 1000, 200
+RUNS, WINDOW, SAMPLE_EVERY = 1000, 200, 25
+MEASURES = ("MiB in the main process", "MiB in workers", "handles", "temporary files")
 
 
 def usage(rig):
     main = psutil.Process(rig.process.pid)
     workers = main.children()
     temporary = [*rig.data.parent.glob("tmp/**/*"), *rig.data.glob("scratch/**/*")]
-    return {
-        "main MiB": main.memory_info().rss >> 20,
-        "workers MiB": sum(worker.memory_info().rss for worker in workers) >> 20,
-        "handles": sum(process.num_fds() for process in (main, *workers)),
-        "temporary files": len(temporary),
-    }
+    figures = (
+        main.memory_info().rss >> 20,
+        sum(worker.memory_info().rss for worker in workers) >> 20,
+        sum(process.num_fds() for process in (main, *workers)),
+        len(temporary),
+    )
+    return dict(zip(MEASURES, figures, strict=True))
 
 
 async def main():
-    samples = []
+    peaks = [Counter() for _ in range(RUNS // WINDOW)]
     async with bench() as rig:
         await rig.start()
         members = [await rig.linked(f"member-{n}") for n in range(10)]
-        for number in range(1, RUNS + 1):
+        for number in range(RUNS):
             rig.d.delete(await profiled(rig, members[number % len(members)], kernel()))
-            if number % EVERY == 0:
-                await asyncio.sleep(2)
-                samples.append(usage(rig))
-                print(f"after {number} runs: {samples[-1]}", flush=True)
-    first, last = samples[0], samples[-1]
-    verdict({f"{name} within a tenth": last[name] <= first[name] * 1.1 for name in first})
+            if number % SAMPLE_EVERY == SAMPLE_EVERY - 2:
+                await asyncio.sleep(1)  # until it is at rest
+                peaks[number // WINDOW] |= Counter(usage(rig))
+    for window, peak in enumerate(peaks, 1):
+        print(f"most up to run {window * WINDOW}:", *(f"{peak[x]} {x};" for x in MEASURES))
+    first, last = peaks[0], peaks[-1]
+    verdict({f"{x} within a tenth": last[x] <= first[x] * 1.1 for x in MEASURES})
 
 
 if __name__ == "__main__":
