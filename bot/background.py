@@ -16,7 +16,7 @@ class Background:
         self._context = contextvars.copy_context()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work, context=self._context.copy())
+        task = self._context.copy().run(asyncio.create_task, work)
         self._tasks.add(task)
         task.add_done_callback(self._ended)
         return task

@@ -8,7 +8,7 @@ from bot.errors import MemberError
 from bot.moderation.moderators import Actor
 from bot.moderation.oversight import channel_problem
 from bot.render.actions import Act
-from bot.render.admin import day_plot, status_card
+from bot.render.admin import LONGEST_REASON, day_plot, status_card
 from bot.render.heading import kind_of
 from bot.render.text import lines
 from bot.services import Services
@@ -16,7 +16,7 @@ from cogs.base import Cog, Control, origin_of
 from cogs.replies import answer, hold, think
 from cogs.suggestions import choices, suggest_boards
 
-Reason = Range[str, 1, 300]
+Reason = Range[str, 1, LONGEST_REASON]
 CommandChannel = discord.TextChannel | discord.ForumChannel | discord.VoiceChannel
 
 

@@ -1,8 +1,8 @@
 """What the cogs share."""
 
-import weakref
+import secrets
+import time
 from collections.abc import Awaitable, Callable
-from typing import ClassVar
 
 import discord
 from discord.ext import commands
@@ -14,6 +14,8 @@ from cogs.replies import report_error
 
 # Takes the interaction, and then the arguments in the control's custom id, as text.
 Control = Callable[..., Awaitable[None]]
+_THIS_PROCESS = secrets.token_hex(8)
+_FORM_SECONDS = 30 * 60
 
 
 class Cog(commands.Cog):
@@ -26,27 +28,23 @@ class Cog(commands.Cog):
 
 
 class Form(discord.ui.Modal):
-    _shown: ClassVar = weakref.WeakValueDictionary[str, "Form"]()
+    """Unlike a button, it outlives neither a restart nor its timeout. Its id tells which."""
 
     def __init__(self, title: str, field: discord.ui.Label["Form"], answer: Control) -> None:
-        super().__init__(title=title, timeout=30 * 60)
+        custom_id = f"{_THIS_PROCESS} {secrets.token_hex(8)} {time.time() + _FORM_SECONDS:.0f}"
+        super().__init__(title=title, timeout=_FORM_SECONDS, custom_id=custom_id)
         self.add_item(field)
         self._answer = answer
-        self._shown[self.custom_id] = self
 
-    @classmethod
-    def is_open(cls, custom_id: str) -> bool:
-        """Unlike a button, a form outlives neither a restart nor its timeout."""
-        form = cls._shown.get(custom_id)
-        return form is not None and not form.is_finished()
+    @staticmethod
+    def is_open(custom_id: str) -> bool:
+        return custom_id.startswith(_THIS_PROCESS) and time.time() < int(custom_id.split()[-1])
 
     async def on_submit(self, interaction: discord.Interaction) -> None:
-        await self._answer(interaction)
-
-    async def on_error(
-        self, interaction: discord.Interaction, error: Exception, *_: object
-    ) -> None:
-        await report_error(interaction, error)
+        try:
+            await self._answer(interaction)
+        except Exception as error:
+            await report_error(interaction, error)
 
 
 def origin_of(interaction: discord.Interaction) -> Origin:

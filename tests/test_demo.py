@@ -45,8 +45,15 @@ async def test_the_live_demo_uses_the_api_under_the_members_own_link(stopped, wo
             "/link"
             in (await stage.member.slash(stage.thread, "profile", file=file)).response.content
         )
-        await stage.services.links.link_pasted(stage.member.id, cli_id)
-        await stage.member.slash(stage.thread, "profile", file=file, shape=2)
+        assert not stage.env.errors
+        offer = (await stage.member.slash(stage.thread, "link")).response
+        form = await stage.member.click(offer, label="Paste CLI id")
+        field = form.modal["components"][0]["component"]["custom_id"]
+        assert "Linked" in (await stage.member.submit_modal(form, {field: cli_id})).response.content
+        stopped.p.hold()
+        async with asyncio.timeout(20):  # the page is not to wait for the run
+            await stage.member.slash(stage.thread, "profile", file=file, shape=2)
+        stopped.p.release()
         assert "matmul_tensor" in (await settled(stage)).description
     assert len(stopped.p.uploads) == 1
 

@@ -12,6 +12,7 @@ TIMELINE = "timeline.sqlite"
 PROFILES: dict[tuple[str, int | None], str] = {
     ("naive.py", 2): "hosted_naive",
     ("tiled.py", 2): "hosted_tiled",
+    ("tiled.py", None): "hosted_tiled_all_shapes",
     ("tensor.py", 2): "hosted_tensor",
     ("tensor.py", None): "hosted_tensor_all_shapes",
     ("graph.py", 2): "hosted_graph",

@@ -63,18 +63,21 @@ class Refresher:
         self._env, self._page, self._mirror = stage.env, page, Mirror(stage)
         self._turn = asyncio.Lock()
         self._shown = len(self._env.http_requests)
+        self.closed = asyncio.create_task(page.wait_closed())
         handle = page._action
 
         async def in_turn(context_id: str | None, body: Any) -> dict[str, Any]:
             async with self._turn:
                 set_clock(self._env)
-                return await handle(context_id, body)
+                receipt = await handle(context_id, body)
+            await self.refresh()  # now, since a later one could make the next click stale
+            return receipt
 
         page._action = in_turn  # type: ignore[method-assign]
 
     async def refresh(self) -> None:
         async with self._turn:
-            if self._shown != len(self._env.http_requests):
+            if self._shown != len(self._env.http_requests) and not self.closed.done():
                 set_clock(self._env)
                 await self._mirror.copy_news()
                 self._shown = len(self._env.http_requests)
@@ -94,8 +97,7 @@ async def _show(stage: Stage, port: int, browser: bool) -> None:
         print(f"The demo is at {page.url}\nPress Ctrl-C to end it.", flush=True)
         if browser:
             threading.Thread(target=webbrowser.open, args=[page.url], daemon=True).start()
-        closed = asyncio.create_task(page.wait_closed())
-        while not stopping.is_set() and not closed.done():
+        while not stopping.is_set() and not refresher.closed.done():
             with contextlib.suppress(simcord.SetupError):  # the page has just been closed
                 await refresher.refresh()
             await asyncio.sleep(_REFRESH_SECONDS)

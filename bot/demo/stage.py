@@ -46,7 +46,7 @@ def _demo_settings(given: Settings, folder: Path, user_id: int, *, live: bool) -
     return Settings(
         data_dir=folder,
         api_url="http://recordings.invalid",
-        admin_token=SecretStr("demo"),
+        admin_token=SecretStr(uuid.uuid4().hex),
         operators=frozenset({user_id}),
         poll_seconds=0.5,
         standings_seconds=1,
@@ -59,6 +59,8 @@ async def staged(
 ) -> AsyncIterator[Stage]:
     bot, api = PopcornBot(Settings(data_dir=folder)), None if live else RecordedApi()
     async with simcord.run(bot, settle_timeout=_SETTLE_SECONDS, check_errors=False) as env:
+        # simcord takes whatever reaches the error boundary for a crash, a plain refusal too.
+        vars(bot.tree).pop("on_error", None)
         set_clock(env)
         guild = env.create_guild("Demo")
         channel = guild.create_text_channel("competition")

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from bot.render.runs import ended_status, progress_text, running_status, waiting
 TICK_SECONDS = 0.5
 _EDITS_IN_A_TICK = 10
 _SECONDS_BETWEEN_EDITS = 3
+_FLUSH_SECONDS = 2
 _TOKEN_SECONDS = 14 * 60  # Discord takes edits for fifteen minutes
 _LAST_WORDS = "⏳ Still under way. You will be pinged with the result, and /runs shows its state."
 
@@ -79,7 +81,10 @@ class Progress:
         return not last
 
     async def flush(self) -> None:
-        """Before the bot stops: what is left can never be edited again."""
+        """Before the bot stops, as the next process cannot edit these replies."""
+        for reply in self._replies:
+            reply.made = -math.inf
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(2):
-                await self.tick()
+            async with asyncio.timeout(_FLUSH_SECONDS):
+                while self._replies:
+                    await self.tick()

@@ -1,12 +1,15 @@
 """What moderators and operators see. None of it holds a member's code, report, file name or id."""
 
+import contextlib
 import statistics
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 import discord
+from pydantic import TypeAdapter
 
 from bot.cards import Attachment, Button, Card, action
 from bot.popcorn.models import SyncRemark, SyncReport
@@ -20,7 +23,8 @@ from bot.store.rules import AuditEntry, GuildRules
 from bot.store.runs import Timing
 from bot.units import byte_size, counted, elapsed
 
-AUDIT_ROWS, _QUEUE_ROWS = 6, 15
+AUDIT_ROWS, _QUEUE_ROWS = 10, 15
+LONGEST_REASON = 200  # so that a page of the audit log holds all of its own
 _HOURS = 24
 _SHORT_SYNC = 240  # characters; a longer report may be cut, so it is attached too
 
@@ -66,7 +70,7 @@ def audit_card(entries: Sequence[AuditEntry], page: Page) -> Card:
     rows = [
         lines(
             f"{moment(entry.at, 'f')} <@{entry.actor_id}> {entry.deed}",
-            entry.reason and f"> {escape(entry.reason, 300)}",
+            entry.reason and f"> {escape(entry.reason, LONGEST_REASON)}",
         )
         for entry in entries
     ]
@@ -153,12 +157,21 @@ def sync_card(report: SyncReport, *, forced: bool) -> Card:
     return reply.with_files(Attachment("sync.json", report.model_dump_json(indent=2).encode()))
 
 
+def _readable(value: object) -> object:
+    """The service gives a duration as ISO 8601 does, such as PT2M10S."""
+    if isinstance(value, str) and value.lstrip("-").startswith("P"):
+        with contextlib.suppress(ValueError):
+            seconds = TypeAdapter(timedelta).validate_python(value).total_seconds()
+            return "−" * (seconds < 0) + elapsed(abs(seconds))
+    return value
+
+
 def stats_card(stats: Mapping[str, object]) -> Card:
     """The service names a runner's figures NAME.RUNNER."""
     groups: dict[str, list[str]] = {"": []}
     for key, value in stats.items():
         name, _, runner = key.partition(".")
-        row = f"{name.removeprefix('num_').replace('_', ' ')}: {value}"
+        row = f"{name.removeprefix('num_').replace('_', ' ')}: {_readable(value)}"
         groups.setdefault(runner, []).append(one_line(row, 60))
     fields = [
         (escape(runner, 40) or "In all", block(rows)) for runner, rows in groups.items() if rows

@@ -6,14 +6,20 @@ from bot.cards import Card
 from bot.outcomes import Failure, Outcome, ShapeResult
 from bot.render.embeds import BAD, NEUTRAL, card, embed
 from bot.render.heading import RESENT, repeat_buttons, shape_name, title
-from bot.render.text import block, joined, lines, moment, prose
+from bot.render.text import block, escape, joined, lines, moment, prose
 from bot.runs import Run
+
+
+def _quoted(excerpt: str) -> str:
+    """A log keeps its columns, and a single sentence wraps."""
+    rows = excerpt.splitlines()
+    return block(rows, 1800) if len(rows) > 1 else f"> {escape(excerpt, 700)}\n"
 
 
 def failure_text(failure: Failure) -> str:
     return lines(
         f"**{prose(failure.title, 200)}**",
-        block(failure.excerpt.splitlines(), 1800) if failure.excerpt else None,
+        _quoted(failure.excerpt) if failure.excerpt else None,
         prose(failure.advice),
         f"Try again {moment(failure.retry_at)}." if failure.retry_at else None,
     )

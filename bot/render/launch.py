@@ -19,7 +19,7 @@ def finding_heading(finding: Finding) -> str:
     """A limit's share is how busy its unit is, which its evidence says, and not a cost."""
     cost = None
     if finding.share and not finding.kind.endswith("_bound"):
-        cost = f"costs about {percent(finding.share)}"
+        cost = f"about {percent(finding.share)} of the time"
     return joined(finding_title(finding), cost)
 
 

@@ -52,7 +52,8 @@ def shape_card(run: Run, outcome: Outcome, position: int, launch: int | None = N
     else:
         opening, fields = "", []
         if analysis and analysis.timeline:
-            opening = f"**{headline(analysis, analysis.timeline)}** That is {NO_BENCHMARK}."
+            caveat = f" That is {NO_BENCHMARK}." if analysis.total_ns else ""
+            opening = f"**{headline(analysis, analysis.timeline)}**{caveat}"
             fields = timeline_fields(analysis, analysis.timeline)
         text = lines(wrong_result(shape), opening, change_line(shape.change), notes)
         embeds = [embed(heading, text, fields, footer=footer, colour=colour)]

@@ -29,7 +29,7 @@ def headline(analysis: Analysis, timeline: Timeline) -> str:
         return "The capture has no timed kernel."
     span = f", in a capture of {duration(timeline.span_ns)}" if timeline.span_ns else ""
     gpus = f" on {counted(len(timeline.lanes), 'GPU')}" if len(timeline.lanes) > 1 else ""
-    return f"Kernels ran for {duration(analysis.total_ns)}{gpus}{span}."
+    return f"Kernel times{gpus} add up to {duration(analysis.total_ns)}{span}."
 
 
 def idle_lines(timeline: Timeline) -> list[str]:

@@ -4,7 +4,7 @@ from bot.analysis.models import Analysis, Kernel
 from bot.outcomes import ShapeResult
 
 _LAUNCHES = 25  # as many as a menu holds
-_KERNELS, _OTHER_TOTALS, _LANES = 100, 20, 16
+_TOTALS, _LANES = 100, 16
 
 
 def trimmed(analysis: Analysis) -> ShapeResult:
@@ -15,16 +15,16 @@ def trimmed(analysis: Analysis) -> ShapeResult:
         shape.launch_numbers = _telling_launches(analysis, analysis.lead)
         analysis.lead = shape.launch_numbers.index(analysis.lead)
         analysis.launches = [analysis.launches[number] for number in shape.launch_numbers]
-    if rest := analysis.kernels[_KERNELS:]:
+    if rest := analysis.kernels[_TOTALS:]:
         name = f"{len(rest):,} other kernels"
         launches, total_ns = sum(x.launches for x in rest), sum(x.total_ns or 0 for x in rest)
         others = Kernel(name=name, short_name=name, launches=launches, total_ns=total_ns)
-        analysis.kernels = [*analysis.kernels[:_KERNELS], others]
+        analysis.kernels = [*analysis.kernels[:_TOTALS], others]
     if timeline := analysis.timeline:
         timeline.kernels = []  # the analysis has them
         del timeline.lanes[_LANES:]
         for totals in (timeline.copies, timeline.collectives, timeline.ranges):
-            del totals[_OTHER_TOTALS:]
+            del totals[_TOTALS:]
     return shape
 
 

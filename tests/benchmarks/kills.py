@@ -45,6 +45,7 @@ async def main():
         members = [await rig.linked(f"member-{n}") for n in range(MEMBERS)]
         for kill in range(KILLS):
             rig.p.delay = chance.uniform(0, 0.3)
+            await asyncio.sleep(chance.uniform(0, 3))  # its workers take a while to warm up
             for member in chance.sample(members, 1 + kill % 2):
                 options = {"shape": 2} if chance.random() < 0.7 else {}
                 file = kernel(extra=b"\n" * kill)
@@ -52,7 +53,7 @@ async def main():
             if kill % 2:
                 await kill_at_a_request(rig, chance)
             else:
-                await asyncio.sleep(chance.uniform(0, 3))
+                await asyncio.sleep(chance.uniform(0, 0.7))
             await rig.crash()
             rig.d.forget_nonces()
             rig.d.expire_tokens()
@@ -68,7 +69,13 @@ async def main():
         overviews = {n for x in messages if "3 shapes" in x.text for n in numbers_in(x.text)}
         failed = {n for x in messages if "lost twice" in x.text for n in numbers_in(x.text)}
         wanted = {n: 0 if n in failed else 3 if n in overviews else 1 for n in confirmed}
-    print(f"{len(confirmed)} runs confirmed; {len(failed & confirmed)} ended in 'lost twice'")
+        resent = {n for x in messages if "once more" in x.text for n in numbers_in(x.text)}
+        commands = [x for x in rig.d.interactions if any(m.ephemeral for m in x.messages)]
+    print(
+        f"{len(confirmed)} runs confirmed, {len(resent & confirmed)} sent once more, "
+        f"{len(failed & confirmed)} lost twice and said so; "
+        f"{sum(not x.text for x in commands)} commands cut off before their confirmation"
+    )
     verdict(
         {
             "no run lost": all(pings[n] and shapes[n] == count for n, count in wanted.items()),

@@ -137,6 +137,7 @@ async def test_stop_and_ban_ask_first_and_are_audited(stopped, operator):
     await confirmed(rig, operator, "stop", "You stopped")
     assert rig.p.users[cli_id].banned
     assert not rig.p.accepts_jobs
+    assert "total runtime: 44 min 43 s" in await rig.says(operator, "service stats")
     audit = await rig.admin("audit")
     assert "banned the Popcorn account `4242`" in audit
     assert "stopped the Popcorn service" in audit

@@ -6,7 +6,6 @@ import pytest
 
 from bot.popcorn import transport
 from bot.store.files import DataFolder
-from cogs.base import Form
 from tests.standins.discord_standin import DROP
 from tests.support.rig import COMMAND, Subprocess, has_tables, kernel, own_environment
 
@@ -156,9 +155,9 @@ async def test_stopping_waits_for_a_command_whose_file_is_still_downloading(rig,
     assert len(rig.results(member)) == 1
 
 
-async def test_a_form_from_before_a_restart_is_answered(rig, member):
+async def test_a_form_from_before_a_restart_is_answered(rig, member, monkeypatch):
     form = (await rig.d.click(member, await rig.result(member), "New version")).modal
-    Form._shown.clear()  # as in a new process
+    monkeypatch.setattr("cogs.base._THIS_PROCESS", "another")
     await rig.restart()
     assert "has expired" in (await rig.answer(await rig.d.submit(member, form, kernel()))).text
 
@@ -172,3 +171,15 @@ async def test_a_delivery_that_discord_holds_up_does_not_block_the_next_run(
     await rig.profile(member, kernel("library"))
     await rig.until(lambda: len(rig.results(member)) == 2)
     assert not any(result.files for result in rig.results(member))
+
+
+async def test_a_run_waits_while_the_database_is_full_and_then_goes_on(rig, member, monkeypatch):
+    monkeypatch.setattr("bot.jobs.scheduler._RETRY_SECONDS", 0.05)
+    await rig.in_flight(member)
+    await rig.services.store.db.rows("PRAGMA max_page_count = 1")
+    rig.p.release()
+    await rig.until(lambda: rig.services.jobs.job(1).note)
+    assert "disk is full" in await rig.says(member, "runs", run=1)
+    await rig.services.store.db.rows("PRAGMA max_page_count = 100000")
+    await rig.idle()
+    assert len(rig.results(member)) == len(rig.p.uploads) == 1
