@@ -157,8 +157,12 @@ class Scheduler:
     async def _steps(self, job: Job) -> None:
         outcome = None
         if job.run.ending is None:
-            self._background.spawn(self._courier.prepare(job.run))
-            outcome = await self._execution.perform(job)
+            preparing = self._background.spawn(self._courier.prepare(job.run))
+            try:
+                outcome = await self._execution.perform(job)
+            except asyncio.CancelledError:
+                await stop([preparing])  # or it could store a thread for a member who is erased
+                raise
         self._free_slot(job)
         # Results come in order, unless Discord holds one up.
         patience = asyncio.get_running_loop().call_later(_TURN_SECONDS, self._end_turn, job)

@@ -176,6 +176,7 @@ async def test_forget_outlasts_a_discord_fault_and_takes_a_run_that_is_being_adm
     go_on.set()
     assert await forgetting == 1
     assert not list(rig.data.glob("runs/*"))
+    assert not await rig.services.store.db.rows("SELECT * FROM threads")
     await rig.restart()
     await rig.until(lambda: not rig.delivered(member))
 

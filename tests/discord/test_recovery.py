@@ -69,9 +69,9 @@ async def test_a_lost_reply_gets_one_more_try_and_no_third(rig, member):
 
 async def test_heartbeats_keep_a_run_alive_and_silence_ends_it(stopped):
     rig = stopped
-    await rig.start(silence_seconds=0.4)
+    await rig.start(silence_seconds=1)
     member = await rig.linked()
-    rig.p.heartbeat, rig.p.delay = 0.02, 0.8
+    rig.p.heartbeat, rig.p.delay = 0.02, 1.5
     assert has_tables(await rig.result(member))
     rig.p.heartbeat = 30
     rig.p.hold()
