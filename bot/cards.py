@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -55,7 +55,7 @@ class Card:
     content: str = ""
     embeds: Sequence[discord.Embed] = ()
     rows: Sequence[Menu | Sequence[Button]] = ()
-    files: Sequence[Attachment] = field(default=())
+    files: Sequence[Attachment] = ()
 
     def with_files(self, *files: Attachment) -> "Card":
         return replace(self, files=[*self.files, *files])

@@ -12,12 +12,12 @@ from pydantic import ValidationError
 
 current_run: ContextVar[int | None] = ContextVar("current_run", default=None)
 
-_CLI_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+CLI_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _INTERACTION_TOKEN = re.compile(r"(/(?:webhooks|interactions)/\d+/)[\w.-]+")
 
 
 def without_cli_ids(text: str) -> str:
-    return _CLI_ID.sub("[id]", text)
+    return CLI_ID.sub("[id]", text)
 
 
 class JsonFormatter(logging.Formatter):

@@ -1,4 +1,4 @@
-"""Quantities as people read them."""
+"""Quantities as people read them, and text cut to a length."""
 
 _TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
 _SIZE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
@@ -56,3 +56,7 @@ def gap(slower_seconds: float, faster_seconds: float) -> str:
 
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -10,13 +10,14 @@ from bot.analysis.models import Analysis, Kernel, LaunchAnalysis
 from bot.analysis.names import shorten
 from bot.analysis.source_map import SourceMap
 from bot.reports.models import Launch, Report, SourceFile, Total, lead_index
+from bot.reports.tables import TITLES
 from bot.units import counted
 
-# Each table's title, and the ncu section that records it.
-_TABLES = {
-    "throughput": ("GPU Throughput", "SpeedOfLight"),
-    "pipes": ("Pipe Utilization", "ComputeWorkloadAnalysis"),
-    "warp_state": ("Warp State", "WarpStateStats"),
+# The ncu section that records each table.
+_SECTIONS = {
+    "throughput": "SpeedOfLight",
+    "pipes": "ComputeWorkloadAnalysis",
+    "warp_state": "WarpStateStats",
 }
 _NO_KERNELS = "The file holds no kernel launches."
 _NO_INSTRUCTIONS = "Hot lines need the .ncu-rep itself. An export does not hold them."
@@ -111,12 +112,10 @@ def _gaps(report: Report) -> list[str]:
             f"{which} could not be measured (NaN), which usually means that the kernel failed. "
             "Run it under compute-sanitizer."
         )
-    missing = [
-        table for key, table in _TABLES.items() if not any(getattr(x.tables, key) for x in launches)
-    ]
+    missing = [key for key in TITLES if not any(getattr(x.tables, key) for x in launches)]
     if launches and missing:
-        titles = _listed([title for title, _ in missing])
-        sections = " ".join(f"--section {section}" for _, section in missing)
+        titles = _listed([TITLES[key] for key in missing])
+        sections = " ".join(f"--section {_SECTIONS[key]}" for key in missing)
         export = "" if report.format == "ncu-rep" else ", and export with --print-details all"
         warnings.append(
             f"The file has no {titles} table{'s' * (len(missing) > 1)}. Profile with "

@@ -8,6 +8,7 @@ from bot.analysis.models import HotLine
 from bot.analysis.source_map import SourceMap
 from bot.analysis.waits import Charge
 from bot.reports.tables import STALL_LABELS
+from bot.units import clip
 
 MOST_LINES = 5
 MOST_CHARACTERS = 100
@@ -37,7 +38,7 @@ def _hot_line(file: str | None, line: int | None, text: str, charges: list[Charg
         file=file,
         line=line,
         share=min(1.0, sum(stalls.values())),
-        text=text if len(text) <= MOST_CHARACTERS else text[: MOST_CHARACTERS - 1] + "…",
+        text=clip(text, MOST_CHARACTERS),
         stall=label and label.removeprefix("Stall "),
     )
 

@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from bot.units import clip
+
 _ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<?\bunnamed>::")  # ncu may drop the "<"
 _BRACKET = re.compile(r"[<>()\[\]{}]")
 _ANGLE = re.compile(r"[<>]")
@@ -50,17 +52,13 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(_CAST.sub("", text))
 
 
-def _fit(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
-
-
 def _with_arguments(function: str, words: list[str], width: int) -> str:
     if not words:
-        return _fit(function, width)
+        return clip(function, width)
     arguments = ", ".join(words)
     # A long function name gives way to what tells it apart, but stays recognisable.
-    function = _fit(function, max(width - len(arguments) - 2, width // 2, _KEPT_PREFIX + 1))
-    return f"{function}<{_fit(arguments, max(2, width - len(function) - 2))}>"
+    function = clip(function, max(width - len(arguments) - 2, width // 2, _KEPT_PREFIX + 1))
+    return f"{function}<{clip(arguments, max(2, width - len(function) - 2))}>"
 
 
 def _telling(function: str, arguments: str) -> list[str]:
@@ -120,8 +118,8 @@ def _spread_cut_names(short: dict[str, str], width: int) -> None:
         parts = _differences({name: _function(name).split("_") for name in names})
         if len(names) > 1:
             for name, words in parts.items():
-                ending = _fit("_".join(words), max(2, width - _KEPT_PREFIX - 1))
-                short[name] = _fit(short[name], width - len(ending)) + ending
+                ending = clip("_".join(words), max(2, width - _KEPT_PREFIX - 1))
+                short[name] = clip(short[name], width - len(ending)) + ending
 
 
 def shorten(names: Iterable[str], width: int = 48) -> dict[str, str]:
@@ -143,6 +141,6 @@ def shorten(names: Iterable[str], width: int = 48) -> dict[str, str]:
             while short[name] in counts:
                 numbers[stem := text[: width - 8]] += 1
                 number = f" #{numbers[stem]}"
-                short[name] = _fit(text, width - len(number)) + number
+                short[name] = clip(text, width - len(number)) + number
             counts[short[name]] = 1
     return {name: short[name] for name in unique}

@@ -1,15 +1,12 @@
 """A member's link to their Popcorn account. There is no shared or fallback identity."""
 
-import re
-
 from bot.errors import MemberError
+from bot.logs import CLI_ID
 from bot.outcomes import RunFailed
 from bot.popcorn.client import Popcorn
 from bot.popcorn.errors import Refused
 from bot.popcorn.refusals import NOT_LINKED
 from bot.store.members import Members
-
-_CLI_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Links:
@@ -22,7 +19,7 @@ class Links:
         raise RunFailed(NOT_LINKED)
 
     async def link_pasted(self, member_id: int, pasted: str) -> None:
-        if not (found := _CLI_ID.search(pasted.lower())):
+        if not (found := CLI_ID.search(pasted.lower())):
             raise MemberError(
                 "That is not a CLI id, which has 36 letters, digits and dashes. Copy the `cli_id` "
                 "line of ~/.popcorn.yaml, and use /link again."

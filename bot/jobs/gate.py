@@ -1,7 +1,7 @@
 """The rules of the server that a run comes from."""
 
 from bot.errors import MarkupError, MemberError
-from bot.render.text import escape, joined, moment
+from bot.render.text import escape, lines, moment
 from bot.runs import Origin
 from bot.settings import Settings
 from bot.store.rules import GuildRules, Rules
@@ -31,14 +31,14 @@ class Gate:
         rules = await self.check_channel(origin)
         if (reason := await self._rules.block_reason(origin)) is not None:
             said = "A moderator has blocked you from using the bot here. Ask them about it."
-            raise MarkupError(joined(said, _because(reason), by="\n"))
+            raise MarkupError(lines(said, _because(reason)))
         return rules
 
     async def check_start(self, origin: Origin) -> GuildRules:
         rules = await self.check_member(origin)
         if rules.pause_reason is not None:
             said = "The moderators have paused new runs. Try again later."
-            raise MarkupError(joined(said, _because(rules.pause_reason), by="\n"))
+            raise MarkupError(lines(said, _because(rules.pause_reason)))
         return rules
 
     async def check_quota(self, origin: Origin, rules: GuildRules) -> None:

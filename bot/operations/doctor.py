@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 
 import discord
 import httpx
@@ -72,15 +73,12 @@ class Doctor:
         return f"{root}, with {byte_size(free)} free"
 
     async def _reader(self) -> str:
-        workers = Workers(self._settings)
-        try:
+        async with aclosing(Workers(self._settings)) as workers:
             if not await workers.has_ncu_reader():
                 raise SetupError(
                     "NVIDIA's ncu-report package is missing, so results will lack two tables and "
                     "the hot lines. Install it, on a platform for which it has a wheel."
                 )
-        finally:
-            await workers.aclose()
         return "reads Nsight Compute reports"
 
 

@@ -8,8 +8,9 @@ from bot.outcomes import ShapeResult
 from bot.render.embeds import BAD, GOOD, NEUTRAL, Field, card, embed
 from bot.render.heading import shape_name
 from bot.render.launch import NO_BENCHMARK, finding_title
-from bot.render.tables import TITLES, short_label
+from bot.render.tables import short_label
 from bot.render.text import block, code, escape, joined, lines, prose
+from bot.reports.tables import TITLES
 from bot.runs import Run
 from bot.units import duration
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 import discord
 
 from bot.cards import Button, Card, Menu
-from bot.render.text import clip, one_line
+from bot.render.text import one_line
+from bot.units import clip
 
 GOOD, NEUTRAL, WARNING, BAD = 0x3BA55D, 0x5865F2, 0xF0B232, 0xED4245
 MENU_OPTIONS = 25

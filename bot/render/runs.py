@@ -85,9 +85,12 @@ def cancelled_text(run: Run) -> str:
     return joined(f"Run #{run.number} is cancelled.", after_cancel(run), by=" ")
 
 
+def _what(run: Run) -> str:
+    return f"{kind_of(run.request)} of {run.request.file_name}"
+
+
 def run_choice(run: Run, summary: str | None) -> tuple[int, str]:
-    what = f"#{run.number} {kind_of(run.request)} of {run.request.file_name}"
-    return run.number, joined(what, summary or run.state)
+    return run.number, joined(f"#{run.number} {_what(run)}", summary or run.state)
 
 
 def runs_card(listed: Sequence[Listed], page: Page, total: int) -> Card:
@@ -96,7 +99,7 @@ def runs_card(listed: Sequence[Listed], page: Page, total: int) -> Card:
     rows, options = [], []
     for run, summary in listed:
         request = run.request
-        what = f"{kind_of(request)} of {request.file_name}"
+        what = _what(run)
         state = summary or run.state
         unseen = "📬 not seen yet" if run.state == "parked" else None
         rows.append(f"{_MARKS[run.ending]} **#{run.number}** {escape(what, 70)}")

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 from bot.render.text import one_line
 from bot.reports.models import Rows, Tables
-from bot.reports.tables import SELECTED_ROW
+from bot.reports.tables import SELECTED_ROW, TITLES
 from bot.units import NOT_MEASURED, percent
 
-TITLES = {"throughput": "GPU Throughput", "pipes": "Pipe Utilization", "warp_state": "Warp State"}
 UNITS = {
     "throughput": "% of peak",
     "pipes": "% of active cycles",

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from bot.units import clip
+
 _BREAK = "\u200b"  # a space of no width
 _MARKS = re.compile(r"[\\*_~`|\[\]<]|^\s*[#>-]|(?<=^\d)\.(?= )", re.MULTILINE)
 _LIVE = re.compile(r"(@)(?=[\w&!])|(:)(?=//)|(discord\.)(?=gg)")
@@ -15,10 +17,6 @@ _CODE_SPAN = re.compile(r"`([^`\n]{1,200})`")
 
 def printable(text: str) -> str:
     return _INVISIBLE.sub("", text)
-
-
-def clip(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def one_line(text: str, length: int) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from bot.reports.models import Rows, Tables
 
+TITLES = {"throughput": "GPU Throughput", "pipes": "Pipe Utilization", "warp_state": "Warp State"}
 DURATION = "gpu__time_duration.sum"
 MEMORY_ROW, COMPUTE_ROW, SELECTED_ROW = "Memory [%]", "Compute (SM) [%]", "Selected"
 _ACTIVE = ".avg.pct_of_peak_sustained_active"
