@@ -33,6 +33,11 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--baseline", type=Path, metavar="OLD", help="compare with an earlier file")
     report.add_argument("--source", type=Path, metavar="FILE", help="give hot lines in this file")
 
+    probe = commands.add_parser("probe", help="print a file as a probed profile would send it")
+    probe.add_argument("file", type=Path)
+    probe.add_argument("--kernel", metavar="NAME", help="as /profile's option")
+    probe.add_argument("--launches", type=int, metavar="N", help="as /profile's option")
+
     commands.add_parser("doctor", help="check the set-up, and print the invite link")
     backup = commands.add_parser("backup", help="save the database and the stored files")
     backup.add_argument("file", type=Path)
@@ -63,6 +68,13 @@ def _report(settings: Settings, options: argparse.Namespace) -> None:
     files = {"baseline": options.baseline, "source": options.source}
     work = report(settings, options.file, **files, every_launch=options.all, as_json=options.json)
     print(asyncio.run(work), flush=True)
+
+
+def _probe(_: Settings, options: argparse.Namespace) -> None:
+    from bot.operations.probe import file_with_probe
+
+    sys.stdout.buffer.write(file_with_probe(options.file, options.kernel, options.launches))
+    sys.stdout.flush()
 
 
 def _doctor(settings: Settings, _: argparse.Namespace) -> None:
@@ -98,6 +110,7 @@ _COMMANDS = {
     None: _serve,
     "demo": _demo,
     "report": _report,
+    "probe": _probe,
     "doctor": _doctor,
     "backup": _backup,
     "restore": _restore,

@@ -45,7 +45,8 @@ class ShapeResult(BaseModel):
 
     @property
     def total_ns(self) -> float | None:
-        return self.analysis.total_ns if self.analysis else None
+        """Of the whole call where the probe timed it, and else of the captured launches."""
+        return (self.analysis.call_ns or self.analysis.total_ns) if self.analysis else None
 
     def launch_number(self, launch: int) -> int:
         return self.launch_numbers[launch] if self.launch_numbers else launch

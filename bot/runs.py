@@ -36,6 +36,8 @@ class Request(BaseModel):
     kernel: str | None = None
     kernel_name_base: NameBase | None = None
     launches: int | None = None
+    probe: bool | None = None  # None, before admission: as the member last chose
+    can_probe: bool = False  # set by admission: the probe could be added to this file
 
     def capture_options(self) -> dict[str, str]:
         """The options given, under the names of /profile."""

@@ -95,7 +95,7 @@ class Services:
 
     def _execution(self, http: httpx.AsyncClient) -> Execution:
         store, pause, url = self.store, self.settings.poll_seconds, self.settings.brev_url
-        uploader = Uploader(store, self.links, pause)
+        uploader = Uploader(store, self.links, pause, allows_probe=self.settings.probe)
         brev = Brev(Transport(http, url, "Brev")) if url else None
         runners: dict[str, Runner] = {
             "hosted": PopcornProfiler(store, self.api, uploader, self.reading),

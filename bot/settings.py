@@ -92,6 +92,7 @@ class Settings(BaseModel):
     max_running: Count = 16
     max_waiting: Count = 5
     full_shapes: Count = 3
+    probe: bool = True
     poll_seconds: Positive = 5
     standings_seconds: Positive = 60
     silence_seconds: Positive = 60

@@ -7,8 +7,9 @@ from discord import app_commands
 from discord.app_commands import Choice, Range
 
 from bot.jobs.admission import Upload
-from bot.jobs.choices import follow_on
+from bot.jobs.choices import again, follow_on
 from bot.render.actions import Act
+from bot.render.probe import probed_file_card
 from bot.runs import Mode, NameBase, Origin, Provider, Request
 from cogs.base import Cog, Control, Form, origin_of, where_pressed
 from cogs.replies import answer, think
@@ -29,6 +30,9 @@ class Profile(Cog):
             Act.BENCHMARK: partial(self._reuse, mode="benchmark"),
             Act.RANKED: partial(self._reuse, mode="ranked"),
             Act.PROFILE_SHAPE: self._reuse,
+            Act.USE_PROBE: partial(self._switch_probe, probe=True),
+            Act.WITHOUT_PROBE: partial(self._switch_probe, probe=False),
+            Act.SHOW_PROBE: self._show_probe,
         }
 
     @app_commands.command(description="Profile a kernel with Nsight Compute, and learn what to fix")
@@ -40,6 +44,7 @@ class Profile(Cog):
         kernel_name_base="Which form of the name `kernel` is matched against",
         launches="How many launches to capture for each shape; 10 by default",
         provider="Where to profile; hosted by default. Brev has a B200",
+        probe="Add code that times each line. It runs your kernel several times. Remembered",
     )
     async def profile(
         self,
@@ -52,6 +57,7 @@ class Profile(Cog):
         kernel_name_base: NameBase | None = None,
         launches: Range[int, 1] | None = None,
         provider: Provider = "hosted",
+        probe: bool | None = None,
     ) -> None:
         wish = Request(
             kind="profile",
@@ -62,6 +68,7 @@ class Profile(Cog):
             kernel_name_base=kernel_name_base,
             launches=launches,
             provider=provider,
+            probe=probe,
         )
         await self._start(interaction, origin_of(interaction), wish, file)
 
@@ -106,7 +113,7 @@ class Profile(Cog):
         files = discord.ui.FileUpload[Form](required=True, max_values=1)
 
         async def start(submitted: discord.Interaction) -> None:
-            await self._start(submitted, origin, run.request, files.values[0])
+            await self._start(submitted, origin, again(run.request), files.values[0])
 
         hint = f"It runs with the options of run {run.number}"
         field = discord.ui.Label[Form](text="File", description=hint, component=files)
@@ -125,6 +132,22 @@ class Profile(Cog):
         upload = self.services.attachments.stored(run)
         await self._admit(interaction, where_pressed(interaction, run), wish, upload)
 
+    async def _switch_probe(
+        self, interaction: discord.Interaction, number: str, probe: bool
+    ) -> None:
+        """Agreeing is remembered. Doing without it, after a failure, is for this run alone."""
+        await think(interaction)
+        run = await self.services.history.own(interaction.user.id, int(number))
+        origin, upload = where_pressed(interaction, run), self.services.attachments.stored(run)
+        await self._admit(interaction, origin, again(run.request, probe), upload, remember=probe)
+
+    async def _show_probe(self, interaction: discord.Interaction, number: str) -> None:
+        await think(interaction)
+        run = await self.services.history.own(interaction.user.id, int(number))
+        await answer(
+            interaction, probed_file_card(run, await self.services.attachments.probed(run))
+        )
+
     async def _start(
         self,
         interaction: discord.Interaction,
@@ -136,7 +159,13 @@ class Profile(Cog):
         await self._admit(interaction, origin, wish, self.services.attachments.fresh(file))
 
     async def _admit(
-        self, interaction: discord.Interaction, origin: Origin, wish: Request, upload: Upload
+        self,
+        interaction: discord.Interaction,
+        origin: Origin,
+        wish: Request,
+        upload: Upload,
+        *,
+        remember: bool = True,
     ) -> None:
-        admitted = await self.services.admission.admit(origin, wish, upload)
+        admitted = await self.services.admission.admit(origin, wish, upload, remember=remember)
         await self.services.progress.confirm(admitted, partial(answer, interaction))

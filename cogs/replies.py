@@ -10,7 +10,10 @@ from discord import app_commands
 from bot.cards import Card
 from bot.delivery.errors import ANY_FAULT, PASSING_FAULTS
 from bot.errors import DiskFull, MarkupError, MemberError, is_disk_full
+from bot.jobs.probing import ProbeNeeded
+from bot.outcomes import Outcome
 from bot.render.embeds import card
+from bot.render.failure import failure_card
 from bot.render.text import prose
 
 log = logging.getLogger(__name__)
@@ -82,7 +85,11 @@ def explain(error: BaseException, reference: int) -> str:
 
 async def report_error(interaction: discord.Interaction, error: BaseException) -> None:
     """The one error boundary, for commands, controls and forms."""
-    reply = card(content=explain(error, interaction.id))
+    cause = error.original if isinstance(error, app_commands.CommandInvokeError) else error
+    if isinstance(cause, ProbeNeeded):
+        reply = failure_card(cause.run, Outcome(), cause.failure)
+    else:
+        reply = card(content=explain(cause, interaction.id))
     with contextlib.suppress(*ANY_FAULT):
         if interaction.extras.get(_REPLY_IS_OURS):
             await answer(interaction, reply)

@@ -8,9 +8,11 @@ from discord.app_commands import Choice
 
 from bot.popcorn.boards import Board
 from bot.render.embeds import MENU_OPTIONS, choice_name
-from bot.render.standings import board_remarks
+from bot.render.standings import board_remarks, shape_remark
 from bot.render.text import joined
 from bot.services import Services
+from bot.specs import without_seed
+from bot.units import clip
 from cogs.base import origin_of
 
 T = TypeVar("T", str, int)
@@ -64,5 +66,8 @@ async def suggest_shapes(
     if not (board := await _likely_board(services, interaction)):
         return []
     guessed = None if interaction.namespace.leaderboard else board.name
-    named = ((n, joined(f"{n}: {spec}", guessed)) for n, spec in enumerate(board.shapes))
+    named = (
+        (n, joined(f"{n}: {clip(without_seed(spec), 70)}", shape_remark(board, n), guessed))
+        for n, spec in enumerate(board.shapes)
+    )
     return choices(named, typed)

@@ -25,7 +25,7 @@ RESULTS = {1: "tensor.py:", 2: "SyntaxError", 3: "Rank **1**", 4: "iterate", 5: 
 
 
 async def fill(rig):
-    """One of everything, and last a run that is still waiting."""
+    """One of everything, and last two runs that are still waiting."""
     await rig.start(secret_key=KEY)
     member = await rig.linked()
     await rig.admin("channel add", channel=rig.channel, leaderboard="patterns")
@@ -40,9 +40,10 @@ async def fill(rig):
     await rig.ended(member, rig.slash(member, "analyze", file=timeline))
     rig.services.jobs.set_paused(rig.d.guild_id, True)
     await rig.profile(member, kernel("library"))
+    await rig.profile(member, kernel(), probe=True)
     await rig.crash()
     ids = {"guild": rig.d.guild_id, "channel": rig.channel.id, "member": member.id}
-    return ids | {"cli_id": rig.ids[member.name]}
+    return ids | {"cli_id": rig.ids[member.name], "probed": True}
 
 
 def move_to(rig, member, old):
@@ -64,6 +65,9 @@ async def expect_whole(rig, old):
     rig.p.users[old["cli_id"]] = rig.p.users[rig.p.register(member.name)]
     await rig.start(secret_key=KEY, keep_days=1e6)
     await rig.idle()
+    assert (b"_popcorn_probe" in rig.p.uploads[-1].file_bytes) == old.get("probed", False)
+    stored = await rig.services.store.members.get(member.id)
+    assert stored.wants_probe == old.get("probed", False)
     for number, fact in RESULTS.items():
         assert fact in await rig.says(member, "runs", run=number)
     (shown,) = (await rig.slash(member, "runs", run=1)).messages

@@ -6,8 +6,10 @@ from bot.analysis.counters import Counters
 from bot.analysis.findings import diagnose
 from bot.analysis.glance import glance, roofline
 from bot.analysis.hot_lines import hot_lines
+from bot.analysis.line_times import line_times
 from bot.analysis.models import Analysis, Kernel, LaunchAnalysis
 from bot.analysis.names import shorten
+from bot.analysis.origin import origin
 from bot.analysis.source_map import SourceMap
 from bot.reports.models import Launch, Report, SourceFile, Total, lead_index
 from bot.reports.tables import TITLES
@@ -26,10 +28,11 @@ _NO_INSTRUCTIONS = "Hot lines need the .ncu-rep itself. An export does not hold 
 def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
     totals = report.timeline.kernels if report.timeline else _totals(report.launches)
     short = shorten([*(total.name for total in totals), *(x.name for x in report.launches)])
-    sources = SourceMap(report.sources, upload or report.submission)
+    upload = upload or report.submission
+    sources = SourceMap(report.sources, upload)
     replays = report.timeline.graph_replays if report.timeline else None
     timed = [*totals, replays] if replays else totals
-    return Analysis(
+    analysis = Analysis(
         format=report.format,
         kernels=[Kernel(**dict(total), short_name=short[total.name]) for total in totals],
         launches=[_launch(report, x, short[x.name], sources) for x in report.launches],
@@ -48,6 +51,12 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
         passed=report.passed,
         warnings=[*report.warnings, *_gaps(report)] if timed else report.warnings or [_NO_KERNELS],
     )
+    origins = {total.name: origin(total.name, upload) for total in totals if report.launches}
+    for launch in analysis.launches:
+        launch.origin = origins[launch.name]
+    if report.probe:
+        analysis.lines, analysis.probe = line_times(report, report.probe, short)
+    return analysis
 
 
 def _sum(times: list[float | None]) -> float | None:
@@ -84,6 +93,7 @@ def _launch(report: Report, launch: Launch, short_name: str, sources: SourceMap)
         glance=glance(launch),
         roofline=roofline(counters),
         rules=launch.rules,
+        line=launch.line,
     )
     if launch.instructions is not None:
         analysis.hot_lines, analysis.hot_lines_note = hot_lines(counters, sources)

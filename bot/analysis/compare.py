@@ -7,6 +7,7 @@ from typing import Literal
 from bot.analysis.models import Analysis, Comparison, Finding, Kernel, KernelChange, RowChange
 from bot.analysis.names import family_name, shorten
 from bot.reports.models import Rows
+from bot.specs import same_spec
 from bot.units import duration, factor
 
 # Repeats of one launch under the profiler differ by up to 3%, and by a few tenths of a µs each.
@@ -21,6 +22,8 @@ _MOST_MATCHED_BY_SIMILARITY = 30  # each is held against each
 
 def compare(before: Analysis, after: Analysis) -> Comparison:
     old, new = before.total_ns, after.total_ns
+    if before.call_ns and after.call_ns:
+        old, new = before.call_ns, after.call_ns
     obstacle = _obstacle(before, after)
     if obstacle or not old or not new:
         why = obstacle or f"the {'later' if old else 'earlier'} one has no measured time"
@@ -44,6 +47,8 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
         findings_gone=_only_in(before, after),
         findings_new=_only_in(after, before),
     )
+    if before.call_ns and after.call_ns:
+        comparison.basis = "the call's lines"
     if before.lead is not None and after.lead is not None:
         first, second = before.launches[before.lead].tables, after.launches[after.lead].tables
         comparison.rows = [
@@ -66,7 +71,15 @@ def counterpart(later: Analysis, position: int, earlier: Sequence[Analysis]) -> 
     def likeness(place: int) -> tuple[bool, ...]:
         other = earlier[place]
         same_shape = later.shape is not None and other.shape == later.shape
-        return same_shape, other.label == later.label, name(other) == name(later), place == position
+        specs = _spec(later), _spec(other)
+        is_twin = bool(specs[0] and specs[1] and same_spec(specs[0], specs[1]))
+        return (
+            is_twin,
+            same_shape,
+            other.label == later.label,
+            name(other) == name(later),
+            place == position,
+        )
 
     return earlier[max(range(len(earlier)), key=likeness)]
 
@@ -79,21 +92,34 @@ def _spec(analysis: Analysis) -> str | None:
 def _obstacle(before: Analysis, after: Analysis) -> str | None:
     if (before.timeline is None) != (after.timeline is None):
         return "one is a timeline, and the other times each kernel alone under Nsight Compute"
+    # Brev numbers the shapes by its own list, so the specs decide wherever both are known.
+    shapes: tuple[object, object] = before.shape, after.shape
+    if (old_spec := _spec(before)) and (new_spec := _spec(after)):
+        shapes = (None, None) if same_spec(old_spec, new_spec) else (old_spec, new_spec)
     for what, old, new in (
         ("they ran on different devices", before.device, after.device),
         ("their compute capabilities differ", before.compute_capability, after.compute_capability),
-        ("they are of different shapes", before.shape, after.shape),
-        ("they are of different shapes", _spec(before), _spec(after)),
+        ("they are of different shapes", *shapes),
         ("they have different kernel filters", before.kernel_filter, after.kernel_filter),
     ):
         if old is not None and new is not None and old != new:
             return f"{what} ({'none' if old == '' else old} and {'none' if new == '' else new})"
-    return None
+    return None if before.call_ns and after.call_ns else _unlike_captures(before, after)
+
+
+def _unlike_captures(before: Analysis, after: Analysis) -> str | None:
+    """Without the lines' times, launches are added up. The probe picks other ones than ncu does."""
+    aimed = [bool(x.probe and x.probe.aimed) for x in (before, after)]
+    if not any(aimed) or not any(x.is_selection or x.hit_launch_limit for x in (before, after)):
+        return None
+    if all(aimed):
+        return "not every line could be timed, and the captures hold only some of the launches"
+    return "only one has the probe's line times, and the captures hold different launches"
 
 
 def _caveats(before: Analysis, after: Analysis) -> Iterator[str]:
     for which, analysis in (("earlier", before), ("later", after)):
-        if analysis.hit_launch_limit:
+        if analysis.hit_launch_limit and not (before.call_ns and after.call_ns):
             yield (
                 f"The {which} capture stopped at its limit of {analysis.launch_limit} launches, "
                 "so its time may leave some out."

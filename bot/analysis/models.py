@@ -58,6 +58,26 @@ class Kernel(Total):
     short_name: str
 
 
+class LineTime(BaseModel):
+    """A line of the member's file, as the probe timed it. A helper's time is on its own lines."""
+
+    line: int
+    text: str
+    time_ns: float | None  # on the GPU, memcpys included
+    share: float | None = None  # of the call; None unless every line was measured
+    runs: int = 1  # at least so many, where the time was not measured
+    waits: bool = False  # the host waits there for the GPU
+    kernels: list[str] = []  # the short names of its captured launches
+    only_copies: bool = False  # it is known to launch no kernel
+
+
+class Probed(BaseModel):
+    total_ns: float | None = None  # of the call's lines; None unless every one was measured
+    coverage: float | None = None  # the part of that time that the captured launches stand for
+    aimed: bool = False  # the capture holds the costliest lines, and one turn of a loop
+    failure: str | None = None  # why the probe made one plain call instead
+
+
 class LaunchAnalysis(BaseModel):
     name: str
     short_name: str
@@ -71,6 +91,8 @@ class LaunchAnalysis(BaseModel):
     roofline: Roofline | None = None
     rules: list[RuleMessage] = []
     detailed: bool = True  # False: the report has instructions for it, which were not read yet
+    line: int | None = None  # of the member's file, from the probe
+    origin: Literal["own", "library"] | None = None
 
 
 class Analysis(BaseModel):
@@ -89,6 +111,19 @@ class Analysis(BaseModel):
     label: str | None = None
     passed: bool | None = None
     warnings: list[str] = []
+    lines: list[LineTime] = []  # the costliest first; empty without the probe
+    probe: Probed | None = None
+
+    @property
+    def call_ns(self) -> float | None:
+        """The GPU time of the whole call, where the probe knows it and no filter narrows it."""
+        return self.probe.total_ns if self.probe and self.probe.aimed else None
+
+    @property
+    def is_selection(self) -> bool:
+        """Whether the probe left launches out, so that their sum says nothing of the call."""
+        in_loop = any(line.runs > 1 and line.kernels for line in self.lines)
+        return bool(self.probe and self.probe.aimed) and (in_loop or self.hit_launch_limit)
 
     @property
     def launch_count(self) -> int:
@@ -126,3 +161,4 @@ class Comparison(BaseModel):
     rows: list[RowChange] = []  # of the leading launches; only those that moved
     findings_gone: list[Finding] = []
     findings_new: list[Finding] = []
+    basis: str = "the captured launches"  # what the two times are the sums of

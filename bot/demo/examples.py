@@ -6,10 +6,14 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
+from bot.probe.insertion import with_probe
+
 BOARD, GPU = "matmul_demo", "H100"
+PROBED, PROBED_BOARD = "grayscale.py", "grayscale_v2"
 TIMELINE = "timeline.sqlite"
 # By file and shape, where None is all shapes.
 PROFILES: dict[tuple[str, int | None], str] = {
+    (PROBED, 5): "probed_grayscale",
     ("naive.py", 2): "hosted_naive",
     ("tiled.py", 2): "hosted_tiled",
     ("tiled.py", None): "hosted_tiled_all_shapes",
@@ -21,6 +25,7 @@ PROFILES: dict[tuple[str, int | None], str] = {
 }
 # By file and the API's name for the mode.
 SUBMISSIONS = {
+    (PROBED, "benchmark"): "async_grayscale_benchmark",
     ("tensor.py", "test"): "async_test_pass",
     ("tensor.py", "benchmark"): "async_benchmark",
     ("tensor.py", "leaderboard"): "async_ranked",
@@ -41,10 +46,17 @@ def reply(name: str) -> Any:
     return json.loads(content("api.json"))[name]
 
 
-def kernel_named(source: bytes) -> str | None:
+def board_of(name: str) -> str:
+    return PROBED_BOARD if name == PROBED else BOARD
+
+
+def kernel_named(source: bytes, *, probed: bool = False) -> str | None:
     """Which example this is, whatever its line endings and directives."""
+
+    def sent(name: str) -> bytes:
+        return with_probe(content(name).decode()).encode() if probed else content(name)
 
     def code(text: bytes) -> list[bytes]:
         return [line for line in text.strip().splitlines() if not line.startswith(b"#!POPCORN")]
 
-    return next((name for name in KERNELS if code(content(name)) == code(source)), None)
+    return next((name for name in KERNELS if code(sent(name)) == code(source)), None)

@@ -25,8 +25,8 @@ def _not_recorded() -> httpx.Response:
     return _refusal(
         400,
         "This demo only replays recordings, and has none for that file with those options. "
-        f"Profile {', '.join(examples.KERNELS)} on {examples.GPU} with shape 2, or submit "
-        "tensor.py. For your own files, start it with --live.",
+        f"Profile {examples.PROBED} with shape:5 and probe:True, profile another example with "
+        "shape:2 and probe:False, or submit tensor.py. For your own files, start it with --live.",
     )
 
 
@@ -98,14 +98,20 @@ class RecordedApi(httpx.AsyncBaseTransport):
     async def _upload(self, path: list[str], form: dict[str, bytes]) -> httpx.Response:
         if not self._accepting:
             return _refusal(400, "The bot is currently not accepting any new submissions")
-        name = examples.kernel_named(form.pop("file")) or ""
+        source = form.pop("file")
+        probed = examples.kernel_named(source, probed=True)
+        name = probed or examples.kernel_named(source) or ""
         shape = int(index) if (index := form.pop("benchmark_index", None)) else None
         match path:
-            case ["profile", examples.BOARD, examples.GPU] if not form:
+            case [_, board, *_] if board != examples.board_of(name):
+                pass
+            case ["profile", _, examples.GPU] if not form and (name == examples.PROBED) == bool(
+                probed
+            ):
                 if recording := examples.PROFILES.get((name, shape)):
                     await asyncio.sleep(_RUN_SECONDS)
                     return httpx.Response(200, content=examples.content(f"{recording}.body"))
-            case ["submission", examples.BOARD, examples.GPU, mode]:
+            case ["submission", _, examples.GPU, mode]:
                 if recording := examples.SUBMISSIONS.get((name, mode)):
                     await asyncio.sleep(_RUN_SECONDS)
                     return self._accept(examples.reply(recording), ranked=mode == "leaderboard")

@@ -18,11 +18,20 @@ from cogs.base import Cog, Control, origin_of, picked
 from cogs.replies import answer, think
 
 _TRY, _STAGE, _MENU = "demo-try", "demo-stage", "demo-menu"
-_ON_SHAPE = Request(kind="profile", shape=2)
+_ON_SHAPE = Request(kind="profile", shape=2, probe=False)
 STEPS = {
+    "probed": (
+        "Profile a PyTorch program, line by line",
+        examples.PROBED,
+        Request(kind="profile", shape=5, probe=True),
+    ),
     "naive": ("Profile a naive matmul", "naive.py", _ON_SHAPE),
     "tiled": ("Profile it tiled, and see the change", "tiled.py", _ON_SHAPE),
-    "tensor": ("Profile it on tensor cores, on all shapes", "tensor.py", Request(kind="profile")),
+    "tensor": (
+        "Profile it on tensor cores, on all shapes",
+        "tensor.py",
+        Request(kind="profile", probe=False),
+    ),
     "graph": ("Profile several launches", "graph.py", _ON_SHAPE),
     "compile": ("Profile a file that does not compile", "compile_error.py", _ON_SHAPE),
     "wrong": ("Profile a wrong result", "wrong_result.py", _ON_SHAPE),
@@ -62,15 +71,16 @@ def live_welcome(folder: Path) -> Card:
 def recorded_welcome(folder: Path) -> Card:
     text = joined(
         "The bot is the real one. **Its results are recordings** of real runs on an H200, and the "
-        "members and leaderboards are invented.",
+        "members and standings are invented.",
         _WHERE,
-        f"Pick an example below, or attach one from {code(str(folder))} to /profile, with shape 2. "
+        f"Pick an example below, or attach one from {code(str(folder))} to /profile, with shape 2 "
+        f"({examples.PROBED} with shape 5). "
         f"`/demo` brings this menu back, and the invite code is `{INVITE_CODE}`.",
         by="\n\n",
     )
     options = [option(label, key, name) for key, (label, name, _) in STEPS.items()]
     buttons = [
-        Button("Profile an example", action(_TRY, "naive"), discord.ButtonStyle.primary),
+        Button("Profile an example", action(_TRY, "probed"), discord.ButtonStyle.primary),
         Button("Stage an announcement", action(_STAGE)),
     ]
     menu = Menu("More examples", action(_MENU), options)
@@ -98,7 +108,9 @@ class Tour(Cog):
         _, name, wish = STEPS[key]
         data = examples.content(name)
         upload = Upload(name, len(data), partial(write_durably, data=data))
-        admitted = await self.services.admission.admit(origin_of(interaction), wish, upload)
+        admitted = await self.services.admission.admit(
+            origin_of(interaction), wish, upload, remember=False
+        )
         await self.services.progress.confirm(admitted, partial(answer, interaction))
 
     async def _stage(self, interaction: discord.Interaction) -> None:

@@ -10,20 +10,23 @@ from pathlib import Path
 from typing import get_args
 
 from bot.errors import MemberError
-from bot.jobs.choices import NO_BREV, Defaults, choose
+from bot.jobs.choices import NO_BREV, Defaults, again, choose
 from bot.jobs.gate import Gate
 from bot.jobs.job import Job
+from bot.jobs.probing import NEEDS_PROBE, ProbeNeeded, ProbePlan, plan_probe
 from bot.jobs.scheduler import Scheduler
-from bot.outcomes import RunFailed
+from bot.outcomes import Outcome, RunFailed
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.refusals import NOT_LINKED
 from bot.popcorn.source import MAX_SAVED_BYTES, Source, too_big
+from bot.render.probe import PROBE_NOTES
 from bot.render.runs import THREAD_NOTICE
 from bot.render.text import one_line
 from bot.reports.limits import MAX_UPLOAD_BYTES
 from bot.runs import Kind, Origin, Request
 from bot.settings import Settings
-from bot.store.files import SOURCE, write_durably
+from bot.store.files import PROBED_SOURCE, SOURCE, write_durably
+from bot.store.members import Member
 from bot.store.store import Store
 from bot.units import byte_size
 
@@ -65,18 +68,25 @@ class Admission:
         if self._commands:
             await asyncio.wait(self._commands, timeout=seconds)
 
-    async def admit(self, origin: Origin, wish: Request, upload: Upload) -> Admitted:
-        """The run is on disk, file and all, by the time that this returns."""
+    async def admit(
+        self, origin: Origin, wish: Request, upload: Upload, *, remember: bool = True
+    ) -> Admitted:
+        """The run is on disk, file and all, by the time that this returns.
+
+        With `remember`, a wish for or against the probe holds for the member's later runs too.
+        """
         if command := asyncio.current_task():
             self._commands.add(command)
         # A member's runs keep the order in which they were asked for, whichever file comes first.
         async with self._turn(origin.member_id, wish.kind):
-            return await self._admit(origin, wish, upload)
+            return await self._admit(origin, wish, upload, remember)
 
     def _turn(self, *key: object) -> asyncio.Lock:
         return self._turns.setdefault(key, asyncio.Lock())
 
-    async def _admit(self, origin: Origin, wish: Request, upload: Upload) -> Admitted:
+    async def _admit(
+        self, origin: Origin, wish: Request, upload: Upload, remember: bool
+    ) -> Admitted:
         if self._jobs.closing:
             raise MemberError("The bot is restarting. Send it again in a minute.")
         rules = await self._gate.check_start(origin)
@@ -86,17 +96,19 @@ class Admission:
             await self._gate.check_quota(origin, rules)  # before a long download
         else:
             self._check_source(wish, upload, linked=member.cli_id is not None)
+        if remember and wish.probe is not None and (self._settings.probe or not wish.probe):
+            await self._store.members.set_wants_probe(origin.member_id, wish.probe)
 
         path = self._store.files.new_run_folder(upload.size) / SOURCE
         notes: list[str]
-        stored = False
+        stored, plan = False, ProbePlan()
         try:
             await upload.save(path)
             if wish.kind == "analyze":
                 request, notes = Request(kind="analyze", file_name=one_line(upload.name, 80)), []
             else:
                 defaults = Defaults(rules.channels.get(origin.channel_id), member.last_leaderboard)
-                request, notes = await self._settle(wish, upload.name, path, defaults)
+                request, notes, plan = await self._settle(wish, upload.name, path, defaults, member)
             digest = await asyncio.to_thread(_digest, request, path)
             async with self._turn(origin.member_id):  # the quota is one for all kinds
                 jobs = self._jobs.unended_of(origin.member_id)
@@ -104,14 +116,26 @@ class Admission:
                     return Admitted(same, [_REPEAT])
                 self._check_room(request, jobs)
                 await self._gate.check_quota(origin, await self._gate.check_start(origin))
+                size = sum(file.stat().st_size for file in path.parent.iterdir())
+                run_facts = origin, request, digest, path.parent.name, size
+                if plan.must_ask:
+                    run = await self._store.runs.add(*run_facts, held=True)
+                    stored = True
+                    await self._store.outcomes.conclude(
+                        run,
+                        Outcome(failure=NEEDS_PROBE),
+                        summary=NEEDS_PROBE.title,
+                        stored_bytes=size,
+                        deliver=False,
+                    )
+                    raise ProbeNeeded(run)
                 tell = not member.told_of_threads and not member.wants_dm
                 await self._store.members.note_run(
                     origin.member_id,
                     request.leaderboard or member.last_leaderboard,
                     told=member.told_of_threads or tell,
                 )
-                size = path.stat().st_size
-                run = await self._store.runs.add(origin, request, digest, path.parent.name, size)
+                run = await self._store.runs.add(*run_facts)
                 stored = True
                 return Admitted(self._jobs.enqueue(run), notes + [THREAD_NOTICE] * tell)
         finally:
@@ -127,14 +151,30 @@ class Admission:
             raise too_big(upload.size)
 
     async def _settle(
-        self, wish: Request, name: str, path: Path, defaults: Defaults
-    ) -> tuple[Request, list[str]]:
+        self, wish: Request, name: str, path: Path, defaults: Defaults, member: Member
+    ) -> tuple[Request, list[str], ProbePlan]:
         """Leave the file as it is to be sent."""
         data = path.read_bytes()
         choice = await choose(wish, Source(name, data), defaults, self._catalogue)
         if choice.data != data:
             await write_durably(path, choice.data)
-        return choice.request, choice.notes
+        if wish.kind != "profile" or choice.board is None:
+            return again(choice.request), choice.notes, ProbePlan()
+        wanted = member.wants_probe if wish.probe is None else wish.probe
+        plan = await asyncio.to_thread(
+            plan_probe,
+            choice.request,
+            choice.data,
+            choice.board,
+            wanted=wanted,
+            allowed=self._settings.probe,
+        )
+        notes = [*choice.notes, *plan.notes]
+        if plan.probed:
+            await write_durably(path.with_name(PROBED_SOURCE), plan.probed)
+            notes += PROBE_NOTES if wish.probe else []
+        settled = {"probe": plan.probed is not None, "can_probe": plan.possible}
+        return choice.request.model_copy(update=settled), notes, plan
 
     def _check_room(self, request: Request, jobs: list[Job]) -> None:
         most = self._settings.max_waiting

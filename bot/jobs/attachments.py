@@ -10,9 +10,10 @@ import httpx
 from bot.delivery.errors import ANY_FAULT
 from bot.errors import MemberError
 from bot.jobs.admission import Upload
+from bot.jobs.probing import probed_file
 from bot.popcorn.transport import spool
 from bot.runs import Run
-from bot.store.files import SOURCE, write_durably
+from bot.store.files import PROBED_SOURCE, SOURCE, write_durably
 from bot.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -38,10 +39,19 @@ class Attachments:
         return Upload(attachment.filename, attachment.size, save)
 
     def stored(self, run: Run) -> Upload:
-        if not (source := self._store.kept_file(run, SOURCE)):
-            raise MemberError("That run's file is no longer kept. Attach it with New version.")
-        data = source.read_bytes()
+        data = self._kept(run, SOURCE)
         return Upload(run.request.file_name, len(data), lambda path: write_durably(path, data))
+
+    async def probed(self, run: Run) -> bytes:
+        """The file as it was sent with the probe, or else as it would be."""
+        if run.request.probe:
+            return self._kept(run, PROBED_SOURCE)
+        return await asyncio.to_thread(probed_file, self._kept(run, SOURCE), run.request)
+
+    def _kept(self, run: Run, name: str) -> bytes:
+        if not (path := self._store.kept_file(run, name)):
+            raise MemberError("That run's file is no longer kept. Attach it with New version.")
+        return path.read_bytes()
 
     async def _download(self, attachment: discord.Attachment, path: Path) -> None:
         if attachment.size <= self.largest_in_memory:

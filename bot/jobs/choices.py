@@ -15,10 +15,6 @@ NO_BREV = Failure(
     title="Brev is not configured on this bot",
     advice="Leave `provider` out, or ask the operator to set POPCORN_BREV_PROFILER_URL.",
 )
-_NO_NVTX = (
-    "⚠️ This leaderboard's evaluator has no `custom_kernel` NVTX range, so the profile will "
-    "probably capture nothing. That is not your fault."
-)
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,7 @@ class Choice:
     request: Request
     data: bytes
     notes: list[str]  # on what was chosen for the member
+    board: Board | None = None
 
 
 def legacy_refusal(request: Request, why: str) -> RunFailed:
@@ -60,7 +57,12 @@ def follow_on(
     if shape is not None:
         one = shape if is_hosted(gpu or "") else None  # the older route profiles them all
         return Request(kind="profile", leaderboard=board, gpu=gpu, shape=one)
-    return earlier
+    return again(earlier)
+
+
+def again(earlier: Request, probe: bool | None = None) -> Request:
+    """The same options, but the probe only as the member chooses now."""
+    return earlier.model_copy(update={"probe": probe})
 
 
 async def choose(wish: Request, source: Source, defaults: Defaults, catalogue: Catalogue) -> Choice:
@@ -75,7 +77,7 @@ async def choose(wish: Request, source: Source, defaults: Defaults, catalogue: C
     request = wish.model_copy(update=chosen)
     if request.kind == "profile":
         _check_profile(request, board, gpu, notes)
-    return Choice(request, source.encoded_for(board.name), notes)
+    return Choice(request, source.encoded_for(board.name), notes, board)
 
 
 async def _board(
@@ -128,6 +130,11 @@ def _brev_gpu(wish: Request, source: Source, notes: list[str]) -> str:
 
 
 def _check_profile(request: Request, board: Board, gpu: str, notes: list[str]) -> None:
+    if board.lacks_profile_mode and request.provider == "hosted":
+        raise MemberError(
+            f"{board.name} cannot be profiled: its evaluator has no profile mode, and the probe "
+            "cannot add one. Nothing was sent. Profile on your own machine, and use /analyze."
+        )
     if request.shape is not None and board.shapes and not 0 <= request.shape < len(board.shapes):
         raise MemberError(
             f"{board.name} has no shape {request.shape}. Its shapes go from 0 to "
@@ -142,5 +149,7 @@ def _check_profile(request: Request, board: Board, gpu: str, notes: list[str]) -
             f"{board.name} runs on several GPUs, which Nsight Compute cannot profile. Trace it "
             "with Nsight Systems on your own machine, and use /analyze."
         )
-    if board.lacks_nvtx_range:
-        notes.append(_NO_NVTX)
+    if is_hosted(gpu) and request.shape != (scored := board.only_scored_shape) and scored:
+        notes.append(
+            f"Only shape {scored} is scored here. `shape:{scored}` profiles just that one."
+        )

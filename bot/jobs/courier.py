@@ -15,7 +15,7 @@ from bot.jobs.presenter import Presenter
 from bot.outcomes import Outcome
 from bot.render.failure import failure_card
 from bot.runs import Run, State
-from bot.store.files import SOURCE
+from bot.store.files import PROBED_SOURCE, SOURCE
 from bot.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Courier:
                 job.link = self._outbox.link_to(mailbox.first)
         else:
             state = run.state
-        await self._store.files.keep_only(run.folder, {SOURCE, *outcome.files})
+        await self._store.files.keep_only(run.folder, {SOURCE, PROBED_SOURCE, *outcome.files})
         await self._store.runs.set_state(run, state)
 
     async def _show(self, mailbox: Mailbox, run: Run, outcome: Outcome) -> State:

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from bot.errors import DiskFull, MemberError, is_storage_fault
 from bot.jobs.job import Job, Runner
 from bot.outcomes import Failure, Outcome, RunFailed
+from bot.popcorn.diagnosis import NO_NVTX, NOTHING_LAUNCHED
 from bot.render.runs import summary_of
 from bot.runs import Request, Run
-from bot.store.files import SOURCE
+from bot.store.files import PROBED_SOURCE, SOURCE
 from bot.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,15 @@ BOT_FAULT = Failure(
     title="The bot hit a fault",
     advice="That is not your doing. Run it again, and give a moderator this run's number.",
 )
+
+
+def _acquit_evaluator(outcome: Outcome) -> None:
+    """The probe opens the NVTX range, so an empty capture is not for the lack of one."""
+    if outcome.failure == NO_NVTX:
+        outcome.failure = NOTHING_LAUNCHED
+    for shape in outcome.shapes:
+        if shape.failure == NO_NVTX:
+            shape.failure = NOTHING_LAUNCHED
 
 
 class Execution:
@@ -42,11 +52,15 @@ class Execution:
         await self._store.runs.save_progress(run)
         log.info("Running a %s", run.request.kind)
         outcome = await self._outcome(job)
+        if run.request.probe:
+            _acquit_evaluator(outcome)
         outcome.resent, job.note = run.uploads > 1, None
         return outcome if await self.conclude(run, outcome, deliver=True) else None
 
     async def conclude(self, run: Run, outcome: Outcome, *, deliver: bool) -> bool:
-        kept = (self._store.kept_file(run, name) for name in (SOURCE, *outcome.files))
+        kept = (
+            self._store.kept_file(run, name) for name in (SOURCE, PROBED_SOURCE, *outcome.files)
+        )
         size = sum(path.stat().st_size for path in kept if path)
         concluded = await self._store.outcomes.conclude(
             run, outcome, summary=summary_of(outcome), stored_bytes=size, deliver=deliver

@@ -17,7 +17,9 @@ from bot.popcorn.events import unpack_events
 from bot.popcorn.models import ErrorEvent, FullResult
 from bot.popcorn.refusals import refusal
 from bot.popcorn.verdicts import profiled_shapes
+from bot.probe.insertion import lines_of
 from bot.runs import Request, Run
+from bot.store.files import SOURCE
 from bot.store.store import Store
 
 _HOSTED_LAUNCH_LIMIT = 10
@@ -68,7 +70,9 @@ class PopcornProfiler:
             device=(result.system and result.system.gpu) or None,
             fingerprint=metadata and metadata.config_sha256,
         )
-        for position, (shape, log) in enumerate(profiled_shapes(result, run.request)):
+        source = (self._store.folder_of(run) / SOURCE).read_bytes().decode()
+        shapes = profiled_shapes(result, run.request, len(lines_of(source)))
+        for position, (shape, log) in enumerate(shapes):
             await self._reading.fill_in(run, shape, _HOSTED_LAUNCH_LIMIT if metadata else None)
             if log and (shape.failure or shape.wrong):
                 shape.log = await self._store.keep_log(run, f"log-{position}.txt", log)

@@ -91,4 +91,4 @@ def _all_fail_alike(shapes: list[ShapeResult]) -> bool:
 def _times(shapes: list[ShapeResult]) -> Plot | None:
     """A chart helps where there are too many to show in full."""
     times = [(shape_name(x).partition(" (")[0], x.total_ns) for x in shapes if x.total_ns]
-    return times_plot("Time of all launches", times) if 3 < len(times) <= _MOST_BARS else None
+    return times_plot("Time by shape", times) if 3 < len(times) <= _MOST_BARS else None

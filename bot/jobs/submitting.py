@@ -16,6 +16,7 @@ from bot.popcorn.client import Popcorn
 from bot.popcorn.models import Submission
 from bot.popcorn.verdicts import judge_submission
 from bot.runs import Run
+from bot.specs import same_spec
 from bot.store.files import SOURCE
 from bot.store.store import Store
 
@@ -76,6 +77,9 @@ class Submitter:
         outcome = Outcome(submission=result, failure=failure)
         if failure and log:
             outcome.log = await self._store.keep_log(run, "log.txt", log)
+        if board := self._catalogue.cached(run.request.leaderboard or ""):
+            for case in result.benchmarks:
+                case.index = board.shape_number(case.spec, case.index)
         await self._add_earlier_times(run, result)
         if result.score_seconds is not None:
             with contextlib.suppress(MemberError):  # the score is worth having without its rank
@@ -122,9 +126,9 @@ class Submitter:
         earlier = await self._store.outcomes.earlier_benchmark(run) if result.benchmarks else None
         if not earlier or not earlier[1].submission:
             return
-        before = {(case.index, case.spec): case for case in earlier[1].submission.benchmarks}
         for case in result.benchmarks:
-            if old := before.get((case.index, case.spec)):
+            twins = [x for x in earlier[1].submission.benchmarks if same_spec(x.spec, case.spec)]
+            if old := min(twins, key=lambda twin: twin.index != case.index, default=None):
                 case.earlier_ns, case.earlier_error_ns = old.mean_ns, old.error_ns
                 result.since_run = earlier[0]
 

@@ -10,7 +10,7 @@ from bot.jobs.job import Job
 from bot.outcomes import Failure, RunFailed
 from bot.popcorn.errors import NotConnected, Unavailable
 from bot.runs import Request
-from bot.store.files import SOURCE
+from bot.store.files import PROBED_SOURCE, SOURCE
 from bot.store.store import Store
 
 T = TypeVar("T")
@@ -25,6 +25,11 @@ _LOST = Failure(
         "toward your hourly limit, so the bot stops here. Run it again when you like."
     ),
 )
+_PROBE_OFF = Failure(
+    cause="probe_off",
+    title="The operator turned the probe off while this run waited",
+    advice="The file was not sent with it. Run it again.",
+)
 _UNREACHABLE = Failure(
     cause="unreachable",
     title="The service cannot be reached",
@@ -33,13 +38,19 @@ _UNREACHABLE = Failure(
 
 
 class Uploader:
-    def __init__(self, store: Store, links: Links, pause: float) -> None:
+    def __init__(
+        self, store: Store, links: Links, pause: float, *, allows_probe: bool = True
+    ) -> None:
         self._store, self._links, self._pause = store, links, pause
+        self._allows_probe = allows_probe
 
     async def send(self, job: Job, upload: Upload[T]) -> T | None:
         """None: the answer was lost, and the service may or may not have the file."""
         run = job.run
-        source = await asyncio.to_thread((self._store.folder_of(run) / SOURCE).read_bytes)
+        if run.request.probe and not self._allows_probe:
+            raise RunFailed(_PROBE_OFF)
+        path = self._store.folder_of(run) / (PROBED_SOURCE if run.request.probe else SOURCE)
+        source = await asyncio.to_thread(path.read_bytes)
         for pause in backoff(self._pause, self._pause * 4, self._pause * 16):
             cli_id = await self._links.cli_id(run.origin.member_id)
             await self._count(job, +1)  # first, so that a crash cannot hide an upload

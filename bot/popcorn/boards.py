@@ -2,20 +2,18 @@
 
 import json
 import logging
-import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from bot.errors import MemberError
+from bot.popcorn.evaluator import judge_evaluator
 from bot.popcorn.models import Moment, Reply, spec_text
+from bot.specs import same_spec
 
 log = logging.getLogger(__name__)
 
 HOSTED_GPUS = ("T4", "L4", "A100", "H100", "B200")
-_NVTX_RANGE = re.compile(
-    r"(?:range\w*|annotate)\s*\(\s*(?:\w+\s*=\s*)?f?[\"']custom_kernel[\"']", re.IGNORECASE
-)
 _LISTED = 25
 
 
@@ -28,6 +26,8 @@ class Board(Reply):
     language: str = "py"
     multi_gpu: bool = False
     lacks_nvtx_range: bool = False
+    lacks_profile_mode: bool = False
+    ranking_by: str | None = None  # "geom", "mean" or "last"
 
     @property
     def ended(self) -> bool:
@@ -35,8 +35,24 @@ class Board(Reply):
 
     @property
     def cannot_be_profiled(self) -> bool:
+        """On any of its GPUs. Of the two profilers, only rocPROF can follow several."""
+        return self.lacks_profile_mode or (self.multi_gpu and not any(map(is_amd, self.gpus)))
+
+    def needs_probe(self, gpu: str) -> bool:
         """rocPROF traces the whole process, so it needs no NVTX range."""
-        return self.lacks_nvtx_range and not all(map(is_amd, self.gpus))
+        return self.lacks_nvtx_range and not is_amd(gpu)
+
+    @property
+    def only_scored_shape(self) -> int | None:
+        """None where every shape counts."""
+        return len(self.shapes) - 1 if self.ranking_by == "last" and len(self.shapes) > 1 else None
+
+    def shape_number(self, spec: str, reported: int) -> int:
+        """Where only the last shape is benchmarked, the server calls it 0."""
+        matches = [n for n, shape in enumerate(self.shapes) if same_spec(shape, spec)]
+        if self.only_scored_shape in matches:
+            return max(matches)
+        return reported if reported in matches or not matches else matches[0]
 
     def gpu_named(self, typed: str | None) -> str:
         """The leaderboard's spelling of a GPU; with none typed, its only one."""
@@ -99,8 +115,7 @@ def parse_boards(body: bytes) -> list[Board]:
 
 def _board(raw: dict[str, Any]) -> Board:
     task = raw.get("task") or {}
-    files = [text for text in (task.get("files") or {}).values() if isinstance(text, str)]
-    evaluator = (task.get("files") or {}).get((task.get("config") or {}).get("main")) or ""
+    gaps = judge_evaluator(task.get("files") or {}, (task.get("config") or {}).get("main"))
     return Board(
         name=raw["name"],
         deadline=raw["deadline"],
@@ -109,9 +124,7 @@ def _board(raw: dict[str, Any]) -> Board:
         closed=raw.get("visibility", "public") != "public",
         language=task.get("lang") or "py",
         multi_gpu=bool(task.get("multi_gpu")),
-        lacks_nvtx_range="custom_kernel" in evaluator and not any(map(_opens_range, files)),
+        lacks_nvtx_range=gaps.lacks_nvtx_range,
+        lacks_profile_mode=gaps.lacks_profile_mode,
+        ranking_by=task.get("ranking_by"),
     )
-
-
-def _opens_range(source: str) -> bool:
-    return bool(_NVTX_RANGE.search(re.sub(r"(?m)^\s*#.*", "", source)))

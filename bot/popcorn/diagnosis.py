@@ -1,5 +1,6 @@
 """Why an evaluation failed, read from its exit code and its logs."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -13,7 +14,7 @@ _COMPILER_ERROR = re.compile(
     r"|undefined reference to"
 )
 _EXCEPTION = re.compile(r"(?:\w+\.)*(\w*(?:Error|Exception|OutOfResources|Exit))(:|$)")
-_OWN_FRAME = re.compile(r'\s*File "(?:.*/)?submission\.py", line \d+')
+_OWN_FRAME = re.compile(r'\s*File "(?:.*/)?submission\.py", line (\d{1,9})')
 _BAD_ACCESS = re.compile(
     r"LaunchFailed|illegal memory access|misaligned address|Memory access fault"
 )
@@ -27,9 +28,16 @@ NO_NVTX = Failure(
     title="No kernel was captured",
     advice=(
         "Only launches inside the evaluator's NVTX range `custom_kernel` are profiled, and most "
-        "evaluators have none. That is not your fault: ask the leaderboard's organisers to add it. "
-        "Until then, run ncu yourself and use /analyze. (A custom_kernel that launches nothing on "
-        "the GPU ends the same way.)"
+        "evaluators have none. That is not your fault. (A custom_kernel that launches no kernel "
+        "ends the same way.)"
+    ),
+)
+NOTHING_LAUNCHED = Failure(
+    cause="no_launch",
+    title="No kernel was captured",
+    advice=(
+        "The probe was in the file, so either custom_kernel launched no kernel (ncu does not see "
+        "memcpys), or this leaderboard's evaluator never called it."
     ),
 )
 NO_TRACE = Failure(
@@ -50,8 +58,16 @@ def whole_log(run: Output | None, compilation: Output | None) -> str:
     return "\n".join(parts)
 
 
-def diagnose(run: Output | None, compilation: Output | None, kernel: str | None = None) -> Failure:
-    """Explain an evaluation that gave no profile, or no verdict on its cases."""
+def diagnose(
+    run: Output | None,
+    compilation: Output | None,
+    kernel: str | None = None,
+    own_lines: int | None = None,
+) -> Failure:
+    """Explain an evaluation that gave no profile, or no verdict on its cases.
+
+    Past `own_lines`, the submission is the probe, to which no traceback is to point.
+    """
     outputs = [x for x in (run, compilation) if x]
     lines = [line for x in outputs for line in f"{x.stdout}\n{x.stderr}".splitlines()]
     exit_code = run.exit_code if run else None
@@ -78,7 +94,7 @@ def diagnose(run: Output | None, compilation: Output | None, kernel: str | None 
             "misaligned pointer. Check the edges of your tiles, or run compute-sanitizer."
         )
         return _failure("illegal_access", "The kernel crashed on the GPU", advice, faults[:3])
-    return _python_error(lines) or _by_exit_code(exit_code, _tail(lines))
+    return _python_error(lines, own_lines) or _by_exit_code(exit_code, _tail(lines))
 
 
 def service_fault(detail: str) -> Failure:
@@ -118,12 +134,16 @@ def _compiler_errors(lines: Sequence[str]) -> list[str]:
     return [line for error, quoted in errors.items() for line in (error, *quoted)]
 
 
-def _python_error(lines: Sequence[str]) -> Failure | None:
+def _python_error(lines: Sequence[str], own_lines: int | None) -> Failure | None:
     raised = [(n, m[1]) for n, line in enumerate(lines) if (m := _EXCEPTION.match(line[:300]))]
     if not raised:
         return None
     last, name = raised[-1]
-    frames = [n for n, line in enumerate(lines[:last]) if _OWN_FRAME.match(line[:300])]
+    frames = [
+        n
+        for n, line in enumerate(lines[:last])
+        if (frame := _OWN_FRAME.match(line[:300])) and int(frame[1]) <= (own_lines or math.inf)
+    ]
     own: list[str] = []
     if frames:
         quoted = lines[frames[-1] + 1 : min(frames[-1] + 3, last)]

@@ -12,20 +12,22 @@ from bot.runs import Request
 _WRONG_ANSWER = 112
 
 
-def profiled_shapes(result: FullResult, request: Request) -> list[tuple[ShapeResult, str]]:
+def profiled_shapes(
+    result: FullResult, request: Request, own_lines: int | None = None
+) -> list[tuple[ShapeResult, str]]:
     """Each shape by index, with its whole log. A shape with an archive has yet to be read."""
     specs = (result.profile_metadata and result.profile_metadata.benchmark_specs) or {}
     shapes = []
     for key, evaluation in result.runs.items():
         number = key.rpartition(".")[2]
-        shape = _shape(evaluation, request)
+        shape = _shape(evaluation, request, own_lines)
         shape.index = int(number) if number.isdecimal() else None
         shape.spec = shape.spec or spec_text(specs.get(number, {})) or None
         shapes.append((shape, whole_log(evaluation.run, evaluation.compilation)))
     return sorted(shapes, key=lambda pair: pair[0].index or 0)
 
 
-def _shape(evaluation: Evaluation, request: Request) -> ShapeResult:
+def _shape(evaluation: Evaluation, request: Request, own_lines: int | None) -> ShapeResult:
     run, profile = evaluation.run, evaluation.profile
     figures = run.result if run else {}
     shape = ShapeResult(spec=figures.get("benchmark.0.spec"))
@@ -36,7 +38,7 @@ def _shape(evaluation: Evaluation, request: Request) -> ShapeResult:
         if re.fullmatch(r"https?://[^\s<>]{1,500}", profile.download_url or ""):
             shape.download_url = profile.download_url
     if not (shape.archive or shape.download_url):
-        shape.failure = diagnose(run, evaluation.compilation, request.kernel)
+        shape.failure = diagnose(run, evaluation.compilation, request.kernel, own_lines)
     return shape
 
 

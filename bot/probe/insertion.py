@@ -24,10 +24,19 @@ except Exception:
 _SIMPLE_STATEMENTS = (ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign)
 _BINDING = re.compile(r"(?:def\s+)?custom_kernel\s*[(=:]|.*\bas\s+custom_kernel\b")
 
+_RANGE = re.compile(
+    r"(?:range\w{0,9}|annotate)\s*\(\s*(?:\w+\s*=\s*)?f?[\"']custom_kernel[\"']", re.IGNORECASE
+)
+
 
 @cache
 def _probe_source() -> str:
     return (resources.files("bot.probe") / "source.py").read_text("utf-8")
+
+
+def opens_range(source: str) -> bool:
+    """Whether this Python opens the NVTX range that the runner's ncu captures."""
+    return bool(_RANGE.search(re.sub(r"(?m)^[ \t]*#.*", "", source)))
 
 
 def lines_of(source: str) -> list[str]:

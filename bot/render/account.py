@@ -67,8 +67,8 @@ def sign_in_card(new_account: str, existing_account: str, minutes: int) -> Card:
 def forget_question() -> Card:
     return card(
         content=lines(
-            "This deletes your link, files, reports and runs for good, stops your unfinished runs, "
-            "and removes the bot's result messages.",
+            "This deletes your link, choices, files, reports and runs for good, stops your "
+            "unfinished runs, and removes the bot's result messages.",
             f"{_POPCORN_KEEPS} A block and your hourly count stay.",
         ),
         rows=[[Button("Delete", action(Act.FORGET), discord.ButtonStyle.danger), DISMISS]],

@@ -18,6 +18,9 @@ class Act(StrEnum):
     BENCHMARK = "benchmark"
     RANKED = "ranked"
     PROFILE_SHAPE = "profile"
+    USE_PROBE = "probe"
+    WITHOUT_PROBE = "no-probe"
+    SHOW_PROBE = "show-probe"
 
     RUNS = "runs"
     OPEN_RUN = "open"

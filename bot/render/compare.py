@@ -70,7 +70,7 @@ def compare_card(before: Run, after: Run, pairs: Sequence[tuple[ShapeResult, Com
         joined(f"Run #{before.number} → Run #{after.number}", escape(shape_name(shape))),
         lines(f"**{prose(comparison.headline)}**", *(f"⚠️ {prose(x)}" for x in comparison.caveats)),
         fields,
-        footer=joined(files, f"times are of all launches, {NO_BENCHMARK}"),
+        footer=joined(files, f"times are of {comparison.basis}, {NO_BENCHMARK}"),
         colour=_COLOURS.get(comparison.outcome, NEUTRAL),
     )
     return card(body)

@@ -5,7 +5,7 @@ from bot.cards import Card
 from bot.outcomes import ShapeResult
 from bot.render.embeds import card, embed
 from bot.render.heading import shape_name, title
-from bot.render.result import hot_lines_field, table_fields
+from bot.render.result import hot_lines_field, line_times_fields, table_fields
 from bot.render.text import code, escape, joined, lines, prose
 from bot.runs import Run
 
@@ -18,7 +18,11 @@ def details_cards(run: Run, shape: ShapeResult, launch: LaunchAnalysis) -> tuple
             code(launch.name, 700),
             None if launch.roofline else "The report lacks the counters for a roofline.",
         ),
-        [hot_lines_field(launch, 8), *table_fields(launch, None)],
+        [
+            hot_lines_field(launch, 8),
+            *table_fields(launch, None),
+            *(line_times_fields(run, shape.analysis, 12) if shape.analysis else []),
+        ],
     )
     rules = sorted(launch.rules, key=lambda rule: rule.speedup_percent or 0, reverse=True)
     room = min(800, 5000 // max(1, len(rules)) - 60)

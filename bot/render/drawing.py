@@ -16,7 +16,7 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
-from bot.render.plots import OTHER_KERNELS, Bar, Bars, Day, Lanes, Plot, Record, Roofs
+from bot.render.plots import OTHER_KERNELS, Bar, Bars, CodeBars, Day, Lanes, Plot, Record, Roofs
 from bot.units import duration
 
 _WIDTH, _DPI, _ROW = 4.8, 170, 0.25
@@ -50,6 +50,8 @@ def draw(plot: Plot) -> bytes:
         match plot:
             case Bars():
                 figure = _bars(plot)
+            case CodeBars():
+                figure = _code_bars(plot)
             case Lanes():
                 figure = _lanes(plot)
             case Roofs():
@@ -104,6 +106,36 @@ def _bars(plot: Bars) -> Figure:
             row += 1
             put(bar, full, _COLOURS[number % len(_COLOURS)])
         row += 1.5
+    return figure
+
+
+def _code_bars(plot: CodeBars) -> Figure:
+    rows = 1.6 + 2.1 * len(plot.bars)
+    figure = Figure(figsize=(_WIDTH, rows * _ROW))
+    left = 0.055 + 0.021 * max(len(bar.label) for bar in plot.bars)
+    room = 0.94 - 0.0195 * max(len(bar.text) for bar in plot.bars) - left
+    full = max(bar.value for bar in plot.bars) or 1
+
+    def write(x: float, row: float, text: str, **style: object) -> None:
+        figure.text(x, 1 - row / rows, _drawable(text), {"va": "center_baseline", **style})
+
+    write(0.03, 0.8, plot.title, weight="bold", size=12)
+    write(0.97, 0.8, plot.note, ha="right", color=_FAINT, size=10)
+    for number, bar in enumerate(plot.bars):
+        row = 2 + 2.1 * number
+        write(left - 0.025, row, bar.label, ha="right", color=_FAINT, family="monospace", size=10)
+        write(left, row, bar.code, family="monospace", size=10)
+        write(
+            0.97,
+            row + 0.85,
+            bar.text,
+            ha="right",
+            weight="bold" if bar.marked else "normal",
+            size=10,
+        )
+        for part, colour in ((1, _TRACK), (bar.value / full, _COLOURS[bar.marked])):
+            corner = left, 1 - (row + 1.15) / rows
+            figure.add_artist(Rectangle(corner, room * part, 0.6 / rows, color=colour, linewidth=0))
     return figure
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import discord
 
 from bot.cards import Button, Card, Menu
-from bot.render.text import one_line
+from bot.render.text import lines, one_line
 from bot.units import clip
 
 GOOD, NEUTRAL, WARNING, BAD = 0x3BA55D, 0x5865F2, 0xF0B232, 0xED4245
@@ -60,6 +60,16 @@ def embed(
     for name, value in [field for field in fields if field and field[1]][:_FIELDS]:
         made.add_field(name=_cut(name, _TITLE), value=shortened(value, _FIELD_VALUE), inline=False)
     return made.set_footer(text=one_line(footer, _FOOTER // 2)) if footer else made
+
+
+def spread_fields(heading: str, rows: Sequence[str]) -> list[Field]:
+    """As many fields as the rows need. Only the first has a heading."""
+    values = [""]
+    for row in rows:
+        if units(values[-1]) + units(row) >= _FIELD_VALUE:
+            values.append("")
+        values[-1] = lines(values[-1], row)
+    return [("\u200b" if n else heading, value) for n, value in enumerate(values)]
 
 
 def card(

@@ -2,12 +2,20 @@
 
 from collections.abc import Sequence
 
-from bot.cards import Card
+from bot.cards import Button, Card, action
 from bot.outcomes import Failure, Outcome, ShapeResult
+from bot.render.actions import Act
 from bot.render.embeds import BAD, NEUTRAL, card, embed
 from bot.render.heading import RESENT, repeat_buttons, shape_name, title
+from bot.render.probe import can_offer, offer_buttons, offer_field, show_button
 from bot.render.text import block, escape, joined, lines, moment, prose
 from bot.runs import Run
+
+_CURED_BY_PROBE = ("needs_probe", "no_nvtx")
+_MAYBE_THE_PROBE = (
+    *("kernelguard", "refused", "timeout", "crash", "exception", "illegal_access", "cuda_error"),
+    *("no_launch", "no_result"),
+)
 
 
 def _quoted(excerpt: str) -> str:
@@ -48,10 +56,24 @@ def failure_card(
         download_line(shapes[0]) if shapes else None,
         RESENT if outcome.resent and failure.cause != "lost" else None,
     )
+    offers_probe = failure.cause in _CURED_BY_PROBE and can_offer(run)
+    buttons = offer_buttons(run) if offers_probe else repeat_buttons(run)
+    probe_row = []
+    if run.request.probe and failure.cause in _MAYBE_THE_PROBE:
+        text = lines(text, "The file carried the probe. You can run it without the probe.")
+        probe_row = [
+            Button("Run without probe", action(Act.WITHOUT_PROBE, run.number)),
+            show_button(run),
+        ]
+        if failure.cause == "kernelguard":  # a refused file is not sent again
+            buttons = buttons[:1]
     body = embed(
         title(run, which),
         text,
-        footer=joined(run.request.file_name, run.request.gpu),
-        colour=NEUTRAL if failure.cause == "cancelled" else BAD,
+        [offer_field() if offers_probe else None],
+        footer=joined(
+            run.request.file_name, run.request.gpu, "with the probe" if run.request.probe else None
+        ),
+        colour=NEUTRAL if failure.cause in ("cancelled", "needs_probe") else BAD,
     )
-    return card(body, rows=[repeat_buttons(run)])
+    return card(body, rows=[buttons, probe_row])

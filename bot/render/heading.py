@@ -8,6 +8,7 @@ from bot.render.actions import Act
 from bot.render.launch import profiler_name
 from bot.render.text import escape, joined, one_line
 from bot.runs import Request, Run
+from bot.specs import without_seed
 
 RESENT = "The connection was lost on the first try, so the file was sent once more."
 
@@ -17,11 +18,12 @@ def kind_of(request: Request) -> str:
         return "analysis"
     if request.mode == "ranked":
         return "ranked run"
-    return request.mode or ("Brev profile" if request.provider == "brev" else "profile")
+    profile = "Brev profile" if request.provider == "brev" else "profile"
+    return request.mode or (f"probed {profile}" if request.probe else profile)
 
 
 def shape_name(shape: ShapeResult, length: int = 70) -> str:
-    spec = one_line(shape.spec or "", length)
+    spec = one_line(without_seed(shape.spec or ""), length)
     if shape.index is None:
         return spec
     return f"shape {shape.index}" + (f" ({spec})" if spec else "")
@@ -51,6 +53,7 @@ def provenance(run: Run, outcome: Outcome, shape: ShapeResult) -> str:
         request.file_name,
         profiler_name(analysis) if analysis else None,
         request.gpu and ("on Brev" if request.provider == "brev" else f"asked for {request.gpu}"),
+        "with the probe" if request.probe or (analysis and analysis.probe) else None,
         options_text(request),
         f"up to {limit} launches" if limit else None,
         outcome.fingerprint and f"configuration fingerprint {outcome.fingerprint[:12]}",

@@ -12,7 +12,8 @@ _TOPICS = {"start": "Start", "findings": "Findings", "stalls": "Stall reasons"}
 _FIRST_PROFILE = lines(
     "**1.** `/link` connects your Popcorn account, once.",
     "**2.** `/profile` takes your kernel: the file that you would submit. Pick a `leaderboard`, "
-    "unless the file names one. One `shape` is quicker than all.",
+    "unless the file names one. One `shape` is quicker than all. Agree to the **probe**, and "
+    "you get the GPU time of each line of your Python; most leaderboards need it.",
     "**3.** You are pinged in a private thread with what to fix, the tables and the report.",
     "**4.** Fix it, press **New version**, and see whether that helped.",
 )

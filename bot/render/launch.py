@@ -1,5 +1,7 @@
 """Plain words about a launch and its capture, for Discord and the terminal alike."""
 
+from collections.abc import Iterable
+
 from bot.analysis.glossary import FINDINGS
 from bot.analysis.models import Analysis, Finding, Glance, HotLine, Kernel
 from bot.render.text import joined
@@ -86,6 +88,8 @@ def limit_warning(analysis: Analysis, options: tuple[str, str] | None) -> str | 
     """`options` name the filter and the limit, where the member can set them."""
     if not analysis.hit_launch_limit or analysis.launch_limit is None:
         return None
+    if analysis.probe and analysis.probe.aimed:  # its coverage says what is missing
+        return None
     limit = counted(analysis.launch_limit, "launch", "launches")
     advice = " Filter with `{}`, or raise `{}`.".format(*options) if options else ""
     return f"The capture stopped at its limit of {limit}, so later ones may be missing.{advice}"
@@ -94,3 +98,11 @@ def limit_warning(analysis: Analysis, options: tuple[str, str] | None) -> str | 
 def profiler_name(analysis: Analysis) -> str:
     tool = {"nsys": "Nsight Systems", "rocprof": "rocPROF"}.get(analysis.format, "Nsight Compute")
     return joined(tool, analysis.profiler_version, by=" ")
+
+
+def time_basis(analyses: Iterable[Analysis | None]) -> str:
+    """What the times of these captures are the sum of."""
+    by_line = [bool(analysis.call_ns) for analysis in analyses if analysis]
+    if not any(by_line):
+        return "the captured launches"
+    return "the call's lines" if all(by_line) else "the call's lines, or else the captured launches"

@@ -7,13 +7,14 @@ from pydantic import BaseModel, Field
 
 from bot.analysis.models import Analysis, Roofline
 from bot.popcorn.models import Entry
+from bot.render import line_times
 from bot.render.launch import name_of
 from bot.render.tables import PHONE_ROWS, Table, tables_of
 from bot.render.text import one_line
 from bot.reports.models import Lane, Span, Tables, Timeline
 from bot.units import NOT_MEASURED, duration
 
-_COLOURED_KERNELS, _MOST_LANES = 4, 8
+_COLOURED_KERNELS, _MOST_LANES, _MOST_LINES = 4, 8, 10
 OTHER_KERNELS = "other kernels"
 
 
@@ -64,7 +65,20 @@ class Day(BaseModel):
     failed: list[int]
 
 
-Plot = Annotated[Bars | Lanes | Roofs | Record | Day, Field(discriminator="kind")]
+class CodeBar(Bar):
+    code: str
+
+
+class CodeBars(BaseModel):
+    """A bar under each line of code."""
+
+    kind: Literal["code"] = "code"
+    title: str
+    note: str
+    bars: list[CodeBar]
+
+
+Plot = Annotated[Bars | CodeBars | Lanes | Roofs | Record | Day, Field(discriminator="kind")]
 
 
 def _panel(table: Table, bars: list[Bar]) -> Panel:
@@ -91,7 +105,26 @@ def tables_plot(tables: Tables) -> Bars | None:
 def analysis_plot(analysis: Analysis, launch: int | None, *, named: bool = True) -> Plot | None:
     if analysis.timeline:
         return _timeline_plot(analysis, analysis.timeline, named)
+    if named and any(line.time_ns for line in analysis.lines):
+        return _lines_plot(analysis, None if launch is None else analysis.launches[launch].line)
     return None if launch is None else tables_plot(analysis.launches[launch].tables)
+
+
+def _lines_plot(analysis: Analysis, marked: int | None) -> CodeBars:
+    """In the file's order. The line of the launch that is shown stands out."""
+    bars = [
+        CodeBar(
+            label=str(line.line),
+            code=one_line(line.text, 46),
+            value=line.time_ns or 0,
+            text=line_times.line_figures(line).partition(" · ")[0],
+            marked=line.line == marked,
+        )
+        for line in sorted(line_times.telling_lines(analysis, _MOST_LINES), key=lambda x: x.line)
+    ]
+    total_ns = analysis.probe and analysis.probe.total_ns
+    note = f"{duration(total_ns)} on the GPU" if total_ns else "on the GPU"
+    return CodeBars(title=line_times.TITLE, note=note, bars=bars)
 
 
 def _timeline_plot(analysis: Analysis, timeline: Timeline, named: bool) -> Plot | None:
@@ -124,7 +157,10 @@ def times_plot(title: str, times: Sequence[tuple[str, float]], marked: int | Non
 
 def comparison_plot(before: Analysis, after: Analysis) -> Bars:
     times = [("before", before.total_ns or 0), ("after", after.total_ns or 0)]
-    plot = times_plot("Time of all launches", times)
+    plot = times_plot("Time of the captured launches", times)
+    if before.call_ns and after.call_ns:
+        times = [("before", before.call_ns), ("after", after.call_ns)]
+        plot = times_plot("GPU time of the call", times)
     if before.lead is None or after.lead is None:
         return plot
     earlier = {table.key: table for table in tables_of(before.launches[before.lead].tables)}

@@ -2,12 +2,13 @@
 
 import discord
 
-from bot.analysis.models import Analysis, LaunchAnalysis
+from bot.analysis.models import Analysis, LaunchAnalysis, LineTime
 from bot.cards import Button, Card, Menu, action
 from bot.outcomes import Change, Outcome, ShapeResult
 from bot.popcorn.boards import is_amd, is_hosted
+from bot.render import line_times, probe
 from bot.render.actions import Act
-from bot.render.embeds import GOOD, MENU_OPTIONS, WARNING, Field, card, embed, option
+from bot.render.embeds import GOOD, MENU_OPTIONS, WARNING, Field, card, embed, option, spread_fields
 from bot.render.failure import download_line, failure_card, wrong_result
 from bot.render.heading import RESENT, device_of, provenance, repeat_buttons, shape_name, title
 from bot.render.launch import (
@@ -19,6 +20,7 @@ from bot.render.launch import (
     glance_lines,
     limit_warning,
     line_place,
+    time_basis,
 )
 from bot.render.tables import PHONE_ROWS, tables_of
 from bot.render.text import block, code, escape, joined, lines, prose
@@ -26,7 +28,7 @@ from bot.render.timeline import headline, timeline_fields, totals_field
 from bot.runs import Run
 from bot.units import counted, duration, percent
 
-_HOT_LINES, _KERNELS = 3, 5
+_HOT_LINES, _KERNELS, _TIMED_LINES = 3, 5, 5
 _MARKS = {"faster": "🟢", "slower": "🔴"}
 _PERFETTO = "The zip's `combined.pftrace` opens in Perfetto, at ui.perfetto.dev."
 
@@ -46,7 +48,7 @@ def shape_card(run: Run, outcome: Outcome, position: int, launch: int | None = N
         opening = lines(wrong_result(shape), _verdict(shown), _time_line(shape, analysis, launch))
         text = lines(opening, change_line(shape.change), notes)
         embeds = [
-            embed(heading, text, _launch_fields(analysis, shown), colour=colour),
+            embed(heading, text, _launch_fields(run, analysis, shown), colour=colour),
             embed(fields=table_fields(shown, PHONE_ROWS), footer=footer, colour=colour),
         ]
     else:
@@ -70,6 +72,7 @@ def _time_line(shape: ShapeResult, analysis: Analysis, launch: int) -> str:
     return joined(
         code(shown.short_name),
         f"launch {shape.launch_number(launch) + 1} of {count:,}" if count > 1 else None,
+        f"line {shown.line}" if shown.line else None,
         f"**{duration(shown.duration_ns)}** {NO_BENCHMARK}" if measured else "time not measured",
     )
 
@@ -82,12 +85,20 @@ def change_line(change: Change | None) -> str | None:
     return lines(said, *(f"*{prose(caveat, 200)}*" for caveat in change.caveats))
 
 
+def _options(run: Run) -> tuple[str, str] | None:
+    """The names of the kernel filter and the launch limit, where the member can set them."""
+    gpu = run.request.gpu or ""
+    return DISCORD_OPTIONS if is_hosted(gpu) else None if gpu else NCU_OPTIONS
+
+
 def _notes(run: Run, outcome: Outcome, shape: ShapeResult) -> str:
     analysis, gpu = shape.analysis, run.request.gpu or ""
-    options = DISCORD_OPTIONS if is_hosted(gpu) else None if gpu else NCU_OPTIONS
-    warnings = [limit_warning(analysis, options), *analysis.warnings] if analysis else []
+    warnings = []
+    if analysis:
+        fallback = line_times.fallback_warning(analysis)
+        warnings = [fallback, limit_warning(analysis, _options(run)), *analysis.warnings]
     return lines(
-        *(f"⚠️ {prose(warning, 400)}" for warning in warnings[:5] if warning),
+        *(f"⚠️ {prose(warning, 400)}" for warning in warnings[:6] if warning),
         RESENT if outcome.resent else None,
         "The service sent only a link to this profile." if analysis is None else None,
         download_line(shape),
@@ -116,12 +127,40 @@ def hot_lines_field(launch: LaunchAnalysis, most: int) -> Field:
     return "Hot lines", lines(*rows, note and prose(note, 300))
 
 
-def _launch_fields(analysis: Analysis, launch: LaunchAnalysis) -> list[Field | None]:
+def _timed_line(line: LineTime) -> str:
+    kernels = ", ".join(code(name, 44) for name in line.kernels[:2])
+    more = f" +{len(line.kernels) - 2}" if len(line.kernels) > 2 else ""
+    return lines(
+        f"**Line {line.line}** · {line_times.line_figures(line)}",
+        code(line.text, 80),
+        f"↳ {kernels + more or line_times.without_kernels(line)}",
+    )
+
+
+def line_times_fields(run: Run, analysis: Analysis, most: int) -> list[Field]:
+    if not analysis.lines:
+        return []
+    rows = list(map(_timed_line, line_times.telling_lines(analysis, most)))
+    options, more = _options(run), len(analysis.lines) - len(rows)
+    if more:
+        rows.append(f"… and {counted(more, 'more line')}.")
+    rows.append(prose(line_times.coverage_text(analysis, options and options[1])))
+    return spread_fields(line_times.TITLE, rows)
+
+
+def _offers_probe(run: Run, analysis: Analysis | None) -> bool:
+    return analysis is not None and probe.can_offer(run) and probe.would_help(analysis)
+
+
+def _launch_fields(run: Run, analysis: Analysis, launch: LaunchAnalysis) -> list[Field | None]:
     section = f"Kernels, {duration(analysis.total_ns)} in all", analysis.kernels, analysis.total_ns
+    lists_kernels = analysis.launch_count > 1 and not analysis.lines
     return [
         *finding_fields(launch),
+        *line_times_fields(run, analysis, _TIMED_LINES),
+        probe.offer_field() if _offers_probe(run, analysis) else None,
         hot_lines_field(launch, _HOT_LINES),
-        totals_field(section, _KERNELS) if analysis.launch_count > 1 else None,
+        totals_field(section, _KERNELS) if lists_kernels else None,
         ("At a glance", lines(*glance_lines(launch.glance))),
     ]
 
@@ -144,7 +183,11 @@ def _controls(
             option(
                 f"{shape.launch_number(n) + 1}. {each.short_name}",
                 n,
-                joined(duration(each.duration_ns), *map(finding_title, each.findings[:1])),
+                joined(
+                    duration(each.duration_ns),
+                    f"line {each.line}" if each.line else None,
+                    *map(finding_title, each.findings[:1]),
+                ),
                 chosen=n == launch,
             )
             for n, each in enumerate(analysis.launches[:MENU_OPTIONS])
@@ -157,6 +200,10 @@ def _controls(
     repeats = repeat_buttons(run)
     if run.request.kind == "profile":
         repeats.append(Button("Benchmark", action(Act.BENCHMARK, run.number)))
+    if _offers_probe(run, analysis):
+        rows.append(probe.offer_buttons(run))
+    elif run.request.probe:
+        repeats.append(probe.show_button(run))
     return [*rows, repeats]
 
 
@@ -170,7 +217,7 @@ def overview_card(run: Run, outcome: Outcome) -> Card:
     body = embed(
         title(run, counted(len(shapes), noun), device_of(outcome, shapes[outcome.slowest])),
         lines(*rows),
-        footer=f"Times are of all launches, {NO_BENCHMARK}.",
+        footer=f"Times are of {time_basis(x.analysis for x in shapes)}, {NO_BENCHMARK}.",
         colour=WARNING if any(shape.failure or shape.wrong for shape in shapes) else GOOD,
     )
     options = [

@@ -22,8 +22,32 @@ def board_key(board: str, gpu: str | None = None) -> str:
 def board_remarks(board: Board) -> str:
     return joined(
         "invite only" if board.closed else None,
-        "⚠️ cannot be profiled (no NVTX range)" if board.cannot_be_profiled else None,
+        _profiling_remark(board),
     )
+
+
+def _profiling_remark(board: Board) -> str | None:
+    if board.cannot_be_profiled:
+        why = "no profile mode" if board.lacks_profile_mode else "several GPUs"
+        return f"⚠️ cannot be profiled ({why})"
+    needing = [gpu for gpu in board.gpus if board.needs_probe(gpu)]
+    if not needing:
+        return None
+    where = "" if needing == board.gpus else " on NVIDIA"
+    return f"profiles need the probe{where} (no NVTX range)"
+
+
+def scoring_text(board: Board) -> str | None:
+    if (scored := board.only_scored_shape) is not None:
+        return f"Only the last, shape {scored}, is benchmarked and scored."
+    mean = {"geom": "geometric mean", "mean": "mean"}.get(board.ranking_by or "")
+    return mean and f"Every shape counts: the score is the {mean} of their times."
+
+
+def shape_remark(board: Board, index: int) -> str | None:
+    if board.only_scored_shape is None:
+        return board.ranking_by and "scored"
+    return "the only one scored" if index == board.only_scored_shape else "not scored"
 
 
 def _deadline(board: Board) -> str:
@@ -56,7 +80,9 @@ def which_gpu_card(board: Board) -> Card:
 
 def shapes_card(board: Board) -> Card:
     rows = [f"`{index}` {escape(spec, 160)}" for index, spec in enumerate(board.shapes)]
-    text = lines(*rows) or "Popcorn lists no shapes for it."
+    if (scored := board.only_scored_shape) is not None:
+        rows[scored] = f"**{rows[scored]}** · scored"
+    text = lines(scoring_text(board), *rows) if rows else "Popcorn lists no shapes for it."
     footer = "Give the number to /profile as its shape. Without one, all are profiled."
     return card(embed(f"Shapes of {escape(board.name)}", text, footer=footer))
 

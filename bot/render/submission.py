@@ -10,6 +10,7 @@ from bot.render.failure import failure_text
 from bot.render.heading import repeat_buttons, title
 from bot.render.text import escape, joined, lines, prose
 from bot.runs import Run
+from bot.specs import without_seed
 from bot.units import counted, duration, factor, gap
 
 _NOISE, _STANDARD_ERRORS = 0.02, 3  # a smaller difference than either is no change
@@ -80,7 +81,7 @@ def _benchmarks(result: SubmissionResult) -> list[Field]:
 def _timed(case: Case) -> str:
     error = f" ± {duration(case.error_ns)}" if case.error_ns else ""
     time = joined(f"**{duration(case.mean_ns)}**{error}", _change(case))
-    return f"shape {case.index} ({escape(case.spec, 60)})\n{time}"
+    return f"shape {case.index} ({escape(without_seed(case.spec), 60)})\n{time}"
 
 
 def _change(case: Case) -> str | None:

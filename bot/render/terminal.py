@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from bot.analysis.models import Analysis, Comparison, LaunchAnalysis
-from bot.render import timeline
+from bot.render import line_times, timeline
 from bot.render.compare import kernel_change, moved_rows
 from bot.render.launch import (
     NCU_OPTIONS,
@@ -27,7 +27,12 @@ _WIDTH, _TOTALS = 100, 20
 
 def warnings_of(analysis: Analysis) -> list[str]:
     wrong = "The evaluator rejected this kernel's output." if analysis.passed is False else None
-    every = [wrong, limit_warning(analysis, NCU_OPTIONS), *analysis.warnings]
+    every = [
+        wrong,
+        line_times.fallback_warning(analysis),
+        limit_warning(analysis, NCU_OPTIONS),
+        *analysis.warnings,
+    ]
     return [warning for warning in every if warning]
 
 
@@ -40,6 +45,8 @@ def analysis_text(analysis: Analysis, launches: list[int]) -> str:
         out += timeline.idle_lines(analysis.timeline)
         for section in timeline.sections(analysis, analysis.timeline):
             out += _totals(section)
+    elif analysis.lines:
+        out += _section(f"{line_times.TITLE} (from the probe)", list(_timed_lines(analysis)))
     elif len(analysis.launches) > 1:
         out += _totals(("Kernels by total time", analysis.kernels, analysis.total_ns))
     for index in launches:
@@ -80,10 +87,21 @@ def _totals(section: timeline.Section) -> list[str]:
     return _section(title, rows + [f"… and {more:,} more, in --json"] * (more > 0))
 
 
+def _timed_lines(analysis: Analysis) -> Iterator[str]:
+    for line in line_times.telling_lines(analysis, _TOTALS):
+        yield f"line {line.line}: {line_times.line_figures(line)}"
+        yield f"  {one_line(line.text, _WIDTH - 4)}"
+        yield from (f"    {name}" for name in line.kernels or [line_times.without_kernels(line)])
+    yield line_times.coverage_text(analysis, "launches")
+
+
 def _launch(launch: LaunchAnalysis, place: str) -> Iterator[str]:
     time = f"{duration(launch.duration_ns)} {NO_BENCHMARK}"
     yield ""
-    yield joined(place, launch.short_name, time if launch.duration_ns else "time not measured")
+    line = f"line {launch.line}" if launch.line else None
+    yield joined(
+        place, launch.short_name, line, time if launch.duration_ns else "time not measured"
+    )
     yield _wrapped(launch.verdict)
     for finding in launch.findings:
         yield from ("", finding_heading(finding))

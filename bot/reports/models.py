@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from bot.errors import MemberError
+from bot.probe.reading import Measurement
 
 Rows = dict[str, float | None]
 Dimensions = tuple[int, int, int]
@@ -79,13 +80,15 @@ class Launch(BaseModel):
     opcodes: dict[str, Opcode] = {}
     rules: list[RuleMessage] = []
     instructions: list[Instruction] | None = None  # None: not read, or not in this format
+    line: int | None = None  # of the member's file, where the probe named it
+    repeats: float = 1  # how many launches it stands for: the probe captures one turn of a loop
 
 
 def lead_index(launches: Sequence[Launch]) -> int | None:
     """The longest launch of the kernel with the most time."""
     totals: defaultdict[str, float] = defaultdict(float)
     for launch in launches:
-        totals[launch.name] += launch.duration_ns or 0
+        totals[launch.name] += (launch.duration_ns or 0) * launch.repeats
     ranks = [(totals[launch.name], launch.duration_ns or 0) for launch in launches]
     return ranks.index(max(ranks)) if ranks else None
 
@@ -146,3 +149,4 @@ class Report(BaseModel):
     sources: dict[str, str] = {}  # path: text, for the files that instructions refer to
     submission: SourceFile | None = None  # the member's own file, where an archive holds it
     warnings: list[str] = []
+    probe: Measurement | None = None

@@ -20,6 +20,7 @@ from bot.reports.models import (
 )
 from bot.reports.ncu_rep_blocks import MAGIC, BrokenFraming, Contents, copy_slim
 from bot.reports.ncu_rep_instructions import INSTRUCTION_METRICS, read_instructions, read_opcodes
+from bot.reports.ncu_rep_probe import add_probe
 
 MOST_LAUNCHES = 500
 _WARM_UP_REPORT = Path(__file__).with_name("ncu_rep_warm_up.ncu-rep")
@@ -109,6 +110,7 @@ def _read(path: Path, detail: Detail) -> Report:
     report = Report(
         format="ncu-rep", launches=launches, device=launches[0].device if launches else None
     )
+    add_probe(report, actions)
     chosen = lead_index(launches) if detail == "lead" else detail
     for index, (action, launch) in enumerate(zip(actions, launches, strict=True)):
         if chosen in ("all", index):

@@ -13,6 +13,7 @@ import filelock
 from bot.errors import DiskFull, SetupError
 
 SOURCE = "source"  # in a run's folder: the member's file
+PROBED_SOURCE = "probed-source"  # beside it: the file as it is sent, where it has the probe
 RESERVE_BYTES = 100_000_000  # left for the database, and for the replies of runs under way
 
 

@@ -14,6 +14,7 @@ class Member:
     wants_dm: bool = False
     last_leaderboard: str | None = None
     told_of_threads: bool = False
+    wants_probe: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Members:
             wants_dm=bool(row["wants_dm"]),
             last_leaderboard=row["last_leaderboard"],
             told_of_threads=bool(row["told_of_threads"]),
+            wants_probe=bool(row["wants_probe"]),
         )
 
     async def set_link(self, member_id: int, cli_id: str | None) -> None:
@@ -53,6 +55,9 @@ class Members:
 
     async def set_wants_dm(self, member_id: int, wants_dm: bool) -> None:
         await self._update(member_id, wants_dm=wants_dm)
+
+    async def set_wants_probe(self, member_id: int, wants_probe: bool) -> None:
+        await self._update(member_id, wants_probe=wants_probe)
 
     async def note_run(self, member_id: int, leaderboard: str | None, *, told: bool) -> None:
         await self._update(member_id, last_leaderboard=leaderboard, told_of_threads=told)

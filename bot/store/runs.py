@@ -48,9 +48,16 @@ class Runs:
         self._db = db
 
     async def add(
-        self, origin: Origin, request: Request, digest: str, folder: str, stored_bytes: int
+        self,
+        origin: Origin,
+        request: Request,
+        digest: str,
+        folder: str,
+        stored_bytes: int,
+        *,
+        held: bool = False,
     ) -> Run:
-        """Store a waiting run, and count it toward the member's quota."""
+        """Store a waiting run, and count it toward the quota. A held one never starts or counts."""
         now = time.time()
         columns = {
             **vars(origin),
@@ -59,13 +66,14 @@ class Runs:
             "digest": digest,
             "folder": folder,
             "stored_bytes": stored_bytes,
-            "state": "waiting",
+            "state": "closed" if held else "waiting",
             "created_at": now,
         }
         marks = ", ".join("?" * len(columns))
         insert = f"INSERT INTO runs ({', '.join(columns)}) VALUES ({marks}) RETURNING *"
         count = "INSERT INTO usage VALUES (?, ?, ?)", (origin.guild_id, origin.member_id, now)
-        (row,) = await self._db.together([count, (insert, list(columns.values()))])
+        add = insert, list(columns.values())
+        (row,) = await self._db.together([add] if held else [count, add])
         return _run(row)
 
     async def get(self, number: int) -> Run | None:

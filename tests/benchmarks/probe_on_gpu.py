@@ -13,9 +13,14 @@ from pathlib import Path
 from bot.probe.insertion import with_probe
 from tests.benchmarks.gpu_runner import Task
 
-KERNELS = Path(__file__).parent.parent / "fixtures" / "kernels" / "probed"
+ROOT = Path(__file__).parent.parent.parent
+KERNELS = {
+    path.stem: path
+    for pattern in ("bot/demo/recordings/grayscale.py", "tests/fixtures/kernels/probed/*.py")
+    for path in sorted(ROOT.glob(pattern))
+}
 # By default the file of that name, on the last shape.
-CASES = {path.stem: {} for path in sorted(KERNELS.glob("*.py"))} | {
+CASES = {name: {} for name in KERNELS} | {
     "trimul": {"shape": 3},
     "trimul_filtered": {"file": "trimul", "shape": 3, "kernel": "regex:layer_norm", "launches": 3},
     "cholesky_loop": {"shape": 0},
@@ -31,7 +36,7 @@ CASES = {path.stem: {} for path in sorted(KERNELS.glob("*.py"))} | {
 class Case:
     def __init__(self, clone, name):
         self.name, self.options = name, CASES[name]
-        source = (KERNELS / f"{self.options.get('file', name)}.py").read_text()
+        source = KERNELS[self.options.get("file", name)].read_text()
         board = re.match(r"#!POPCORN leaderboard (\S+)", source)[1]
         self.launches, self.kernel = self.options.get("launches", 10), self.options.get("kernel")
         probed = with_probe(source, launches=self.launches, filtered=bool(self.kernel))

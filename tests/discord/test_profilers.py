@@ -39,7 +39,7 @@ async def test_a_brev_job_shows_its_place_and_outlasts_a_restart_and_a_502(stopp
     await rig.start()
     await rig.idle()
     (result,) = rig.results(member)
-    assert "shape 2 (n: 2048; seed: 13)" in result.text
+    assert "shape 2 (n: 2048)" in result.text
     assert (len(brev.uploads), len(rig.p.uploads)) == (1, 0)
 
 

@@ -114,3 +114,29 @@ async def test_buttons_lead_from_profile_to_benchmark_to_profile_and_to_ranked(r
     (ranked,) = await rig.ended(member, rig.press(member, timed, "Submit ranked"))
     assert "Rank **1**" in ranked.text
     assert {upload.file_bytes for upload in rig.p.uploads} == {kernel().data}
+
+
+async def test_where_only_the_last_shape_is_scored_it_keeps_its_number(stopped):
+    rig = stopped
+    rig.p.leaderboards[0]["task"]["ranking_by"] = "last"
+    await rig.start()
+    member = await rig.linked()
+    for spec, mean in (("n: 2048; seed: 13", "40000"), ("seed: 13; n: 2048", "20000")):
+        reply = recordings.last_event("benchmark_pass")
+        figures = {"check": "pass", "benchmark.0.spec": spec, "benchmark.0.mean": mean}
+        reply["results"][0]["runs"]["benchmark"]["run"]["result"] = figures
+        rig.p.next_reply(event("result", reply))
+        result = await submitted(rig, member, "benchmark")
+    assert "shape 2 (n: 2048)\n**20.0 µs** · 🟢 2.0× faster" in result.text
+    await rig.ended(member, rig.press(member, result, "Profile slowest shape"))
+    assert rig.p.uploads[-1].form == {"benchmark_index": "2"}
+
+    listed = await rig.says(member, "leaderboard shapes", leaderboard="matmul_demo")
+    assert "Only the last, shape 2, is benchmarked and scored" in listed
+    choices = await rig.d.autocomplete(
+        member, rig.channel, "profile", "shape", leaderboard="matmul_demo"
+    )
+    assert [choice["name"] for choice in choices][1:] == [
+        "1: n: 1024 · not scored",
+        "2: n: 2048 · the only one scored",
+    ]

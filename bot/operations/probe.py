@@ -1,0 +1,27 @@
+"""`popcorn-bot probe`: a file exactly as a probed profile sends it."""
+
+from pathlib import Path
+
+from bot.errors import MemberError
+from bot.jobs.probing import probed_file
+from bot.popcorn.source import MAX_SAVED_BYTES, Source, too_big
+from bot.runs import Request
+
+
+def file_with_probe(path: Path, kernel: str | None, launches: int | None) -> bytes:
+    if launches is not None and launches < 1:
+        raise MemberError("--launches takes a number from 1.")
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_SAVED_BYTES + 1)
+    except OSError as error:
+        raise MemberError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > MAX_SAVED_BYTES:
+        raise too_big(max(len(data), path.stat().st_size))
+    source = Source(path.name, data)
+    name = source.file_name("py")
+    request = Request(kind="profile", file_name=name, kernel=kernel, launches=launches)
+    try:
+        return probed_file(source.encoded_for(source.leaderboard or ""), request)
+    except MemberError as why:
+        raise MemberError(f"{path.name} would be sent without the probe: {why}.") from None

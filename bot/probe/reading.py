@@ -1,0 +1,41 @@
+"""What the probe measured. It comes back in the names of each launch's NVTX ranges."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple
+from urllib.parse import unquote
+
+from pydantic import BaseModel, Field, ValidationError
+
+_NOTE = "popcorn probe "
+_LINE = re.compile(r"line (\d{1,7})")
+_Nanoseconds = Annotated[int, Field(ge=0, le=10**15)]
+
+
+class TimedLine(NamedTuple):
+    line: int
+    ns: _Nanoseconds  # unless it was "timed", this includes host time under ncu
+    runs: Annotated[int, Field(ge=1, le=10**6)]
+    state: Literal["timed", "waits", "untimed"]
+    text: Annotated[str, Field(max_length=200)]
+
+
+class Measurement(BaseModel):
+    lines: Annotated[list[TimedLine], Field(max_length=100)] = []  # the costliest first
+    other_ns: _Nanoseconds = 0  # of the lines past those
+    aimed: bool = False  # False: the capture is of the call's launches as they came
+    failed: Annotated[str, Field(max_length=200)] | None = None  # why it made one plain call
+
+
+def measurement_in(ranges: Sequence[str]) -> Measurement | None:
+    """Anyone can give a range such a name, so one that does not fit is not the probe's."""
+    note = next((name.removeprefix(_NOTE) for name in ranges if name.startswith(_NOTE)), "")
+    try:
+        return Measurement.model_validate_json(unquote(note))
+    except ValidationError:
+        return None
+
+
+def line_in(ranges: Sequence[str]) -> int | None:
+    """The line of the member's file that made the launch."""
+    return next((int(m[1]) for name in reversed(ranges) if (m := _LINE.fullmatch(name))), None)
