@@ -8,9 +8,9 @@ import discord
 from discord import app_commands
 from discord.ext import commands
 
-from bot.cards import parse_action
+from bot.admission.server_rules import NOT_SERVED
 from bot.errors import MemberError
-from bot.jobs.gate import NOT_SERVED
+from bot.render.messages.cards import parse_action
 from bot.services import Services
 from bot.settings import Settings
 from cogs import COGS

@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any
 
 log = logging.getLogger(__name__)
@@ -50,12 +50,3 @@ async def stop(tasks: Iterable[asyncio.Task[None]]) -> None:
         for task in pending:
             task.cancel()
         _, pending = await asyncio.wait(pending, timeout=1)
-
-
-def backoff(first: float, longest: float, total: float) -> Iterator[float]:
-    """Pauses that double, until they add up to `total` seconds."""
-    pause, spent = first, 0.0
-    while spent < total:
-        yield pause
-        spent += pause
-        pause = min(pause * 2, longest)

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from bot.errors import MemberError, SetupError
-from bot.settings import Settings, load_settings
+from bot.settings import Settings, load_settings, unknown_variables
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -52,6 +53,8 @@ def _serve(settings: Settings, _: argparse.Namespace) -> None:
     from bot.logs import configure_logging
 
     configure_logging(settings.secrets())
+    for warning in unknown_variables(os.environ):
+        logging.getLogger(__name__).warning(warning)
     asyncio.run(serve(settings))
 
 
@@ -81,7 +84,7 @@ def _doctor(settings: Settings, _: argparse.Namespace) -> None:
     from bot.operations.doctor import examine
 
     if not asyncio.run(examine(settings)):
-        raise SetupError("Mend what failed, and run `popcorn-bot doctor` again.")
+        raise SetupError("Fix what failed, and run `popcorn-bot doctor` again.")
 
 
 def _backup(settings: Settings, options: argparse.Namespace) -> None:

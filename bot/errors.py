@@ -22,7 +22,7 @@ class SetupError(Exception):
 class DiskFull(MemberError):
     def __init__(self) -> None:
         super().__init__(
-            "The bot's disk is full, so it cannot take this on. Nothing stored was damaged. "
+            "The bot's disk is full, so it cannot accept this. Nothing stored was damaged. "
             "Tell a moderator, and try again later."
         )
 

@@ -7,6 +7,7 @@ import signal
 from collections.abc import AsyncIterator
 
 import discord
+import tenacity
 from yarl import URL
 
 from bot.app import PopcornBot
@@ -62,13 +63,13 @@ async def logged_in(
         yield bot, services
 
 
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(ANY_FAULT),
+    wait=tenacity.wait_fixed(_SYNC_RETRY_SECONDS),
+    before_sleep=tenacity.before_sleep_log(log, logging.ERROR, exc_info=True),
+)
 async def _sync_commands(bot: PopcornBot, services: Services) -> None:
-    while True:
-        try:
-            return await bot.sync_if_changed(services)
-        except ANY_FAULT:
-            log.exception("The commands could not be synced")
-            await asyncio.sleep(_SYNC_RETRY_SECONDS)
+    await bot.sync_if_changed(services)
 
 
 async def serve(settings: Settings) -> None:
@@ -87,4 +88,4 @@ async def serve(settings: Settings) -> None:
         connection.cancel()
         await asyncio.wait([connection])
     if lost:
-        raise SetupError(f"Discord ended the connection for good: {connection.exception()}")
+        raise SetupError(f"Discord ended the connection permanently: {connection.exception()}")

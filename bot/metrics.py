@@ -14,7 +14,7 @@ from prometheus_client import (
     generate_latest,
 )
 
-from bot.runs import Run
+from bot.models.runs import Run
 
 _SECONDS = (1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600)
 

@@ -8,38 +8,35 @@ from functools import partial
 import discord
 import httpx
 
+from bot import compat
+from bot.admission.admit import Admission
+from bot.admission.attachments import Attachments
+from bot.admission.server_rules import ServerRules
 from bot.background import Background
 from bot.delivery.outbox import Outbox
 from bot.delivery.routes import Routes
 from bot.identity.links import Links
+from bot.identity.preferences import Preferences
 from bot.identity.sign_in import SignIns
-from bot.jobs.admission import Admission
-from bot.jobs.attachments import Attachments
-from bot.jobs.brev_profile import BrevProfiler
-from bot.jobs.courier import Courier
-from bot.jobs.erasure import SWEEP_SECONDS, Erasure
 from bot.jobs.execution import Execution
-from bot.jobs.gate import Gate
-from bot.jobs.history import History
-from bot.jobs.job import Runner
-from bot.jobs.popcorn_profile import PopcornProfiler
-from bot.jobs.presenter import Presenter
 from bot.jobs.progress import TICK_SECONDS, Progress
-from bot.jobs.reading import Reading
 from bot.jobs.scheduler import Scheduler
-from bot.jobs.sharing import Sharing
-from bot.jobs.submitting import Submitter
-from bot.jobs.uploading import Uploader
 from bot.metrics import Metrics
 from bot.moderation.moderators import Moderation
-from bot.moderation.operators import Operation
+from bot.moderation.operators import ServiceControl
 from bot.moderation.oversight import Oversight
 from bot.popcorn.admin import PopcornAdmin
-from bot.popcorn.brev import Brev
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
 from bot.popcorn.transport import Transport, new_client
-from bot.runs import Request
+from bot.results.delivering import ResultDelivery
+from bot.results.erasure import SWEEP_SECONDS, Erasure
+from bot.results.history import History
+from bot.results.launches import Launches
+from bot.results.presenter import Presenter
+from bot.results.sharing import Sharing
+from bot.runners.reading import ReportReader
+from bot.runners.table import Runners
 from bot.settings import Settings
 from bot.standings.announcer import Announcer
 from bot.standings.viewer import Viewer
@@ -50,7 +47,7 @@ from bot.workers.pool import Workers
 _BOARDS = "leaderboards"  # the fact that holds the cached list
 
 
-class Services:
+class Services(compat.ReleasedServices):
     def __init__(
         self,
         settings: Settings,
@@ -67,17 +64,19 @@ class Services:
         self.api = api = Popcorn(transport, settings.silence_seconds)
         self.catalogue = Catalogue(api, background, saved_boards, partial(store.facts.set, _BOARDS))
         self.links = Links(api, store.members)
+        self.preferences = Preferences(store.members)
         self.sign_ins = SignIns(api, self.links, store.members, background, settings.poll_seconds)
         self.routes = routes = Routes(client, store)
         outbox = Outbox(client, store.posts)
 
-        self.gate = Gate(settings, store.rules)
-        self.reading = Reading(store, workers, self.gate)
+        self.gate = ServerRules(settings, store.rules)
+        reader = ReportReader(store, workers)
+        runners = Runners(settings, store, http, api, self.catalogue, self.links, reader)
+        execution = Execution(store, runners.for_request, self.metrics.run_ended)
+        self.launches = Launches(store, workers, reader, self.gate)
         self.presenter = Presenter(store, workers, settings.full_shapes)
-        courier = Courier(client, store, outbox, routes, self.presenter)
-        self.jobs = Scheduler(
-            store, self._execution(http), courier, background, settings.max_running
-        )
+        delivery = ResultDelivery(client, store, outbox, routes, self.presenter)
+        self.jobs = Scheduler(store, execution, delivery, background, settings.max_running)
         self.attachments = Attachments(store, http)
         self.admission = Admission(settings, store, self.gate, self.catalogue, self.jobs)
         self.progress = Progress(self.jobs)
@@ -91,23 +90,7 @@ class Services:
         self.moderation = Moderation(store, self.catalogue, self.jobs, self.announcer)
         self.oversight = Oversight(client, store, api, self.jobs)
         admin = PopcornAdmin(transport, settings.reveal("admin_token"))
-        self.operation = Operation(admin, self.catalogue, self.links, store.rules)
-
-    def _execution(self, http: httpx.AsyncClient) -> Execution:
-        store, pause, url = self.store, self.settings.poll_seconds, self.settings.brev_url
-        uploader = Uploader(store, self.links, pause, allows_probe=self.settings.probe)
-        brev = Brev(Transport(http, url, "Brev")) if url else None
-        runners: dict[str, Runner] = {
-            "hosted": PopcornProfiler(store, self.api, uploader, self.reading),
-            "brev": BrevProfiler(store, brev, self.links, uploader, self.reading, pause),
-            "submit": Submitter(store, self.api, self.catalogue, self.links, uploader, pause),
-            "analyze": self.reading,
-        }
-
-        def runner_for(request: Request) -> Runner:
-            return runners[request.provider if request.kind == "profile" else request.kind]
-
-        return Execution(store, runner_for, self.metrics.run_ended)
+        self.service_control = ServiceControl(admin, self.catalogue, self.links, store.rules)
 
     async def start(self) -> None:
         """Call it once logged in, since recovered runs are delivered at once."""

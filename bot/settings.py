@@ -1,8 +1,9 @@
 """Settings: a TOML file, overridden by the environment. config/bot.toml explains each key."""
 
+import difflib
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -154,6 +155,17 @@ def load_settings(environment: Mapping[str, str]) -> Settings:
         if first["type"] == "extra_forbidden":
             problem = "there is no such setting; config/bot.toml lists them all"
         raise SetupError(f"Bad setting {origins[str(first['loc'][0])]}: {problem}.") from None
+
+
+def unknown_variables(environment: Iterable[str]) -> list[str]:
+    """A sentence on each that only looks like ours. Kubernetes adds such, so none is an error."""
+    known = [f"{PREFIX}CONFIG", *(PREFIX + key.upper() for key in Settings.model_fields)]
+    said = []
+    for name in sorted(x for x in environment if x.upper().startswith(PREFIX) and x not in known):
+        close = difflib.get_close_matches(name.upper(), known, n=1, cutoff=0.85)
+        hint = f"Did you mean {close[0]}?" if close else "config/bot.toml lists the settings."
+        said.append(f"{name} is not a setting, and is ignored. {hint}")
+    return said
 
 
 def _unquoted(text: str) -> str:

@@ -1,5 +1,9 @@
 """A shape's spec, such as "n: 512; seed: 11". Each service puts its keys in another order."""
 
+import re
+
+_SHAPE_IN_NAME = re.compile(r"(?:(?:^|/)profile[._]|-run\d+-shape)(\d{1,4})(?:[-_./ ]|$)")
+
 
 def parse_spec(spec: str) -> dict[str, str]:
     pairs = (part.partition(":") for part in spec.split(";") if part.strip())
@@ -13,3 +17,9 @@ def same_spec(one: str, other: str) -> bool:
 def without_seed(spec: str) -> str:
     kept = [part.strip() for part in spec.split(";") if part.partition(":")[0].strip() != "seed"]
     return "; ".join(kept) or spec
+
+
+def shape_in(name: str) -> int | None:
+    """From a name such as profile.2-n-2048.zip or naive-run7-shape2.zip, or such a folder."""
+    found = _SHAPE_IN_NAME.search(name)
+    return int(found[1]) if found else None

@@ -9,8 +9,8 @@ from discord import app_commands
 from bot.delivery.errors import ANY_FAULT
 from bot.identity.sign_in import SIGN_IN_MINUTES
 from bot.popcorn.client import SignInProvider
-from bot.render import account
-from bot.render.actions import Act
+from bot.render.messages import account
+from bot.render.messages.actions import Act
 from cogs.base import Cog, Control, Form
 from cogs.replies import answer, answer_at_once, hold, take_over, think
 
@@ -27,8 +27,8 @@ class Account(Cog):
     @app_commands.command(description="Connect your Popcorn account, once")
     async def link(self, interaction: discord.Interaction) -> None:
         await think(interaction)
-        member = await self.services.store.members.get(interaction.user.id)
-        await answer(interaction, account.link_offer(linked=member.cli_id is not None))
+        linked = await self.services.links.is_linked(interaction.user.id)
+        await answer(interaction, account.link_offer(linked=linked))
 
     @app_commands.command(description="Make the bot forget your Popcorn CLI id")
     async def unlink(self, interaction: discord.Interaction) -> None:
@@ -43,7 +43,7 @@ class Account(Cog):
         self, interaction: discord.Interaction, where: Literal["thread", "dm"]
     ) -> None:
         await think(interaction)
-        await self.services.store.members.set_wants_dm(interaction.user.id, where == "dm")
+        await self.services.preferences.deliver_by_dm(interaction.user.id, where == "dm")
         await answer(interaction, account.DELIVERY[where])
 
     @app_commands.command(description="Delete everything that the bot holds of you")

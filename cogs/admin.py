@@ -7,10 +7,10 @@ from discord.app_commands import Choice, Range
 from bot.errors import MemberError
 from bot.moderation.moderators import Actor
 from bot.moderation.oversight import channel_problem
-from bot.render.actions import Act
-from bot.render.admin import LONGEST_REASON, day_plot, status_card
-from bot.render.heading import kind_of
-from bot.render.text import lines
+from bot.render.messages.actions import Act
+from bot.render.messages.admin import LONGEST_REASON, day_plot, status_card
+from bot.render.messages.heading import kind_of
+from bot.render.plain.text import lines
 from bot.services import Services
 from cogs.base import Cog, Control, origin_of
 from cogs.replies import answer, hold, think
@@ -27,7 +27,7 @@ def _with_problem(said: str, channel: object, *, for_commands: bool) -> str:
 
 class Admin(Cog):
     admin = app_commands.Group(name="admin", description="Moderate the bot here", guild_only=True)
-    channel = app_commands.Group(name="channel", description="Where commands serve", parent=admin)
+    channel = app_commands.Group(name="channel", description="Where commands work", parent=admin)
     announce = app_commands.Group(name="announce", description="Where news goes", parent=admin)
 
     def __init__(self, services: Services) -> None:
@@ -58,7 +58,9 @@ class Admin(Cog):
         await think(interaction)
         return self._actor(interaction)
 
-    @channel.command(name="add", description="Serve commands here. With none added, all serve")
+    @channel.command(
+        name="add", description="Allow commands here. With none added, they work everywhere"
+    )
     @app_commands.describe(channel="It includes its threads", leaderboard="Its default leaderboard")
     async def add_channel(
         self,
@@ -70,7 +72,7 @@ class Admin(Cog):
         said = await self._moderation.add_channel(actor, channel.id, leaderboard)
         await answer(interaction, _with_problem(said, channel, for_commands=True))
 
-    @channel.command(name="remove", description="Stop serving commands in a channel")
+    @channel.command(name="remove", description="Stop allowing commands in a channel")
     @app_commands.describe(channel="One that was added")
     async def remove_channel(
         self, interaction: discord.Interaction, channel: CommandChannel

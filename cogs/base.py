@@ -8,7 +8,7 @@ import discord
 from discord.ext import commands
 
 from bot.errors import MemberError
-from bot.runs import Origin, Run
+from bot.models.runs import Origin, Run
 from bot.services import Services
 from cogs.replies import report_error
 

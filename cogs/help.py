@@ -3,8 +3,8 @@
 import discord
 from discord import app_commands
 
-from bot.render.actions import Act
-from bot.render.help import help_card
+from bot.render.messages.actions import Act
+from bot.render.messages.help import help_card
 from cogs.base import Cog, Control
 from cogs.replies import answer_at_once, take_over
 

@@ -4,12 +4,12 @@ import discord
 from discord import app_commands
 from discord.app_commands import Choice, Range
 
-from bot.cards import Card
 from bot.popcorn.boards import Board
 from bot.popcorn.errors import Unavailable
-from bot.render.actions import Act
-from bot.render.standings import boards_card, shapes_card, which_gpu_card
-from bot.render.text import escape
+from bot.render.messages.actions import Act
+from bot.render.messages.cards import Card
+from bot.render.messages.standings import boards_card, shapes_card, which_gpu_card
+from bot.render.plain.text import escape
 from cogs.base import Cog, Control, origin_of, picked
 from cogs.replies import answer, hold, think
 from cogs.suggestions import suggest_boards, suggest_gpus

@@ -6,11 +6,11 @@ import discord
 from discord import app_commands
 from discord.app_commands import Choice, Range
 
-from bot.jobs.admission import Upload
-from bot.jobs.choices import again, follow_on
-from bot.render.actions import Act
-from bot.render.probe import probed_file_card
-from bot.runs import Mode, NameBase, Origin, Provider, Request
+from bot.admission.admit import Upload
+from bot.admission.defaults import again, follow_on
+from bot.models.runs import Mode, NameBase, Origin, Provider, Request
+from bot.render.messages.actions import Act
+from bot.render.messages.probe import probed_file_card
 from cogs.base import Cog, Control, Form, origin_of, where_pressed
 from cogs.replies import answer, think
 from cogs.suggestions import suggest_boards, suggest_gpus, suggest_shapes

@@ -7,14 +7,14 @@ from collections.abc import Awaitable, Callable
 import discord
 from discord import app_commands
 
-from bot.cards import Card
+from bot.admission.probe_plan import ProbeNeeded
 from bot.delivery.errors import ANY_FAULT, PASSING_FAULTS
 from bot.errors import DiskFull, MarkupError, MemberError, is_disk_full
-from bot.jobs.probing import ProbeNeeded
-from bot.outcomes import Outcome
-from bot.render.embeds import card
-from bot.render.failure import failure_card
-from bot.render.text import prose
+from bot.models.outcomes import Outcome
+from bot.render.messages.cards import CHART_NAME, Card
+from bot.render.messages.embeds import card
+from bot.render.messages.failure import failure_card
+from bot.render.plain.text import prose
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +56,15 @@ async def answer(interaction: discord.Interaction, reply: Card | str) -> None:
     await interaction.edit_original_response(**whole.to_edit())
 
 
+async def replace_keeping_files(interaction: discord.Interaction, reply: Card) -> None:
+    """After `hold`: new embeds and a new chart, with the message's text and its other files."""
+    parts = reply.to_edit()
+    message = await interaction.original_response()  # its zip may have come since the click
+    parts["attachments"] += [x for x in message.attachments if x.filename != CHART_NAME]
+    parts["content"] = message.content
+    await interaction.edit_original_response(**parts)
+
+
 async def answer_at_once(interaction: discord.Interaction, reply: Card) -> None:
     await _acknowledged(
         lambda: interaction.response.send_message(**reply.to_send(), ephemeral=True)
@@ -79,8 +88,8 @@ def explain(error: BaseException, reference: int) -> str:
         return "One of the options cannot be used. Pick it from the list, and try again."
     if isinstance(error, app_commands.CommandNotFound | app_commands.CommandSignatureMismatch):
         return "The bot's commands have just changed. Reload Discord, and try again."
-    log.error("Unexpected fault, reference %d", reference, exc_info=error)
-    return f"The bot hit a fault. Try again, or give a moderator this reference: {reference}."
+    log.error("Internal error, reference %d", reference, exc_info=error)
+    return f"The bot had an internal error. Try again, or give a moderator this code: {reference}."
 
 
 async def report_error(interaction: discord.Interaction, error: BaseException) -> None:

@@ -6,20 +6,17 @@ import discord
 from discord import app_commands
 from discord.app_commands import Choice
 
-from bot.cards import CHART_NAME
 from bot.delivery.places import Replies
 from bot.errors import MemberError
-from bot.jobs.history import Ended
-from bot.render.actions import Act
-from bot.render.compare import compare_card
-from bot.render.details import details_cards
-from bot.render.embeds import MENU_OPTIONS
-from bot.render.plots import Roofs, analysis_plot, comparison_plot
-from bot.render.result import shape_card
-from bot.render.runs import run_choice
-from bot.render.share import share_question
+from bot.render.charts.plots import comparison_plot
+from bot.render.messages.actions import Act
+from bot.render.messages.compare import compare_card
+from bot.render.messages.embeds import MENU_OPTIONS
+from bot.render.messages.runs import run_choice
+from bot.render.messages.share import share_question
+from bot.results.history import Ended
 from cogs.base import Cog, Control, picked, where_pressed
-from cogs.replies import answer, follow_up, hold, take_over, think
+from cogs.replies import answer, follow_up, hold, replace_keeping_files, take_over, think
 from cogs.suggestions import choices
 
 
@@ -48,7 +45,7 @@ class Results(Cog):
     @compare.autocomplete("before")
     @compare.autocomplete("after")
     async def _profiles(self, interaction: discord.Interaction, typed: str) -> list[Choice[int]]:
-        listed = await self.services.store.runs.page_of(interaction.user.id, 0, 2 * MENU_OPTIONS)
+        listed = await self.services.history.latest(interaction.user.id, 2 * MENU_OPTIONS)
         profiles = (x for x in listed if x.run.ending == "done" and x.run.request.kind != "submit")
         return choices((run_choice(*each) for each in profiles), typed)
 
@@ -66,26 +63,19 @@ class Results(Cog):
         await hold(interaction)
         run, outcome = await self._own(interaction, number)
         launch = int(picked(interaction))
-        analysis = await self.services.reading.detailed(run, outcome, int(position), launch)
-        chart = await self.services.workers.chart(analysis_plot(analysis, launch))
-        parts = shape_card(run, outcome, int(position), launch).with_chart(chart).to_edit()
-        # Fetched last, since the zip may have been added since the click.
-        message = await interaction.original_response()
-        parts["attachments"] += [x for x in message.attachments if x.filename != CHART_NAME]
-        parts["content"] = message.content
-        await interaction.edit_original_response(**parts)
+        await replace_keeping_files(
+            interaction, await self.services.launches.card(run, outcome, int(position), launch)
+        )
 
     async def _details(
         self, interaction: discord.Interaction, number: str, position: str, launch: str
     ) -> None:
         await think(interaction)
         run, outcome = await self._own(interaction, number)
-        analysis = await self.services.reading.detailed(run, outcome, int(position), int(launch))
-        shown = analysis.launches[int(launch)]
-        figures, advice = details_cards(run, outcome.shapes[int(position)], shown)
-        plot = Roofs(roofline=shown.roofline) if shown.roofline else None
-        chart = await self.services.workers.chart(plot)
-        await answer(interaction, figures.with_chart(chart))
+        figures, advice = await self.services.launches.details(
+            run, outcome, int(position), int(launch)
+        )
+        await answer(interaction, figures)
         await follow_up(interaction, advice)
 
     async def _compare_with_earlier(

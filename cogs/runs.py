@@ -4,11 +4,10 @@ import discord
 from discord import app_commands
 from discord.app_commands import Choice
 
-from bot.cards import Card
 from bot.delivery.places import Replies
-from bot.render.actions import Act, Page
-from bot.render.embeds import MENU_OPTIONS
-from bot.render.runs import ROWS, cancelled_text, progress_text, run_choice, runs_card
+from bot.render.messages.actions import Act
+from bot.render.messages.embeds import MENU_OPTIONS
+from bot.render.messages.runs import cancelled_text, progress_text, run_choice
 from cogs.base import Cog, Control, picked
 from cogs.replies import answer, hold, think
 from cogs.suggestions import choices
@@ -23,7 +22,7 @@ class Runs(Cog):
     async def runs(self, interaction: discord.Interaction, run: int | None = None) -> None:
         await think(interaction)
         if run is None:
-            await answer(interaction, await self._page(interaction.user.id, 0))
+            await answer(interaction, await self.services.history.page(interaction.user.id, 0))
         else:
             await self._show(interaction, run)
 
@@ -36,7 +35,7 @@ class Runs(Cog):
 
     @runs.autocomplete("run")
     async def _own(self, interaction: discord.Interaction, typed: str) -> list[Choice[int]]:
-        listed = await self.services.store.runs.page_of(interaction.user.id, 0, MENU_OPTIONS)
+        listed = await self.services.history.latest(interaction.user.id, MENU_OPTIONS)
         return choices((run_choice(*each) for each in listed), typed)
 
     @cancel.autocomplete("run")
@@ -46,16 +45,11 @@ class Runs(Cog):
 
     async def _turn_page(self, interaction: discord.Interaction, page: str) -> None:
         await hold(interaction)
-        await answer(interaction, await self._page(interaction.user.id, int(page)))
+        await answer(interaction, await self.services.history.page(interaction.user.id, int(page)))
 
     async def _open(self, interaction: discord.Interaction) -> None:
         await think(interaction)
         await self._show(interaction, int(picked(interaction)))
-
-    async def _page(self, member_id: int, number: int) -> Card:
-        runs = self.services.store.runs
-        page = Page(number, total := await runs.count_of(member_id), ROWS)
-        return runs_card(await runs.page_of(member_id, page.start, page.size), page, total)
 
     async def _show(self, interaction: discord.Interaction, number: int) -> None:
         services = self.services
@@ -64,6 +58,4 @@ class Runs(Cog):
             await answer(interaction, progress_text(run, services.progress.status(job)))
             return
         run, outcome = await services.history.ended(interaction.user.id, number)
-        await services.presenter.show(Replies(interaction), run, outcome)
-        if run.state == "parked":
-            await services.store.runs.set_state(run, "closed")
+        await services.presenter.show_again(Replies(interaction), run, outcome)

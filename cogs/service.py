@@ -6,9 +6,9 @@ from discord import app_commands
 from bot.errors import MemberError
 from bot.moderation.moderators import Actor
 from bot.moderation.operators import problem_set_name
-from bot.render.actions import Act
-from bot.render.admin import confirmation
-from bot.render.text import code
+from bot.render.messages.actions import Act
+from bot.render.messages.admin import confirmation
+from bot.render.plain.text import code
 from bot.services import Services
 from cogs.base import Cog, Control
 from cogs.replies import answer, take_over, think
@@ -23,7 +23,7 @@ class Service(Cog):
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self._operation = services.operation
+        self._control = services.service_control
         if not services.settings.operators:  # an operator need not be a server's administrator
             self.service.default_permissions = discord.Permissions.none()
 
@@ -62,12 +62,12 @@ class Service(Cog):
             )
             await answer(interaction, confirmation(question, Act.FORCE_SYNC, name))
         else:
-            await answer(interaction, await self._operation.sync(actor, name, force=False))
+            await answer(interaction, await self._control.sync(actor, name, force=False))
 
     @service.command(description="Let the service accept submissions")
     async def start(self, interaction: discord.Interaction) -> None:
         actor = await self._begin(interaction)
-        await answer(interaction, await self._operation.set_accepting(actor, True))
+        await answer(interaction, await self._control.set_accepting(actor, True))
 
     @service.command(description="Make the service refuse all submissions, from everyone")
     async def stop(self, interaction: discord.Interaction) -> None:
@@ -75,10 +75,10 @@ class Service(Cog):
         question = "Stop the Popcorn service? Nobody can submit anywhere until /service start."
         await answer(interaction, confirmation(question, Act.STOP_SERVICE))
 
-    @service.command(description="The service's own figures")
+    @service.command(description="The service's own statistics")
     async def stats(self, interaction: discord.Interaction) -> None:
         actor = await self._begin(interaction)
-        await answer(interaction, await self._operation.stats(actor))
+        await answer(interaction, await self._control.stats(actor))
 
     @service.command(description="Ban a Popcorn account from submitting, everywhere")
     @app_commands.describe(**_WHO)
@@ -89,7 +89,7 @@ class Service(Cog):
         account: str | None = None,
     ) -> None:
         await self._begin(interaction)
-        account = await self._operation.account(member.id if member else None, account)
+        account = await self._control.account(member.id if member else None, account)
         whose = f" of {member.mention}" if member else ""
         question = f"Ban the Popcorn account {code(account)}{whose} from every leaderboard?"
         await answer(interaction, confirmation(question, Act.BAN, account))
@@ -103,17 +103,17 @@ class Service(Cog):
         account: str | None = None,
     ) -> None:
         actor = await self._begin(interaction)
-        account = await self._operation.account(member.id if member else None, account)
-        await answer(interaction, await self._operation.set_banned(actor, account, False))
+        account = await self._control.account(member.id if member else None, account)
+        await answer(interaction, await self._control.set_banned(actor, account, False))
 
     async def _force_sync(self, interaction: discord.Interaction, problem_set: str) -> None:
         actor = await self._confirmed(interaction)
-        await answer(interaction, await self._operation.sync(actor, problem_set, force=True))
+        await answer(interaction, await self._control.sync(actor, problem_set, force=True))
 
     async def _stop(self, interaction: discord.Interaction) -> None:
         actor = await self._confirmed(interaction)
-        await answer(interaction, await self._operation.set_accepting(actor, False))
+        await answer(interaction, await self._control.set_accepting(actor, False))
 
     async def _ban(self, interaction: discord.Interaction, account: str) -> None:
         actor = await self._confirmed(interaction)
-        await answer(interaction, await self._operation.set_banned(actor, account, True))
+        await answer(interaction, await self._control.set_banned(actor, account, True))

@@ -7,9 +7,9 @@ import discord
 from discord.app_commands import Choice
 
 from bot.popcorn.boards import Board
-from bot.render.embeds import MENU_OPTIONS, choice_name
-from bot.render.standings import board_remarks, shape_remark
-from bot.render.text import joined
+from bot.render.messages.embeds import MENU_OPTIONS, choice_name
+from bot.render.messages.standings import board_remarks, shape_remark
+from bot.render.plain.text import joined
 from bot.services import Services
 from bot.specs import without_seed
 from bot.units import clip
@@ -43,11 +43,8 @@ async def suggest_boards(services: Services, typed: str) -> list[Choice[str]]:
 async def _likely_board(services: Services, interaction: discord.Interaction) -> Board | None:
     """The file's directive cannot be seen yet, so the defaults after it stand in."""
     await services.catalogue.boards(_PATIENCE_SECONDS)
-    origin = origin_of(interaction)
-    name = (
-        interaction.namespace.leaderboard
-        or (await services.store.rules.of(origin.guild_id)).channels.get(origin.channel_id)
-        or (await services.store.members.get(origin.member_id)).last_leaderboard
+    name = interaction.namespace.leaderboard or await services.admission.default_leaderboard(
+        origin_of(interaction)
     )
     return services.catalogue.cached(name) if name else None
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.encoding import decode_text, detect_encoding
+from bot.encoding import decode, decode_text, detect_encoding
+from tests.support.recordings import FIXTURES
 
 TEXT = "# Größe: 5 µs\r\nprint('hello')\r\n"
 
@@ -29,7 +30,13 @@ def test_a_head_that_ends_inside_a_character_is_still_utf8():
 @pytest.mark.parametrize("data", [random.Random(0).randbytes(4096), bytes(64), b"\x7fELF\2\1\0\0"])
 def test_binary_data_is_not_text(data):
     assert decode_text(data) is None
-    assert detect_encoding(data) is None
+
+
+@pytest.mark.parametrize("comment", ["# 矩阵乘法 优化", "# ╔══╗ ✅ →", "# Größe — ±5 µs"])
+def test_valid_utf8_is_never_taken_for_anything_else(comment):
+    for path in (FIXTURES / "kernels").glob("*/*.py"):
+        text = f"{comment}\n{path.read_text()}"
+        assert decode(text.encode()) == (text, "UTF-8")
 
 
 @settings(derandomize=True, deadline=None, database=None)

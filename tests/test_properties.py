@@ -10,13 +10,13 @@ from unittest import mock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.cards import action, parse_action
 from bot.errors import MemberError
 from bot.popcorn import events
-from bot.popcorn.models import Entry
+from bot.popcorn.models import StandingsRow
 from bot.popcorn.source import Source
-from bot.render.embeds import card, embed, units
-from bot.render.text import block, code, escape, lines, prose
+from bot.render.messages.cards import action, parse_action
+from bot.render.messages.embeds import card, embed, units
+from bot.render.plain.text import block, code, escape, lines, prose
 from bot.standings.changes import Top, moves_between
 
 seeded = settings(derandomize=True, max_examples=120, deadline=None, database=None)
@@ -120,7 +120,7 @@ def test_any_file_is_refused_or_gets_a_safe_name(name, data):
 def top_of(scores, earlier=None):
     ranked = sorted(scores.items(), key=lambda pair: pair[1])
     entries = [
-        Entry(
+        StandingsRow(
             submission_id=score, rank=rank, submission_time=0, submission_score=score, user_id=user
         )
         for rank, (user, score) in enumerate(ranked, 1)

@@ -1,4 +1,5 @@
 import re
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 
 from bot.errors import SetupError
 from bot.settings import Settings, load_settings
+from tests.support.rig import COMMAND
 
 EXAMPLE = (Path(__file__).parent.parent / "config" / "bot.toml").read_text()
 
@@ -48,3 +50,13 @@ def test_a_misspelt_key_is_refused(tmp_path):
     (path := tmp_path / "bot.toml").write_text("max_runing = 4")
     with pytest.raises(SetupError, match="max_runing"):
         load_settings({"POPCORN_BOT_CONFIG": str(path)})
+
+
+async def test_a_misspelt_variable_is_named_by_doctor_and_in_the_log(cli):
+    variables = {"POPCORN_BOT_GUILD": "5", "POPCORN_BOT_KEEP_DAYS": "2", "DISCORD_TOKEN": "x"}
+    said = "POPCORN_BOT_GUILD is not a setting, and is ignored. Did you mean POPCORN_BOT_GUILDS?"
+    printed = (await cli("doctor", env=variables))[1]
+    assert said in printed
+    assert "KEEP_DAYS" not in printed
+    # Discord's address is a closed port, so the bot logs its warning and then gives up.
+    assert said in subprocess.run(COMMAND, capture_output=True, text=True, timeout=60).stderr

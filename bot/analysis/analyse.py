@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 
-from bot.analysis.counters import Counters
-from bot.analysis.findings import diagnose
-from bot.analysis.glance import glance, roofline
-from bot.analysis.hot_lines import hot_lines
-from bot.analysis.line_times import line_times
+from bot.analysis.call.line_times import line_times
+from bot.analysis.launch.counters import Counters
+from bot.analysis.launch.diagnosis import diagnose
+from bot.analysis.launch.glance import glance, roofline
+from bot.analysis.launch.hot_lines import hot_lines
+from bot.analysis.launch.origin import origin
+from bot.analysis.launch.source_map import SourceMap
 from bot.analysis.models import Analysis, Kernel, LaunchAnalysis
 from bot.analysis.names import shorten
-from bot.analysis.origin import origin
-from bot.analysis.source_map import SourceMap
 from bot.reports.models import Launch, Report, SourceFile, Total, lead_index
-from bot.reports.tables import TITLES
+from bot.reports.ncu.tables import TITLES
 from bot.units import counted
 
 # The ncu section that records each table.
@@ -43,6 +43,7 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
         compute_capability=next(
             filter(None, (x.compute_capability for x in report.launches)), None
         ),
+        profiler=report.profiler,
         profiler_version=report.profiler_version,
         launch_limit=report.launch_limit,
         kernel_filter=report.kernel_filter,
@@ -126,9 +127,9 @@ def _gaps(report: Report) -> list[str]:
     if launches and missing:
         titles = _listed([TITLES[key] for key in missing])
         sections = " ".join(f"--section {_SECTIONS[key]}" for key in missing)
+        noun = "tables" if len(missing) > 1 else "table"
         export = "" if report.format == "ncu-rep" else ", and export with --print-details all"
         warnings.append(
-            f"The file has no {titles} table{'s' * (len(missing) > 1)}. Profile with "
-            f"ncu --set full (or {sections}){export}."
+            f"The file has no {titles} {noun}. Profile with ncu --set full (or {sections}){export}."
         )
     return warnings

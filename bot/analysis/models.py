@@ -113,6 +113,7 @@ class Analysis(BaseModel):
     warnings: list[str] = []
     lines: list[LineTime] = []  # the costliest first; empty without the probe
     probe: Probed | None = None
+    profiler: str | None = None
 
     @property
     def call_ns(self) -> float | None:

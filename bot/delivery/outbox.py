@@ -4,7 +4,6 @@ A try is recorded before it is made. If its fate is unknown, the channel's histo
 before another. The nonce covers Discord's own short memory, and a history that cannot be read.
 """
 
-import asyncio
 import contextlib
 import hashlib
 import logging
@@ -12,12 +11,12 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import TypeVar
 
 import discord
+import tenacity
 
-from bot.background import backoff
-from bot.cards import Card
 from bot.delivery.errors import (
     ANY_FAULT,
     THREAD_ARCHIVED,
@@ -28,6 +27,7 @@ from bot.delivery.errors import (
     is_too_large,
 )
 from bot.delivery.routes import Route
+from bot.render.messages.cards import Card
 from bot.store.posts import Post, Posts
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class Outbox:
         self, name: str, route: Route, card: Card, *, run: int | None, ping: int | None = None
     ) -> Sent:
         """`name` stands for this one message for good. Raises Undeliverable or TooLarge."""
-        return await _persist(lambda: self._send(name, route, card, run, ping))
+        return await _persist(partial(self._send, name, route, card, run, ping))
 
     async def edit(self, sent: Sent, card: Card, *, ping: int | None) -> None:
         """Discord parses an edit afresh, so it needs the ping again to keep the mention."""
@@ -60,7 +60,7 @@ class Outbox:
         def replace(message: discord.PartialMessage) -> Awaitable[object]:
             return message.edit(**card.to_edit(), allowed_mentions=_only(ping))
 
-        await _persist(lambda: self._awake(sent, replace))
+        await _persist(partial(self._awake, sent, replace))
 
     def link_to(self, sent: Sent) -> str:
         guild = getattr(self._client.get_channel(sent.channel_id), "guild", None)
@@ -155,18 +155,20 @@ def _only(ping: int | None) -> discord.AllowedMentions:
 
 
 async def _persist(attempt: Callable[[], Awaitable[T]]) -> T:
-    pauses = backoff(0.5, 60, _OUTAGE_SECONDS)
-    while True:
-        try:
-            return await attempt()
-        except ANY_FAULT as error:
-            if is_too_large(error):
-                raise TooLarge from None
-            if not is_passing(error) or (pause := next(pauses, None)) is None:
-                kind = Gone if isinstance(error, discord.NotFound) else Undeliverable
-                raise kind(_problem(error)) from None
-            log.warning("Discord failed with %s; trying again", type(error).__name__)
-            await asyncio.sleep(pause)
+    retrying = tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception(is_passing),
+        wait=tenacity.wait_exponential(0.5, max=60),
+        stop=tenacity.stop_after_delay(_OUTAGE_SECONDS),
+        before_sleep=lambda _: log.warning("Discord failed; trying again"),
+        reraise=True,
+    )
+    try:
+        return await retrying(attempt)
+    except ANY_FAULT as error:
+        if is_too_large(error):
+            raise TooLarge from None
+        kind = Gone if isinstance(error, discord.NotFound) else Undeliverable
+        raise kind(_problem(error)) from None
 
 
 def _problem(error: Exception) -> str:

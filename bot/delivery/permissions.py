@@ -20,12 +20,19 @@ CHANNEL_PERMISSIONS = discord.Permissions(
 NEEDED_PERMISSIONS = THREAD_PERMISSIONS | CHANNEL_PERMISSIONS
 
 
+def lacking_permissions(
+    channel: discord.abc.GuildChannel, needed: discord.Permissions
+) -> discord.Permissions:
+    if channel.guild.me is None:  # the server has yet to arrive over the gateway
+        return discord.Permissions.none()
+    return needed & ~channel.permissions_for(channel.guild.me)
+
+
 def missing_permissions(
     channel: discord.abc.GuildChannel, needed: discord.Permissions
 ) -> list[str]:
-    if channel.guild.me is None:  # the server has yet to arrive over the gateway
-        return []
-    lacking = needed & ~channel.permissions_for(channel.guild.me)
+    """By the names that Discord shows."""
+    lacking = lacking_permissions(channel, needed)
     return [name.replace("_", " ").title() for name, lacks in lacking if lacks]
 
 

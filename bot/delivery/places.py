@@ -7,10 +7,10 @@ from typing import Protocol
 
 import discord
 
-from bot.cards import Card
 from bot.delivery.errors import Gone, TooLarge, Undeliverable, is_too_large
 from bot.delivery.outbox import Outbox, Sent
 from bot.delivery.routes import Route
+from bot.render.messages.cards import Card
 
 DEFAULT_FILE_LIMIT = 10 * 1024 * 1024
 

@@ -6,7 +6,7 @@ import discord
 
 from bot.delivery.errors import is_passing
 from bot.delivery.threads import Threads
-from bot.runs import Origin
+from bot.models.runs import Origin
 from bot.store.store import Store
 
 # Yields channel ids. Being asked for the next one means that Discord refused the last.

@@ -17,13 +17,15 @@ from bot.delivery.errors import (
 from bot.delivery.permissions import (
     THREAD_PERMISSIONS,
     can_have_private_threads,
-    missing_permissions,
+    lacking_permissions,
 )
-from bot.runs import Origin
+from bot.models.runs import Origin
 from bot.store.posts import Posts
 
 _WEEK_MINUTES: Final = 10080
-_CAN_DO_WITHOUT = {"Create Private Threads", "Read Message History"}  # in a thread that exists
+_NEEDED_IN_A_THREAD = THREAD_PERMISSIONS & ~discord.Permissions(
+    create_private_threads=True, read_message_history=True
+)
 
 
 class Threads:
@@ -53,7 +55,7 @@ class Threads:
         parent = cached or await self._client.fetch_channel(origin.channel_id)
         if not isinstance(parent, discord.TextChannel) or not can_have_private_threads(parent):
             return None
-        if cached and set(missing_permissions(parent, THREAD_PERMISSIONS)) - _CAN_DO_WITHOUT:
+        if cached and lacking_permissions(parent, _NEEDED_IN_A_THREAD).value:
             return None
         thread_id = await self._posts.thread(origin)
         if thread_id and origin not in self._unconfirmed:

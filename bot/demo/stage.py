@@ -15,7 +15,7 @@ from pydantic import SecretStr
 from bot.app import PopcornBot
 from bot.demo.recorded_api import RecordedApi
 from bot.demo.tour import Tour, live_welcome, recorded_welcome, save_examples
-from bot.runs import Origin
+from bot.models.runs import Origin
 from bot.services import Services, open_services
 from bot.settings import Settings
 from bot.store.news import ALL_BOARDS

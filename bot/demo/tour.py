@@ -5,13 +5,13 @@ from pathlib import Path
 
 import discord
 
-from bot.cards import Button, Card, Menu, action
+from bot.admission.admit import Upload
 from bot.demo import examples
 from bot.demo.recorded_api import INVITE_CODE, STAGED_BOARD, RecordedApi
-from bot.jobs.admission import Upload
-from bot.render.embeds import card, embed, option
-from bot.render.text import code, joined
-from bot.runs import Request
+from bot.models.runs import Request
+from bot.render.messages.cards import Button, Card, Menu, action
+from bot.render.messages.embeds import card, embed, option
+from bot.render.plain.text import code, joined
 from bot.services import Services
 from bot.store.files import write_durably
 from cogs.base import Cog, Control, origin_of, picked

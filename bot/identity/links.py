@@ -2,7 +2,7 @@
 
 from bot.errors import MemberError
 from bot.logs import CLI_ID
-from bot.outcomes import RunFailed
+from bot.models.outcomes import RunFailed
 from bot.popcorn.client import Popcorn
 from bot.popcorn.errors import Refused
 from bot.popcorn.refusals import NOT_LINKED
@@ -18,6 +18,9 @@ class Links:
             return cli_id
         raise RunFailed(NOT_LINKED)
 
+    async def is_linked(self, member_id: int) -> bool:
+        return (await self._members.get(member_id)).cli_id is not None
+
     async def link_pasted(self, member_id: int, pasted: str) -> None:
         if not (found := CLI_ID.search(pasted.lower())):
             raise MemberError(
@@ -27,7 +30,7 @@ class Links:
         if not await self.link_if_valid(member_id, found[0]):
             raise MemberError(
                 "Popcorn does not know that id: a later sign-in may have replaced it. Copy the "
-                'present `cli_id` line of ~/.popcorn.yaml, or choose "Sign in" in /link.'
+                'current `cli_id` line of ~/.popcorn.yaml, or choose "Sign in" in /link.'
             )
 
     async def link_if_valid(self, member_id: int, cli_id: str) -> bool:
@@ -42,7 +45,7 @@ class Links:
 
     async def unlink(self, member_id: int) -> bool:
         """Whether there was a link."""
-        was_linked = (await self._members.get(member_id)).cli_id is not None
+        was_linked = await self.is_linked(member_id)
         await self._members.set_link(member_id, None)
         return was_linked
 

@@ -1,1 +1,1 @@
-"""Admission, the queue, and the work of each kind of run."""
+"""The queue: scheduling, fairness, progress and recovery."""

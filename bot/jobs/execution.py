@@ -5,25 +5,27 @@ import time
 from collections.abc import Callable
 
 from bot.errors import DiskFull, MemberError, is_storage_fault
-from bot.jobs.job import Job, Runner
-from bot.outcomes import Failure, Outcome, RunFailed
+from bot.jobs.job import Job
+from bot.models.causes import Cause
+from bot.models.outcomes import Failure, Outcome, RunFailed
+from bot.models.runs import Request, Run
 from bot.popcorn.diagnosis import NO_NVTX, NOTHING_LAUNCHED
-from bot.render.runs import summary_of
-from bot.runs import Request, Run
+from bot.render.messages.runs import summary_of
+from bot.runners.runner import Runner
 from bot.store.files import PROBED_SOURCE, SOURCE
 from bot.store.store import Store
 
 log = logging.getLogger(__name__)
 
 DISK_FULL = Failure(
-    cause="disk_full",
+    cause=Cause.DISK_FULL,
     title="The bot's disk is full",
     advice="It could not keep this result. Tell a moderator, and run it again later.",
 )
 BOT_FAULT = Failure(
-    cause="bot_fault",
-    title="The bot hit a fault",
-    advice="That is not your doing. Run it again, and give a moderator this run's number.",
+    cause=Cause.BOT_FAULT,
+    title="The bot had an internal error",
+    advice="Your code is not the cause. Run it again, and give a moderator this run's number.",
 )
 
 
@@ -54,7 +56,8 @@ class Execution:
         outcome = await self._outcome(job)
         if run.request.probe:
             _acquit_evaluator(outcome)
-        outcome.resent, job.note = run.uploads > 1, None
+        outcome.resent = run.uploads > 1
+        job.say(None)
         return outcome if await self.conclude(run, outcome, deliver=True) else None
 
     async def conclude(self, run: Run, outcome: Outcome, *, deliver: bool) -> bool:
@@ -78,9 +81,9 @@ class Execution:
         except DiskFull:
             return Outcome(failure=DISK_FULL)
         except MemberError as error:
-            return Outcome(failure=Failure(cause="error", title="It failed", advice=str(error)))
+            return Outcome(failure=Failure(cause=Cause.ERROR, title="It failed", advice=str(error)))
         except Exception as error:
             if is_storage_fault(error):
                 raise  # what the service sent is still on disk, so the run can wait for room
-            log.exception("A run hit a fault")
+            log.exception("A run had an internal error")
             return Outcome(failure=BOT_FAULT)

@@ -3,24 +3,31 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
-from bot.outcomes import Outcome
-from bot.runs import Run
+from bot.models.runs import Run
 
 
 @dataclass(eq=False)
 class Job:
+    """Only the scheduler sets its fields. A runner sees it as an `Assignment`."""
+
     run: Run
-    task: asyncio.Task[None] | None = None  # None while it waits
-    note: str | None = None  # for the member, on what is holding it up
+    task: asyncio.Task[None] | None = None
+    note: str | None = None
     link: str | None = None  # to its result
     over: bool = False
-    closing: bool = False  # the bot is about to stop
-    free_slot: Callable[[], None] = lambda: None  # for a runner that needs its slot no longer
+    closing: bool = False
+    free_slot: Callable[[], None] = lambda: None
+
+    @property
+    def waiting(self) -> bool:
+        return self.task is None
+
+    def say(self, note: str | None) -> None:
+        self.note = note
 
 
-class Runner(Protocol):
-    async def outcome(self, job: Job) -> Outcome:
-        """Carry on from wherever the stored run stands. May raise RunFailed."""
-        ...
+@dataclass(frozen=True)
+class Admitted:
+    job: Job
+    notes: list[str]  # for the first reply

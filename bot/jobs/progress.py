@@ -8,10 +8,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bot.delivery.errors import ANY_FAULT, is_passing
-from bot.jobs.admission import Admitted
-from bot.jobs.job import Job
+from bot.jobs.job import Admitted, Job
 from bot.jobs.scheduler import Scheduler
-from bot.render.runs import ended_status, progress_text, running_status, waiting_status
+from bot.render.messages.runs import ended_status, progress_text, running_status, waiting_status
 
 TICK_SECONDS = 0.5
 _EDITS_IN_A_TICK = 10
@@ -41,7 +40,7 @@ class Progress:
     def status(self, job: Job, positions: Mapping[Job, int] | None = None) -> str:
         if job.over:
             return ended_status(job.run, job.link)
-        if job.task is None:
+        if job.waiting:
             return waiting_status(
                 (self._jobs.positions() if positions is None else positions).get(job)
             )

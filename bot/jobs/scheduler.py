@@ -5,23 +5,28 @@ import logging
 from collections.abc import Iterable
 from functools import partial
 from itertools import count
+from typing import Protocol
 
 from bot.background import Background, stop
 from bot.errors import is_disk_full, is_storage_fault
-from bot.jobs.courier import Courier
 from bot.jobs.execution import Execution
+from bot.jobs.fair_queue import FairQueue
 from bot.jobs.job import Job
-from bot.jobs.lane import Lane
 from bot.logs import current_run
-from bot.outcomes import Failure, Outcome
-from bot.runs import Kind, Run
+from bot.models.outcomes import Failure, Outcome
+from bot.models.runs import Run, RunKind
 from bot.store.store import Store
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS, _MOST_ATTEMPTS = 5, 3
 _TURN_SECONDS = 30
-_DISK_FULL = "The bot's disk is full. Your run is safe, and goes on once there is room."
+_DISK_FULL = "The bot's disk is full. Your run is safe, and continues once there is space."
+
+
+class Delivery(Protocol):
+    async def prepare(self, run: Run) -> None: ...
+    async def deliver(self, job: Job, outcome: Outcome | None) -> str | None: ...
 
 
 class Scheduler:
@@ -29,17 +34,17 @@ class Scheduler:
         self,
         store: Store,
         execution: Execution,
-        courier: Courier,
+        courier: Delivery,
         background: Background,
         max_running: int,
     ) -> None:
-        self._store, self._execution, self._courier = store, execution, courier
+        self._store, self._execution, self._delivery = store, execution, courier
         self._background = background
         # The server checks the deadline at upload, so a submission waits for nothing.
-        self._lanes: dict[Kind, Lane] = {
-            "profile": Lane(max_running),
-            "submit": Lane(None),
-            "analyze": Lane(1),
+        self._queues: dict[RunKind, FairQueue] = {
+            "profile": FairQueue(max_running),
+            "submit": FairQueue(None),
+            "analyze": FairQueue(1),
         }
         self._jobs: dict[int, Job] = {}
         self._paused: set[int] = set()
@@ -50,14 +55,14 @@ class Scheduler:
         for run in await self._store.runs.unfinished():
             job = self._jobs[run.number] = Job(run)
             if run.state == "waiting":
-                self._lane(job).add(job)
+                self._queue(job).add(job)
             else:
                 self._start(job)
         self._advance()
 
     def enqueue(self, run: Run) -> Job:
         job = self._jobs[run.number] = Job(run)
-        self._lane(job).add(job)
+        self._queue(job).add(job)
         self._advance()
         return job
 
@@ -73,8 +78,8 @@ class Scheduler:
         return self._jobs.get(number)
 
     def positions(self) -> dict[Job, int]:
-        """From 1, within each lane. A paused server's jobs have none."""
-        lines = (lane.line(self._paused) for lane in self._lanes.values())
+        """From 1, within each queue. A paused server's jobs have none."""
+        lines = (queue.line(self._paused) for queue in self._queues.values())
         return {job: position for line in lines for position, job in enumerate(line, 1)}
 
     def set_paused(self, guild_id: int, paused: bool) -> None:
@@ -107,16 +112,16 @@ class Scheduler:
             await asyncio.wait(tasks, timeout=grace_seconds)
             await stop(tasks)
 
-    def _lane(self, job: Job) -> Lane:
-        return self._lanes[job.run.request.kind]
+    def _queue(self, job: Job) -> FairQueue:
+        return self._queues[job.run.request.kind]
 
     def _advance(self) -> None:
-        for lane in self._lanes.values():
-            while not self.closing and (job := lane.next(self._paused)):
+        for queue in self._queues.values():
+            while not self.closing and (job := queue.next(self._paused)):
                 self._start(job)
 
     def _start(self, job: Job) -> None:
-        self._lane(job).enter(job)
+        self._queue(job).enter(job)
         self._spawn(job)
 
     def _spawn(self, job: Job) -> None:
@@ -126,17 +131,17 @@ class Scheduler:
         job.task.add_done_callback(lambda _: self._end_turn(job))
 
     def _free_slot(self, job: Job) -> None:
-        self._lane(job).free_slot(job)
+        self._queue(job).free_slot(job)
         self._advance()
 
     def _end_turn(self, job: Job) -> None:
-        self._lane(job).leave(job)
+        self._queue(job).leave(job)
         self._advance()
 
     async def _halt(self, jobs: Iterable[Job]) -> None:
         tasks = []
         for job in jobs:
-            self._lane(job).drop(job)
+            self._queue(job).drop(job)
             tasks += [job.task] if job.task else []
         await stop(tasks)
 
@@ -157,7 +162,7 @@ class Scheduler:
     async def _steps(self, job: Job) -> None:
         outcome = None
         if job.run.ending is None:
-            preparing = self._background.spawn(self._courier.prepare(job.run))
+            preparing = self._background.spawn(self._delivery.prepare(job.run))
             try:
                 outcome = await self._execution.perform(job)
             except asyncio.CancelledError:
@@ -167,7 +172,7 @@ class Scheduler:
         # Results come in order, unless Discord holds one up.
         patience = asyncio.get_running_loop().call_later(_TURN_SECONDS, self._end_turn, job)
         try:
-            await self._courier.deliver(job, outcome)
+            job.link = await self._delivery.deliver(job, outcome)
         finally:
             patience.cancel()
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from bot.errors import MarkupError, MemberError
 from bot.jobs.job import Job
 from bot.jobs.scheduler import Scheduler
-from bot.outcomes import Failure
+from bot.models.causes import Cause
+from bot.models.outcomes import Failure
 from bot.popcorn.catalogue import Catalogue
-from bot.render.runs import after_cancel
-from bot.render.text import escape, joined
+from bot.render.messages.runs import after_cancel
+from bot.render.plain.text import escape, joined
 from bot.standings.announcer import Announcer
 from bot.standings.watch import Stage
 from bot.store.news import ALL_BOARDS
@@ -36,7 +37,7 @@ class Moderation:
         await self._rules.add_channel(actor.guild_id, channel_id, board)
         default = f", with {escape(board, 80)} as its default" if board else ""
         said = await self._audited(actor, f"added the channel <#{channel_id}>{default}")
-        return f"{said} Commands serve only in added channels and their threads."
+        return f"{said} Commands work only in added channels and their threads."
 
     async def remove_channel(self, actor: Actor, channel_id: int) -> str:
         if not await self._rules.remove_channel(actor.guild_id, channel_id):
@@ -45,7 +46,7 @@ class Moderation:
             )
         said = await self._audited(actor, f"removed the channel <#{channel_id}>")
         left = (await self._rules.of(actor.guild_id)).channels
-        return said if left else f"{said} With none added, every channel serves."
+        return said if left else f"{said} With none added, they work in every channel."
 
     async def subscribe(self, actor: Actor, channel_id: int, leaderboard: str | None) -> str:
         board = await self._catalogue.find(leaderboard) if leaderboard else None
@@ -89,7 +90,7 @@ class Moderation:
         await self._rules.block(actor.guild_id, member_id, reason or "")
         cancelled = 0
         for job in reversed(self._jobs.unended_of(member_id)):
-            if job.run.origin.guild_id == actor.guild_id and job.task is None:
+            if job.run.origin.guild_id == actor.guild_id and job.waiting:
                 cancelled += await self._cancel(job)
         also = f", and cancelled {counted(cancelled, 'waiting run')}" if cancelled else ""
         return await self._audited(actor, f"blocked <@{member_id}>{also}", reason)
@@ -116,7 +117,9 @@ class Moderation:
 
     async def _cancel(self, job: Job) -> bool:
         advice = joined(after_cancel(job.run), "Ask them if you wonder why.", by=" ")
-        reason = Failure(cause="cancelled", title="A moderator cancelled this run", advice=advice)
+        reason = Failure(
+            cause=Cause.CANCELLED, title="A moderator cancelled this run", advice=advice
+        )
         return await self._jobs.cancel(job, reason, tell=True)
 
     async def _audited(self, actor: Actor, deed: str, reason: str | None = None) -> str:

@@ -4,14 +4,14 @@ import contextlib
 import re
 from collections.abc import AsyncIterator
 
-from bot.cards import Card
 from bot.errors import MemberError
 from bot.identity.links import Links
 from bot.moderation.moderators import Actor
 from bot.popcorn.admin import PopcornAdmin
 from bot.popcorn.catalogue import Catalogue
-from bot.render.admin import stats_card, sync_card
-from bot.render.text import code
+from bot.render.messages.admin import stats_card, sync_card
+from bot.render.messages.cards import Card
+from bot.render.plain.text import code
 from bot.store.rules import Rules
 
 
@@ -23,7 +23,7 @@ def problem_set_name(typed: str | None) -> str:
     return name
 
 
-class Operation:
+class ServiceControl:
     def __init__(
         self, admin: PopcornAdmin, catalogue: Catalogue, links: Links, rules: Rules
     ) -> None:
@@ -31,7 +31,9 @@ class Operation:
 
     async def sync(self, actor: Actor, problem_set: str, *, force: bool) -> Card:
         which = f"the problem set {code(problem_set)}" if problem_set else "all problem sets"
-        async with self._audited(actor, f"synced {which}" + ", with force" * force):
+        async with self._audited(
+            actor, f"synced {which}, with force" if force else f"synced {which}"
+        ):
             report = await self._admin.sync(problem_set, force=force)
         with contextlib.suppress(MemberError):
             await self._catalogue.refresh()
@@ -63,7 +65,9 @@ class Operation:
                 "submission. Give their Popcorn user id as `account`."
             )
         if not re.fullmatch(r"\w{1,40}", account, re.ASCII):
-            raise MemberError("That is no Popcorn user id. It is a Discord or GitHub id: a number.")
+            raise MemberError(
+                "That is not a Popcorn user id. It is a Discord or GitHub id: a number."
+            )
         return account
 
     @contextlib.asynccontextmanager

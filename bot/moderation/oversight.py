@@ -4,7 +4,6 @@ import time
 
 import discord
 
-from bot.cards import Card
 from bot.delivery.permissions import (
     CHANNEL_PERMISSIONS,
     THREAD_PERMISSIONS,
@@ -15,8 +14,9 @@ from bot.errors import MemberError
 from bot.jobs.job import Job
 from bot.jobs.scheduler import Scheduler
 from bot.popcorn.client import Popcorn
-from bot.render.actions import Page
-from bot.render.admin import AUDIT_ROWS, ChannelState, Status, audit_card, queue_card
+from bot.render.messages.actions import Page
+from bot.render.messages.admin import AUDIT_ROWS, ChannelState, Status, audit_card, queue_card
+from bot.render.messages.cards import Card
 from bot.store.store import Store
 
 _DAY = 86400
@@ -38,7 +38,7 @@ class Oversight:
 
     def queue(self, guild_id: int, page: int) -> Card:
         positions = self._jobs.positions()
-        jobs = sorted(self.jobs_of(guild_id), key=lambda x: (x.task is None, positions.get(x, 0)))
+        jobs = sorted(self.jobs_of(guild_id), key=lambda x: (x.waiting, positions.get(x, 0)))
         return queue_card([(job.run, positions.get(job)) for job in jobs], page)
 
     def jobs_of(self, guild_id: int) -> list[Job]:

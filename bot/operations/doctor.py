@@ -13,7 +13,7 @@ from bot.errors import MemberError, SetupError
 from bot.popcorn.admin import PopcornAdmin
 from bot.popcorn.client import Popcorn
 from bot.popcorn.transport import Transport, new_client
-from bot.settings import BAD_TOKEN, Settings
+from bot.settings import BAD_TOKEN, Settings, unknown_variables
 from bot.store.files import RESERVE_BYTES, DataFolder
 from bot.store.store import inspect
 from bot.units import byte_size, counted
@@ -69,7 +69,7 @@ class Doctor:
             raise SetupError(f"POPCORN_BOT_DATA_DIR: cannot write to {nearest}.")
         inspect(DataFolder(root), self._settings.reveal("secret_key"))
         if (free := shutil.disk_usage(nearest).free) < RESERVE_BYTES:
-            raise SetupError(f"{root} has only {byte_size(free)} free. Make room.")
+            raise SetupError(f"{root} has only {byte_size(free)} free. Free some space.")
         return f"{root}, with {byte_size(free)} free"
 
     async def _reader(self) -> str:
@@ -85,6 +85,8 @@ class Doctor:
 async def examine(settings: Settings) -> bool:
     """Prints a line for each part, and returns whether all are sound."""
     print("ok    settings")
+    for warning in unknown_variables(os.environ):
+        print(f"WARN  settings: {warning}")
     sound = True
     async with new_client() as http:
         for name, check in Doctor(settings, http).checks().items():

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from bot.admission.probe_plan import probed_file
 from bot.errors import MemberError
-from bot.jobs.probing import probed_file
+from bot.models.runs import Request
 from bot.popcorn.source import MAX_SAVED_BYTES, Source, too_big
-from bot.runs import Request
 
 
 def file_with_probe(path: Path, kernel: str | None, launches: int | None) -> bytes:

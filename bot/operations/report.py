@@ -9,7 +9,7 @@ from bot.analysis.compare import compare, counterpart
 from bot.analysis.models import Analysis, Comparison
 from bot.encoding import decode_text
 from bot.errors import MemberError
-from bot.render.terminal import analysis_text, comparison_text, warnings_of
+from bot.render.plain.terminal import analysis_text, comparison_text, warnings_of
 from bot.reports.limits import MAX_UPLOAD_BYTES
 from bot.reports.models import Detail
 from bot.settings import Settings

@@ -45,5 +45,9 @@ class PopcornAdmin:
                     "Popcorn rejects the admin token. Correct POPCORN_ADMIN_TOKEN, and restart."
                 ) from None
             said = error.detail.replace(self._token, "[token]") or f"HTTP {error.status}"
-            what = "hit a fault, perhaps halfway" if error.status >= 500 else "refused"
+            what = (
+                "had an internal error, perhaps halfway through"
+                if error.status >= 500
+                else "refused"
+            )
             raise MemberError(f"Popcorn {what}: {said}") from None

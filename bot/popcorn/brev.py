@@ -4,12 +4,13 @@ from pathlib import Path
 
 import httpx
 
-from bot.outcomes import Failure, RunFailed
+from bot.models.causes import Cause
+from bot.models.outcomes import Failure, RunFailed
+from bot.models.runs import Request
 from bot.popcorn.client import FORM_FIELDS, capture_form, upload_options
 from bot.popcorn.errors import Redirected, Refused, Unavailable
 from bot.popcorn.models import Reply, Text
 from bot.popcorn.transport import Transport, route, signed, spool
-from bot.runs import Request
 
 BREV_GPU = "B200"
 _MOST_REDIRECTS = 5
@@ -61,7 +62,7 @@ class Brev:
         if missing := [name for name in wanted if FORM_FIELDS[name] not in offered]:
             raise RunFailed(
                 Failure(
-                    cause="option_not_offered",
+                    cause=Cause.OPTION_NOT_OFFERED,
                     title=f"Brev does not offer the filter option {', '.join(missing)}",
                     advice="Nothing was sent. Leave the option out, or use provider:hosted.",
                 )

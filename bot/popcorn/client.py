@@ -9,13 +9,14 @@ from urllib.parse import urlencode
 
 import httpx
 
-from bot.outcomes import RunFailed
-from bot.popcorn.boards import Board, parse_boards
+from bot.models.outcomes import RunFailed
+from bot.models.runs import Request
+from bot.popcorn.boards import Board, is_hosted, parse_boards
 from bot.popcorn.diagnosis import service_fault
 from bot.popcorn.errors import Refused, Unavailable
-from bot.popcorn.models import Entry, Reply, Submission, SubmissionEntry
+from bot.popcorn.models import Reply, StandingsRow, Submission, SubmissionEntry
+from bot.popcorn.refusals import legacy_refusal
 from bot.popcorn.transport import Transport, route, signed, spool
-from bot.runs import Request
 
 SignInProvider = Literal["discord", "github"]
 _RUN_SECONDS = 65 * 60  # the server allows a run an hour
@@ -81,9 +82,11 @@ class Popcorn:
 
     async def standings(
         self, board: str, gpu: str, cli_id: str | None = None, limit: int | None = None
-    ) -> list[Entry]:
+    ) -> list[StandingsRow]:
         path, query = route("submissions", board, gpu), {"limit": limit} if limit else {}
-        return await self._api.call(list[Entry], "GET", path, headers=signed(cli_id), params=query)
+        return await self._api.call(
+            list[StandingsRow], "GET", path, headers=signed(cli_id), params=query
+        )
 
     async def join(self, cli_id: str, code: str) -> list[str]:
         options = {"headers": signed(cli_id), "json": {"code": code}}
@@ -121,6 +124,17 @@ class Popcorn:
         path = route("submission", request.leaderboard, request.gpu, mode)
         options = upload_options(cli_id, request, source) | {"timeout": self._upload_timeout}
         return (await self._api.call(_Accepted, "POST", path, **options)).details.id
+
+    async def profile(self, cli_id: str, request: Request, source: bytes, to: Path) -> None:
+        """By the hosted route where the GPU and the server have it, and else by the legacy one."""
+        if is_hosted(request.gpu or ""):
+            try:
+                return await self.profile_hosted(cli_id, request, source, to)
+            except NoHostedRoute:
+                if request.capture_options():
+                    why = "This Popcorn server has only the older profile route"
+                    raise legacy_refusal(request, why) from None
+        return await self.profile_legacy(cli_id, request, source, to)
 
     async def profile_hosted(self, cli_id: str, request: Request, source: bytes, to: Path) -> None:
         path = route("profile", request.leaderboard, request.gpu)

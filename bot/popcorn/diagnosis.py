@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from bot.logs import without_cli_ids
-from bot.outcomes import Failure
+from bot.models.causes import Cause
+from bot.models.outcomes import Failure
 from bot.popcorn.models import Output
 
 _NOISE = re.compile(r"==PROF==|==WARNING== (Note|Refer)|NCU did not produce a report|\"\"\"$")
@@ -24,7 +25,7 @@ _EVALUATOR_FAULTS = (111, 113)
 _EXCERPT_LINES, _LINE_LENGTH = 12, 200
 
 NO_NVTX = Failure(
-    cause="no_nvtx",
+    cause=Cause.NO_NVTX,
     title="No kernel was captured",
     advice=(
         "Only launches inside the evaluator's NVTX range `custom_kernel` are profiled, and most "
@@ -33,7 +34,7 @@ NO_NVTX = Failure(
     ),
 )
 NOTHING_LAUNCHED = Failure(
-    cause="no_launch",
+    cause=Cause.NO_LAUNCH,
     title="No kernel was captured",
     advice=(
         "The probe was in the file, so either custom_kernel launched no kernel (ncu does not see "
@@ -41,7 +42,7 @@ NOTHING_LAUNCHED = Failure(
     ),
 )
 NO_TRACE = Failure(
-    cause="no_trace",
+    cause=Cause.NO_TRACE,
     title="rocPROF recorded nothing",
     advice="Check that custom_kernel launches work on the GPU. If it does, tell the organisers.",
 )
@@ -78,22 +79,22 @@ def diagnose(
             "counts too, and the profiler replays each launch dozens of times, so for a slow "
             "kernel try a smaller `shape` or fewer `launches`."
         )
-        return _failure("timeout", f"The run timed out{limit}", advice, _tail(lines))
+        return _failure(Cause.TIMEOUT, f"The run timed out{limit}", advice, _tail(lines))
     if run and exit_code == 0 and (missed := _nothing_captured(run, kernel)):
         return missed
     if (errors := _compiler_errors(lines)) or (compilation and not run):
-        advice = "Mend the first error; the later ones often follow from it."
+        advice = "Fix the first error; the later ones often follow from it."
         if any("cuda.cu" in line for line in errors):
             advice += " Line numbers count within the file that load_inline generates."
         return _failure(
-            "compile_error", "The code does not compile", advice, errors or _tail(lines)
+            Cause.COMPILE_ERROR, "The code does not compile", advice, errors or _tail(lines)
         )
     if faults := [line for line in lines if _BAD_ACCESS.search(line)]:
         advice = (
             "That is nearly always an illegal memory access: an index out of bounds or a "
             "misaligned pointer. Check the edges of your tiles, or run compute-sanitizer."
         )
-        return _failure("illegal_access", "The kernel crashed on the GPU", advice, faults[:3])
+        return _failure(Cause.ILLEGAL_ACCESS, "The kernel crashed on the GPU", advice, faults[:3])
     return _python_error(lines, own_lines) or _by_exit_code(exit_code, _tail(lines))
 
 
@@ -104,11 +105,14 @@ def service_fault(detail: str) -> Failure:
     if re.search(r"timed? ?out", detail, re.IGNORECASE):
         advice = "The runner gave up on it. If your code cannot hang, run it again."
         return _failure(
-            "timeout", "The run timed out on the service", advice, _tail(detail.splitlines())
+            Cause.TIMEOUT, "The run timed out on the service", advice, _tail(detail.splitlines())
         )
     advice = "That is on the service's side. Run it again; if it persists, tell the organisers."
     return _failure(
-        "service_fault", "The service hit an unexpected fault", advice, _tail(detail.splitlines())
+        Cause.SERVICE_FAULT,
+        "The service had an unexpected internal error",
+        advice,
+        _tail(detail.splitlines()),
     )
 
 
@@ -120,7 +124,7 @@ def _nothing_captured(run: Output, kernel: str | None) -> Failure | None:
             f'No launch matched "{kernel[:200]}". Set `kernel` to one of these names, or to '
             "`regex:` and a part of one."
         )
-        return _failure("no_match", "The kernel filter matched nothing", advice, names)
+        return _failure(Cause.NO_MATCH, "The kernel filter matched nothing", advice, names)
     return NO_NVTX if listed or "No kernels were profiled" in run.stdout else None
 
 
@@ -150,25 +154,27 @@ def _python_error(lines: Sequence[str], own_lines: int | None) -> Failure | None
         own = [lines[frames[-1]].strip(), *(x for x in quoted if x.startswith("    "))]
     excerpt = [*own, lines[last], *_useful(lines[last + 1 : last + 4])]
     if name in ("SyntaxError", "IndentationError", "TabError"):
-        return _failure("syntax_error", "The file has a syntax error", "Mend this line.", excerpt)
+        return _failure(
+            Cause.SYNTAX_ERROR, "The file has a syntax error", "Fix this line.", excerpt
+        )
     advice = "The attached log has the whole traceback."
     if name in ("ModuleNotFoundError", "ImportError"):
         advice = "Import only what the runner has, and define custom_kernel at the top level."
-    return _failure("exception", f"The run stopped with {name[:60]}", advice, excerpt)
+    return _failure(Cause.EXCEPTION, f"The run stopped with {name[:60]}", advice, excerpt)
 
 
 def _by_exit_code(exit_code: int | None, tail: Sequence[str]) -> Failure:
     if exit_code == _CUDA_FAILED:
         advice = "Check the launch configuration, and the kernel's memory accesses."
-        return _failure("cuda_error", "A CUDA call failed", advice, tail)
+        return _failure(Cause.CUDA_ERROR, "A CUDA call failed", advice, tail)
     if exit_code in _EVALUATOR_FAULTS:
         advice = "It could not read its cases or write its results. Tell the organisers."
-        return _failure("evaluator_fault", "The leaderboard's evaluator failed", advice, tail)
+        return _failure(Cause.EVALUATOR_FAULT, "The leaderboard's evaluator failed", advice, tail)
     if exit_code in (0, None):
         advice = "The service gave no reason. Run it again; if it persists, tell the organisers."
-        return _failure("no_result", "The run ended without a result", advice, tail)
+        return _failure(Cause.NO_RESULT, "The run ended without a result", advice, tail)
     advice = f"It exited with code {exit_code}. Look for a crash in host code, or too much memory."
-    return _failure("crash", "The run ended abruptly", advice, tail)
+    return _failure(Cause.CRASH, "The process crashed", advice, tail)
 
 
 def _useful(lines: Sequence[str]) -> list[str]:
@@ -179,7 +185,7 @@ def _tail(lines: Sequence[str]) -> list[str]:
     return _useful(lines)[-8:]
 
 
-def _failure(cause: str, title: str, advice: str, lines: Sequence[str]) -> Failure:
+def _failure(cause: Cause, title: str, advice: str, lines: Sequence[str]) -> Failure:
     shown = [_FOLDERS.sub("", line[:1000])[:_LINE_LENGTH] for line in lines[:_EXCERPT_LINES]]
     if len(lines) > _EXCERPT_LINES:
         shown.append("… and more in the log")

@@ -1,14 +1,15 @@
 """How a request fails, sorted by what may be done about it."""
 
 from bot.errors import MemberError
-from bot.outcomes import Failure, RunFailed
+from bot.models.causes import Cause
+from bot.models.outcomes import Failure, RunFailed
 
 
 class Unavailable(MemberError):
     """No usable answer. A GET may be repeated; an upload may have started a run."""
 
     def __init__(self, service: str) -> None:
-        super().__init__(f"{service} is not answering just now. Try again in a few minutes.")
+        super().__init__(f"{service} is not answering right now. Try again in a few minutes.")
 
 
 class NotConnected(Unavailable):
@@ -31,5 +32,5 @@ class Redirected(Refused):
     def __init__(self, service: str, status: int, url: str) -> None:
         advice = "Ask the bot's operator to check the address that it is given."
         title = f"{service} has moved"
-        super().__init__(Failure(cause="moved", title=title, advice=advice), status, "")
+        super().__init__(Failure(cause=Cause.MOVED, title=title, advice=advice), status, "")
         self.url = url

@@ -29,7 +29,7 @@ class Output(Reply):
     duration: float | None = None
 
 
-class Execution(Output):
+class EvaluatorOutput(Output):
     passed: bool = False
     command: Text = ""
     result: Figures = {}
@@ -42,7 +42,7 @@ class Trace(Reply):
 
 class Evaluation(Reply):
     compilation: Output | None = None
-    run: Execution | None = None
+    run: EvaluatorOutput | None = None
     profile: Trace | None = None
 
 
@@ -86,7 +86,7 @@ class SubmissionRun(Reply):
     diagnostics: Diagnostics | None = None
 
 
-class Job(Reply):
+class SubmissionJob(Reply):
     status: Text = ""
     error: Text = ""
 
@@ -102,7 +102,7 @@ class Submission(SubmissionEntry):
     done: bool = False
     code: Text = ""
     runs: list[SubmissionRun] = []
-    job: Job | None = None
+    job: SubmissionJob | None = None
 
     @property
     def finished(self) -> bool:
@@ -112,7 +112,7 @@ class Submission(SubmissionEntry):
         return self.done
 
 
-class Entry(Reply):
+class StandingsRow(Reply):
     """A row of the standings."""
 
     submission_id: int

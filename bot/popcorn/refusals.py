@@ -4,16 +4,23 @@ import re
 import time
 
 from bot.logs import without_cli_ids
-from bot.outcomes import Failure
+from bot.models.causes import Cause
+from bot.models.outcomes import Failure, RunFailed
+from bot.models.runs import Request
 from bot.popcorn.errors import Refused
 
 NOT_LINKED = Failure(
-    cause="not_linked",
+    cause=Cause.NOT_LINKED,
     title="Your Popcorn account is not linked",
     advice="Use /link first. Every run is sent under your own identity.",
 )
+NO_BREV = Failure(
+    cause=Cause.NO_BREV,
+    title="Brev is not configured on this bot",
+    advice="Leave `provider` out, or ask the operator to set POPCORN_BREV_PROFILER_URL.",
+)
 STALE_ID = Failure(
-    cause="stale_id",
+    cause=Cause.STALE_ID,
     title="Popcorn no longer accepts your CLI id",
     advice="Signing in again with popcorn-cli replaces the id. Use /link with the new one.",
 )
@@ -21,57 +28,68 @@ STALE_ID = Failure(
 # Pattern in the service's text: cause, title, advice. KernelGuard's reasons can hold any word.
 _KNOWN = {
     r"kernelguard": (
-        "kernelguard",
+        Cause.KERNELGUARD,
         "Popcorn's code check, KernelGuard, did not let the file through",
         "Read its reason. If the check itself is down, try again later.",
     ),
     r"rate limit": (
-        "rate_limit",
+        Cause.RATE_LIMIT,
         "You have used Popcorn's hourly limit on this leaderboard",
         "Profiles, tests and benchmarks share that limit. This attempt did not count.",
     ),
     r"you (are|have been) banned": (
-        "banned",
+        Cause.BANNED,
         "Your Popcorn account is banned from submitting",
         "Ask the competition's organisers if you think that is a mistake.",
     ),
     r"do not have access|closed leaderboard": (
-        "closed",
+        Cause.CLOSED,
         "This leaderboard is closed, and you have no access",
         "If you have an invite code, use /leaderboard join.",
     ),
     r"deadline": (
-        "deadline",
+        Cause.DEADLINE,
         "The deadline of this leaderboard has passed",
         "/leaderboard list shows the open ones.",
     ),
     r"not accepting": (
-        "stopped",
-        "Popcorn is not accepting submissions just now",
+        Cause.STOPPED,
+        "Popcorn is not accepting submissions right now",
         "The organisers have stopped the service. Try again later; this attempt did not count.",
     ),
     r"non-rude": (
-        "file_name",
-        "Popcorn objects to the file name",
+        Cause.FILE_NAME,
+        "Popcorn rejects the file name",
         "Rename the file, and send it again.",
     ),
     r"leaderboard .* does not exist": (
-        "unknown_leaderboard",
+        Cause.UNKNOWN_LEADERBOARD,
         "That leaderboard does not exist on Popcorn",
         "It may have been removed. /leaderboard list shows the open ones.",
     ),
     r"benchmark_index": (
-        "bad_shape",
+        Cause.BAD_SHAPE,
         "The leaderboard has no such shape",
         "/leaderboard shapes lists them.",
     ),
     r"directive|script header|#!POPCORN|list index out of range": (
-        "directive",
+        Cause.DIRECTIVE,
         "Popcorn cannot use a #!POPCORN line of the file",
         "Keep one `#!POPCORN leaderboard NAME` and one `#!POPCORN gpu NAME` at the top.",
     ),
 }
-_WORDS_ADD_NOTHING = ("banned", "closed", "stopped", "file_name")
+_WORDS_ADD_NOTHING = (Cause.BANNED, Cause.CLOSED, Cause.STOPPED, Cause.FILE_NAME)
+
+
+def legacy_refusal(request: Request, why: str) -> RunFailed:
+    names = " and ".join(f"`{name}`" for name in request.capture_options())
+    return RunFailed(
+        Failure(
+            cause=Cause.OPTION_NOT_OFFERED,
+            title=f"{why}, which cannot honour the option {names}",
+            advice="Nothing was run. Leave that out, and every shape is profiled.",
+        )
+    )
 
 
 def refusal(service: str, status: int, detail: str) -> Refused:
@@ -92,9 +110,9 @@ def _failure(service: str, status: int, detail: str) -> Failure:
             )
     if status == 401:
         return STALE_ID
-    advice = "Mend what it names and try again, or ask a moderator."
+    advice = "Fix what it names and try again, or ask a moderator."
     if not detail:
         advice = f"It gave no reason (HTTP {status}). Try again later, or ask a moderator."
     return Failure(
-        cause="refused", title=f"{service} refused the request", advice=advice, excerpt=detail
+        cause=Cause.REFUSED, title=f"{service} refused the request", advice=advice, excerpt=detail
     )

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from bot.encoding import decode_text
+from bot.encoding import decode
 from bot.errors import MemberError
 
 MAX_SOURCE_BYTES = 1_000_000
@@ -31,9 +31,12 @@ def too_big(size: int) -> MemberError:
 
 class Source:
     def __init__(self, name: str, data: bytes) -> None:
-        text = decode_text(data) if data else ""
-        if text is None:
-            raise MemberError("This is a binary file, not source text. Attach the .py or .cu file.")
+        if (decoded := decode(data)) is None:
+            raise MemberError(
+                "This is a binary file, or text in an unknown or mixed encoding. Attach the .py or "
+                ".cu file, saved as UTF-8."
+            )
+        text, self.encoding = decoded
         if not text.strip():
             raise MemberError("The file is empty. Save your kernel, and attach it again.")
         if (size := len(text.encode())) > MAX_SOURCE_BYTES:
@@ -96,9 +99,10 @@ def _refuse_forbidden_word(text: str) -> None:
         return
     lines = [n for n, line in enumerate(re.split(r"\r\n?|\n", lowered), 1) if "stream" in line]
     where = ", ".join(map(str, lines[:10])) + (" and more" if len(lines) > 10 else "")
+    noun = "lines" if len(lines) > 1 else "line"
     raise MemberError(
         'Popcorn refuses the letters "stream" anywhere in a file, even in a comment or inside '
-        f"another word. Remove them from line{'s' * (len(lines) > 1)} {where}."
+        f"another word. Remove them from {noun} {where}."
     )
 
 

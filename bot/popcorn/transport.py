@@ -15,7 +15,8 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 
 from bot.errors import SetupError
-from bot.outcomes import Failure, RunFailed
+from bot.models.causes import Cause
+from bot.models.outcomes import Failure, RunFailed
 from bot.popcorn.errors import NotConnected, Redirected, Unavailable
 from bot.popcorn.refusals import refusal
 from bot.units import byte_size
@@ -128,7 +129,7 @@ def _check_size(size: int, limit: int) -> None:
     if size > limit:
         raise RunFailed(
             Failure(
-                cause="too_large",
+                cause=Cause.TOO_LARGE,
                 title=f"The profile is larger than the bot's limit of {byte_size(MAX_REPLY_BYTES)}",
                 advice="Capture less: pick one `shape`, filter by `kernel`, or lower `launches`.",
             )

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Mapping
 
-from bot.outcomes import Case, Failure, ShapeResult, SubmissionResult
+from bot.models.causes import Cause
+from bot.models.outcomes import Case, Failure, ShapeResult, SubmissionResult
+from bot.models.runs import Request
 from bot.popcorn.diagnosis import diagnose, service_fault, whole_log
 from bot.popcorn.models import Evaluation, FullResult, Submission, SubmissionRun, spec_text
-from bot.runs import Request
 
 _WRONG_ANSWER = 112
 
@@ -90,12 +91,12 @@ def _run_failure(run: SubmissionRun) -> Failure:
     output = run.diagnostics
     if run.result.get("check") == "fail" or (output and output.exit_code == _WRONG_ANSWER):
         advice = "Your kernel's output differs from the reference."
-        return Failure(cause="wrong_result", title=f"The {run.mode} run failed", advice=advice)
+        return Failure(cause=Cause.WRONG_RESULT, title=f"The {run.mode} run failed", advice=advice)
     if output:
         executed = None if output.exit_code is None else output
         return diagnose(executed, output.compilation)
     advice = "This server sends no log for it. /profile with the same file shows one."
-    return Failure(cause="no_log", title=f"The {run.mode} run failed", advice=advice)
+    return Failure(cause=Cause.NO_LOG, title=f"The {run.mode} run failed", advice=advice)
 
 
 def _job_failure(
@@ -105,13 +106,13 @@ def _job_failure(
     job = submission.job
     if job and job.status == "hacked":
         advice = f"Ask the organisers if you think that is a mistake. {_verdict(submission)}"
-        return Failure(cause="flagged", title="Popcorn flagged the submission", advice=advice)
+        return Failure(cause=Cause.FLAGGED, title="Popcorn flagged the submission", advice=advice)
     if job and job.status not in ("succeeded", ""):
         if not runs:
             return service_fault(job.error or job.status.replace("_", " "))
         advice = f"{_verdict(submission)} Check that it is right on other inputs too."
         title = "The public runs passed, but the submission failed"
-        return Failure(cause="validation", title=title, advice=advice)
+        return Failure(cause=Cause.VALIDATION, title=title, advice=advice)
     if ("leaderboard" if request.mode == "ranked" else request.mode) not in runs:
         return service_fault("The runner crashed or sent no result.")
     return None

@@ -2,22 +2,27 @@
 
 from pathlib import Path
 
+from bot.reports.containers.unpack import Scratch
+from bot.reports.formats import BINARY_FORMATS, BinaryFormat
 from bot.reports.models import Detail, Report
-from bot.reports.ncu_rep import read_ncu_rep
-from bot.reports.nsys import read_nsys
-from bot.reports.signatures import Kind
-from bot.reports.unpack import Scratch
+from bot.reports.signatures import FileKind
 
-BINARY_KINDS = (Kind.NCU_REP, Kind.ZSTD, Kind.SQLITE)
-REPORT_SUFFIX = ".ncu-rep"
+BINARY_KINDS = (FileKind.ZSTD, *dict.fromkeys(row.kind for row in BINARY_FORMATS))
 
 
-def read_binary(path: Path, kind: Kind, scratch: Scratch, detail: Detail) -> Report:
-    if kind is Kind.SQLITE:
-        return read_nsys(path)
-    if kind is Kind.ZSTD:
-        path = scratch.save_compressed_report(path, REPORT_SUFFIX)
-    elif path.suffix != REPORT_SUFFIX:
+def formats_of(kind: FileKind) -> list[BinaryFormat]:
+    inside = FileKind.NCU_REP if kind is FileKind.ZSTD else kind  # an .ncu-repz
+    return [row for row in BINARY_FORMATS if row.kind is inside]
+
+
+def read_binary(path: Path, kind: FileKind, scratch: Scratch, detail: Detail) -> Report:
+    rows = formats_of(kind)
+    if kind is FileKind.ZSTD:
+        path = scratch.save_compressed_report(path, rows[0].suffix)
+    row = next(row for row in rows if row.claims(path))
+    if row.suffix and path.suffix != row.suffix:
         with path.open("rb") as file:
-            path = scratch.save(file, REPORT_SUFFIX)
-    return read_ncu_rep(path, detail)
+            path = scratch.save(file, row.suffix)
+    report = row.read(path, detail)
+    report.profiler = row.profiler
+    return report

@@ -55,8 +55,8 @@ def header_of(line: str) -> Header:
 
 def damaged(row_number: int) -> UnreadableFile:
     return UnreadableFile(
-        f"Row {row_number:,} below the CSV's header is cut short or does not fit its columns. "
-        "Send the file as the profiler wrote it."
+        f"Row {row_number:,} below the CSV's header is cut short or does not fit its columns.",
+        "Send the file as the profiler wrote it.",
     )
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from bot.reports.delimited import Header, header_of
+
 _LONGEST_PREFIX = 200
 _TABLE_RULE = re.compile(rf"(.{{0,{_LONGEST_PREFIX}}}?)-{{5,}}+ ++-----")
 _CSV_HEADER = re.compile(rf'(.{{0,{_LONGEST_PREFIX}}}?)"ID","Process ID",')
@@ -20,6 +22,12 @@ def prefix_of_csv(header_line: str) -> str:
     header = _CSV_HEADER.match(header_line)
     prefix = header[1].strip() if header else ""
     return "" if prefix.endswith(",") else prefix
+
+
+def csv_header(line: str) -> tuple[Header, str]:
+    """The header, and the prefix that stood before it."""
+    prefix = prefix_of_csv(line)
+    return header_of(line.lstrip().removeprefix(prefix).lstrip() if prefix else line), prefix
 
 
 def without_prefix(lines: Iterable[str], prefix: str) -> Iterator[str]:

@@ -11,13 +11,18 @@ from bot.probe.reading import Measurement
 
 Rows = dict[str, float | None]
 Dimensions = tuple[int, int, int]
-Format = Literal["ncu-rep", "ncu-text", "ncu-csv", "nsys", "rocprof"]
+Format = str  # the name of a row in `formats.FORMATS`
 # Whose instructions to read, which is the slow part: the leading launch's, all, or one by index.
 Detail = Literal["lead", "all"] | int
 
 
 class UnreadableFile(MemberError):
     """The file is junk, cut short, past a limit, or in a format that has to be exported first."""
+
+    def __init__(self, cause: str = "", advice: str = "") -> None:
+        """`advice` is for someone who made the file themselves."""
+        super().__init__(f"{cause} {advice}".strip())
+        self.cause, self.advice = cause, advice
 
 
 class SourceFile(BaseModel):
@@ -140,6 +145,7 @@ class Report(BaseModel):
     launches: list[Launch] = []
     timeline: Timeline | None = None
     device: str | None = None
+    profiler: str | None = None
     profiler_version: str | None = None
     launch_limit: int | None = None  # ncu's --launch-count, where the file tells it
     kernel_filter: str | None = None  # ncu's --kernel-name, likewise

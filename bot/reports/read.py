@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from bot.reports import limits
-from bot.reports.archive import read_archive
 from bot.reports.binaries import BINARY_KINDS, read_binary
+from bot.reports.containers.archive import read_archive
+from bot.reports.containers.unpack import Scratch
 from bot.reports.exports import read_text
 from bot.reports.models import Detail, Report, UnreadableFile
-from bot.reports.signatures import HEAD_BYTES, Kind, kind_of, refusal
-from bot.reports.unpack import Scratch
+from bot.reports.refusals import refusal
+from bot.reports.signatures import HEAD_BYTES, FileKind, kind_of
 
 
 def read_file(
@@ -21,16 +22,16 @@ def read_file(
     """
     if path.stat().st_size > limits.MAX_UPLOAD_BYTES:
         raise UnreadableFile(
-            f"The file is larger than {limits.MAX_UPLOAD_BYTES / 1e6:g} MB. "
-            "Zip it, or capture fewer launches."
+            f"The file is larger than {limits.MAX_UPLOAD_BYTES / 1e6:g} MB.",
+            "Zip it, or capture fewer launches.",
         )
     with path.open("rb") as file:
         kind = kind_of(file.read(HEAD_BYTES))
-    if kind is Kind.ZIP:
+    if kind is FileKind.ZIP:
         return read_archive(path, Scratch(scratch), detail, only)
     if kind in BINARY_KINDS:
         report = read_binary(path, kind, Scratch(scratch), detail)
-    elif kind is Kind.TEXT:
+    elif kind is FileKind.TEXT:
         report = read_text(lambda: path.open("rb"))
     else:
         raise refusal(kind)

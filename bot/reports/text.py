@@ -1,6 +1,5 @@
 """A text file as a stream of clean lines, however it was saved."""
 
-import codecs
 import io
 import re
 import zlib
@@ -9,7 +8,6 @@ from functools import partial
 
 from bot.encoding import detect_encoding
 from bot.reports import limits
-from bot.reports.signatures import HEAD_BYTES
 
 Opener = Callable[[], io.BufferedReader]
 UNNAMED_KERNEL = "(unnamed kernel)"
@@ -18,24 +16,13 @@ UNNAMED_KERNEL = "(unnamed kernel)"
 _TERMINAL_CODE = re.compile(
     r"\x1b(?:\[[0-9;:?]*+[A-Za-z]|\][^\a\x1b]*+(?:\a|\x1b\\)|[()][A-Z0-9])|\x00"
 )
-_STRAY_BYTES = "popcorn-stray-bytes"
-
-
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    """A Windows file reads as UTF-8 up to its first "µ" or no-break space, however late."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_STRAY_BYTES, _as_cp1252)
+_SAMPLE_BYTES = 1 << 20
 
 
 def lines_of(open_file: Opener) -> Iterator[str]:
     with open_file() as file:
-        encoding = detect_encoding(file.read(HEAD_BYTES))
-    # Likewise, one stray byte of program output does not make the rest a Windows file.
-    codec = "utf-8" if encoding == "cp1252" else encoding or "utf-8"
-    with io.TextIOWrapper(open_file(), codec, errors=_STRAY_BYTES) as text:
+        encoding = detect_encoding(file.read(_SAMPLE_BYTES)) or "utf-8"
+    with io.TextIOWrapper(open_file(), encoding, errors="replace") as text:
         for line in iter(partial(text.readline, limits.MAX_LINE_CHARS), ""):
             has_codes = "\x1b" in line or "\0" in line
             yield (_TERMINAL_CODE.sub("", line) if has_codes else line).lstrip("\ufeff")

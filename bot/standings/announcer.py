@@ -7,9 +7,9 @@ from bot.background import Background
 from bot.delivery.errors import TooLarge, Undeliverable
 from bot.delivery.outbox import Outbox
 from bot.delivery.routes import Routes
-from bot.news import News
-from bot.render.news import news_card
-from bot.render.plots import record_plot
+from bot.models.news import News
+from bot.render.charts.plots import record_plot
+from bot.render.messages.news import news_card
 from bot.standings.watcher import Watcher
 from bot.store.news import Due, NewsStore
 from bot.workers.pool import Workers

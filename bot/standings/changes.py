@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from bot.news import Move, Standing
-from bot.popcorn.models import Entry
+from bot.models.news import Move, Standing
+from bot.popcorn.models import StandingsRow
 
 DEPTH = 25  # enough to tell a new entry from an old one that moved up
 PODIUM = 3
@@ -17,7 +17,7 @@ class Top(BaseModel):
     seen: list[int] = []  # submissions that have been on the podium
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], earlier: "Top | None" = None) -> "Top":
+    def of(cls, entries: Sequence[StandingsRow], earlier: "Top | None" = None) -> "Top":
         rows = [
             Standing(
                 submission_id=x.submission_id,

@@ -2,15 +2,15 @@
 
 import contextlib
 
-from bot.cards import Card
 from bot.errors import MemberError
 from bot.identity.links import Links
 from bot.popcorn.boards import Board
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
-from bot.render.actions import Page
-from bot.render.plots import Plot, standings_plot
-from bot.render.standings import ROWS, board_key, standings_card
+from bot.render.charts.plots import Plot, standings_plot
+from bot.render.messages.actions import Page
+from bot.render.messages.cards import Card
+from bot.render.messages.standings import ROWS, board_key, standings_card
 
 
 class Viewer:
@@ -22,7 +22,7 @@ class Viewer:
             for gpu in (None, *board.gpus):
                 if board_key(board.name, gpu) == key:
                     return board, gpu
-        raise MemberError("That leaderboard is gone. /leaderboard list shows the present ones.")
+        raise MemberError("That leaderboard is gone. /leaderboard list shows the current ones.")
 
     async def page(
         self, member_id: int, board: Board, gpu: str, number: int

@@ -6,9 +6,9 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from bot.news import Item, ItemKind
+from bot.models.news import Item, ItemKind
 from bot.popcorn.boards import Board
-from bot.popcorn.models import Entry
+from bot.popcorn.models import StandingsRow
 from bot.standings.changes import PODIUM, Top, moves_between
 
 _HOUR = 3600
@@ -46,7 +46,7 @@ class GpuWatch(BaseModel):
     def best_seconds(self) -> float | None:
         return self.top.entries[0].seconds if self.top and self.top.entries else None
 
-    def see(self, board: Board, gpu: str, entries: list[Entry], *, over: bool) -> list[Item]:
+    def see(self, board: Board, gpu: str, entries: list[StandingsRow], *, over: bool) -> list[Item]:
         if not entries:
             self._see_nothing(over)
             return []
@@ -58,7 +58,8 @@ class GpuWatch(BaseModel):
         top = {"top": new.entries[:PODIUM]}
         changed = item_of("standings", board, gpu).model_copy(update=top | {"moves": moves})
         podium = item_of("podium", board, gpu).model_copy(update=top)
-        return [changed] * bool(moves) + [podium] * over
+        items = [changed] if moves else []
+        return [*items, podium] if over else items
 
     def _see_nothing(self, over: bool) -> None:
         """That is a glitch, unless nobody has submitted yet."""

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from bot.errors import MemberError
-from bot.news import Item, News
+from bot.models.news import Item, News
 from bot.popcorn.boards import Board
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
@@ -60,7 +60,7 @@ class Watcher:
             if board.name not in saved or not is_covered:
                 watches[board.name] = Watch.from_now(board, is_new=is_new and is_covered)
             if is_covered:
-                items += [item_of("new", board)] * is_new
+                items += [item_of("new", board)] if is_new else []
                 items += watches[board.name].move_on(board) if is_fresh else []
                 items += await self._follow(board, watches[board.name], records)
         states = dict.fromkeys(saved) | {name: x.model_dump_json() for name, x in watches.items()}

@@ -2,8 +2,9 @@
 
 import time
 
-from bot.outcomes import Outcome, ShapeResult
-from bot.runs import Ending, Run, State
+from bot.models.causes import Cause
+from bot.models.outcomes import Outcome, ShapeResult
+from bot.models.runs import Ending, Run, State
 from bot.store.database import Database, Statement
 
 _SAME_TARGET = "member_id = ? AND leaderboard = ? AND gpu = ? AND kind = ? AND number < ?"
@@ -23,7 +24,7 @@ class Outcomes:
     ) -> bool:
         """Give the run its one ending. False if it has one already."""
         ending: Ending = "done" if outcome.cause is None else "failed"
-        ending = "cancelled" if outcome.cause == "cancelled" else ending
+        ending = "cancelled" if outcome.cause == Cause.CANCELLED else ending
         state: State = "delivering" if deliver else "closed"
         unended = "FROM runs WHERE number = ? AND ending IS NULL"
         whole = outcome.model_dump_json(exclude={"shapes"})

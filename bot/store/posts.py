@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from bot.runs import Origin
+from bot.models.runs import Origin
 from bot.store.database import Database
 
 

@@ -4,7 +4,7 @@ import sqlite3
 import time
 from dataclasses import dataclass
 
-from bot.runs import Listed, Origin, Request, Run, State
+from bot.models.runs import Listed, Origin, Request, Run, State
 from bot.store.database import Database
 
 _UNFINISHED = "state IN ('waiting', 'running', 'delivering')"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bot.errors import SetupError
 from bot.logs import without_cli_ids
-from bot.runs import Run
+from bot.models.runs import Run
 from bot.store.database import Database, check_version
 from bot.store.facts import Facts
 from bot.store.files import DataFolder, write_durably

@@ -10,8 +10,8 @@ from pydantic import TypeAdapter
 from bot.analysis.models import Analysis
 from bot.background import Background
 from bot.errors import MemberError
-from bot.outcomes import ShapeResult
-from bot.render.plots import Plot
+from bot.models.outcomes import ShapeResult
+from bot.render.charts.plots import Plot
 from bot.reports.models import Detail
 from bot.settings import Settings
 from bot.workers.process import Worker

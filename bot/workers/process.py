@@ -28,7 +28,7 @@ _INHERITED = (
     *("SYSTEMROOT", "USERPROFILE", "TEMP"),
 )
 _MAX_ANSWER_BYTES = 64 << 20
-_START_SECONDS = 120
+_START_SECONDS, _LAST_WORDS_BYTES = 120, 2000
 _WATCH_SECONDS = 0.2
 _TASKS_IN_A_LIFE = 200
 
@@ -50,6 +50,7 @@ class Worker:
         self._process: asyncio.subprocess.Process | None = None
         self._turn = asyncio.Lock()
         self._tasks_left = 0
+        self._last_words = ""  # what its last process printed while it started
         self.healthy = True  # False while its process cannot be started
 
     async def keep_warm(self) -> None:
@@ -67,7 +68,7 @@ class Worker:
                 except _Died:  # perhaps not of this task: the system may have killed it
                     return await self._exchange(task, arguments)
             except _Died:
-                raise WorkerFailed("It crashed the program that reads it.") from None
+                raise WorkerFailed("It crashed the report reader.") from None
             finally:
                 # Native code leaks a little with each task, and gives little memory back.
                 self._tasks_left -= 1
@@ -79,7 +80,8 @@ class Worker:
         if process:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
-            await process.communicate()
+            _, printed = await process.communicate()
+            self._last_words = printed[-_LAST_WORDS_BYTES:].decode(errors="replace")
 
     async def _started(self) -> asyncio.subprocess.Process:
         if self._process and self._process.returncode is None:
@@ -92,14 +94,16 @@ class Worker:
                 env=environment | {"OPENBLAS_NUM_THREADS": "1"},
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.DEVNULL,  # native code may print what it reads
+                stderr=asyncio.subprocess.PIPE,  # until it is ready
                 limit=_MAX_ANSWER_BYTES,
             )
             await self._answer(_START_SECONDS)
         except (OSError, _Died, WorkerFailed) as error:
             self.healthy = False
-            log.error("The %s worker does not start: %r", self._command[-1], error)
-            raise WorkerFailed("The program that reads it does not start.") from None
+            log.error(
+                "The %s worker does not start: %r %s", self._command[-1], error, self._last_words
+            )
+            raise WorkerFailed("The report reader does not start.") from None
         self.healthy, self._tasks_left = True, _TASKS_IN_A_LIFE if self._warm else 1
         return self._process
 
@@ -112,11 +116,11 @@ class Worker:
         if status == "ok":
             return text
         if status == "unreadable":
-            raise UnreadableFile(json.loads(text))
+            raise UnreadableFile(*json.loads(text))
         if status == "full":
             raise DiskFull
         log.error("The task %s failed in its worker: %s", task, text)
-        raise WorkerFailed("The program that reads it hit a fault.")
+        raise WorkerFailed("The report reader had an internal error.")
 
     async def _answer(self, seconds: float) -> str:
         """One line. A process that does not give it is ended, as its next would be stale."""
@@ -157,6 +161,9 @@ def serve(load: Callable[[], Mapping[str, Task]]) -> None:
     if sys.platform != "win32":
         os.nice(10)  # answering Discord in time comes first
     tasks = load()
+    # From here on it has members' files, and native code may print what it reads.
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     print("ready", file=answers, flush=True)
     for line in sys.stdin:
         request = json.loads(line)
@@ -175,7 +182,7 @@ def _perform(task: Task, arguments: Mapping[str, Any]) -> str:
     try:
         return f"ok {task(**arguments)}"
     except UnreadableFile as error:
-        return f"unreadable {json.dumps(str(error))}"
+        return f"unreadable {json.dumps([error.cause, error.advice])}"
     except Exception as error:
         # The error's own text may quote the member's file.
         return "full" if is_disk_full(error) else f"fault {[type(error).__name__, *frames(error)]}"

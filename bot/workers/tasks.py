@@ -47,7 +47,7 @@ def _reading_tasks() -> Mapping[str, Task]:
 
 
 def _warm_reading_tasks() -> Mapping[str, Task]:
-    from bot.reports.ncu_rep import warm_up
+    from bot.reports.ncu.rep import warm_up
 
     def has_ncu_reader() -> str:
         return json.dumps("ncu_report" in sys.modules)
@@ -57,8 +57,8 @@ def _warm_reading_tasks() -> Mapping[str, Task]:
 
 
 def _drawing_tasks() -> Mapping[str, Task]:
-    from bot.render.drawing import draw
-    from bot.render.plots import Plot, times_plot
+    from bot.render.charts.drawing import draw
+    from bot.render.charts.plots import Plot, times_plot
 
     plots = TypeAdapter[Plot](Plot)
     draw(times_plot("Loads the fonts", [("once", 1)]))

@@ -1,7 +1,7 @@
 """Cuts an analysis down to what Discord can show, so that the bot never holds a huge one."""
 
 from bot.analysis.models import Analysis, Kernel
-from bot.outcomes import ShapeResult
+from bot.models.outcomes import ShapeResult
 
 _LAUNCHES = 25  # as many as a menu holds
 _TOTALS, _LANES = 100, 16

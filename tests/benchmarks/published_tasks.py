@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from bot.popcorn.boards import parse_boards
-from bot.render.standings import board_remarks
+from bot.render.messages.standings import board_remarks
 from tests.benchmarks.gpu_runner import problems
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bot.analysis.analyse import analyse
 from bot.reports.models import Launch, Report, SourceFile
-from bot.reports.ncu_rep import read_ncu_rep
+from bot.reports.ncu.rep import read_ncu_rep
 from tests.support import recordings
 from tests.support.recordings import FIXTURES
 

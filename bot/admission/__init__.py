@@ -1,0 +1,1 @@
+"""The one way in: server rules, defaults, attachments and the probe."""

@@ -1,0 +1,204 @@
+"""The one way in: every command and button that starts a run calls `admit`."""
+
+import asyncio
+import contextlib
+import hashlib
+import weakref
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from bot.admission.defaults import Defaults, again, choose
+from bot.admission.probe_plan import NEEDS_PROBE, ProbeNeeded, ProbePlan, plan_probe
+from bot.admission.server_rules import ServerRules
+from bot.errors import MemberError
+from bot.jobs.job import Admitted, Job
+from bot.jobs.scheduler import Scheduler
+from bot.models.outcomes import Outcome, RunFailed
+from bot.models.runs import Origin, Request, RunKind
+from bot.popcorn.catalogue import Catalogue
+from bot.popcorn.refusals import NO_BREV, NOT_LINKED
+from bot.popcorn.source import MAX_SAVED_BYTES, Source, too_big
+from bot.render.messages.probe import PROBE_NOTES
+from bot.render.messages.runs import THREAD_NOTICE
+from bot.render.plain.text import one_line
+from bot.reports.limits import MAX_UPLOAD_BYTES
+from bot.settings import Settings
+from bot.store.files import PROBED_SOURCE, SOURCE, write_durably
+from bot.store.members import Member
+from bot.store.store import Store
+from bot.units import byte_size
+
+_REPEAT = "You already sent this file with these options, so no second run was started."
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    size: int
+    save: Callable[[Path], Awaitable[None]]  # durably
+
+
+class Admission:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        gate: ServerRules,
+        catalogue: Catalogue,
+        jobs: Scheduler,
+    ) -> None:
+        self._settings, self._store, self._gate = settings, store, gate
+        self._catalogue, self._jobs = catalogue, jobs
+        self._turns = weakref.WeakValueDictionary[object, asyncio.Lock]()
+        self._commands = weakref.WeakSet[asyncio.Task[object]]()
+
+    @contextlib.asynccontextmanager
+    async def shut_for(self, member_id: int) -> AsyncIterator[None]:
+        """Waits for the member's admissions under way, and holds up later ones."""
+        async with contextlib.AsyncExitStack() as held:
+            for kind in get_args(RunKind):
+                await held.enter_async_context(self._turn(member_id, kind))
+            yield
+
+    async def finish(self, seconds: float) -> None:
+        """Wait until every command that is being admitted has been answered."""
+        if self._commands:
+            await asyncio.wait(self._commands, timeout=seconds)
+
+    async def admit(
+        self, origin: Origin, wish: Request, upload: Upload, *, remember: bool = True
+    ) -> Admitted:
+        """The run is on disk, file and all, by the time that this returns.
+
+        With `remember`, a wish for or against the probe holds for the member's later runs too.
+        """
+        if command := asyncio.current_task():
+            self._commands.add(command)
+        # A member's runs keep the order in which they were asked for, whichever file comes first.
+        async with self._turn(origin.member_id, wish.kind):
+            return await self._admit(origin, wish, upload, remember)
+
+    async def default_leaderboard(self, origin: Origin) -> str | None:
+        """For a file that names none."""
+        of_channel = (await self._store.rules.of(origin.guild_id)).channels.get(origin.channel_id)
+        return of_channel or (await self._store.members.get(origin.member_id)).last_leaderboard
+
+    def _turn(self, *key: object) -> asyncio.Lock:
+        return self._turns.setdefault(key, asyncio.Lock())
+
+    async def _admit(
+        self, origin: Origin, wish: Request, upload: Upload, remember: bool
+    ) -> Admitted:
+        if self._jobs.closing:
+            raise MemberError("The bot is restarting. Send it again in a minute.")
+        rules = await self._gate.check_start(origin)
+        member = await self._store.members.get(origin.member_id)
+        if wish.kind == "analyze":
+            _check_upload_size(upload.size)
+            await self._gate.check_quota(origin, rules)  # before a long download
+        else:
+            self._check_source(wish, upload, linked=member.cli_id is not None)
+        if remember and wish.probe is not None and (self._settings.probe or not wish.probe):
+            await self._store.members.set_wants_probe(origin.member_id, wish.probe)
+
+        path = self._store.files.new_run_folder(upload.size) / SOURCE
+        notes: list[str]
+        stored, plan = False, ProbePlan()
+        try:
+            await upload.save(path)
+            if wish.kind == "analyze":
+                request, notes = Request(kind="analyze", file_name=one_line(upload.name, 80)), []
+            else:
+                defaults = Defaults(rules.channels.get(origin.channel_id), member.last_leaderboard)
+                request, notes, plan = await self._settle(wish, upload.name, path, defaults, member)
+            digest = await asyncio.to_thread(_digest, request, path)
+            async with self._turn(origin.member_id):  # the quota is one for all kinds
+                jobs = self._jobs.unended_of(origin.member_id)
+                if same := next((job for job in jobs if job.run.digest == digest), None):
+                    return Admitted(same, [_REPEAT])
+                self._check_room(request, jobs)
+                await self._gate.check_quota(origin, await self._gate.check_start(origin))
+                size = sum(file.stat().st_size for file in path.parent.iterdir())
+                run_facts = origin, request, digest, path.parent.name, size
+                if plan.must_ask:
+                    run = await self._store.runs.add(*run_facts, held=True)
+                    stored = True
+                    await self._store.outcomes.conclude(
+                        run,
+                        Outcome(failure=NEEDS_PROBE),
+                        summary=NEEDS_PROBE.title,
+                        stored_bytes=size,
+                        deliver=False,
+                    )
+                    raise ProbeNeeded(run)
+                tell = not member.told_of_threads and not member.wants_dm
+                await self._store.members.note_run(
+                    origin.member_id,
+                    request.leaderboard or member.last_leaderboard,
+                    told=member.told_of_threads or tell,
+                )
+                run = await self._store.runs.add(*run_facts)
+                stored = True
+                return Admitted(self._jobs.enqueue(run), [*notes, THREAD_NOTICE] if tell else notes)
+        finally:
+            if not stored:
+                await self._store.files.remove(path.parent.name)
+
+    def _check_source(self, wish: Request, upload: Upload, *, linked: bool) -> None:
+        if not linked:
+            raise RunFailed(NOT_LINKED)
+        if wish.provider == "brev" and not self._settings.brev_url:
+            raise RunFailed(NO_BREV)
+        if upload.size > MAX_SAVED_BYTES:
+            raise too_big(upload.size)
+
+    async def _settle(
+        self, wish: Request, name: str, path: Path, defaults: Defaults, member: Member
+    ) -> tuple[Request, list[str], ProbePlan]:
+        """Leave the file as it is to be sent."""
+        data = path.read_bytes()
+        choice = await choose(wish, Source(name, data), defaults, self._catalogue)
+        if choice.data != data:
+            await write_durably(path, choice.data)
+        if wish.kind != "profile" or choice.board is None:
+            return again(choice.request), choice.notes, ProbePlan()
+        wanted = member.wants_probe if wish.probe is None else wish.probe
+        plan = await asyncio.to_thread(
+            plan_probe,
+            choice.request,
+            choice.data,
+            choice.board,
+            wanted=wanted,
+            allowed=self._settings.probe,
+        )
+        notes = [*choice.notes, *plan.notes]
+        if plan.probed:
+            await write_durably(path.with_name(PROBED_SOURCE), plan.probed)
+            notes += PROBE_NOTES if wish.probe else []
+        settled = {"probe": plan.probed is not None, "can_probe": plan.possible}
+        return choice.request.model_copy(update=settled), notes, plan
+
+    def _check_room(self, request: Request, jobs: list[Job]) -> None:
+        most = self._settings.max_waiting
+        alike = [job for job in jobs if job.run.request.kind == request.kind]
+        if len(alike) > most or sum(job.waiting for job in alike) >= most:
+            raise MemberError(
+                f"You already have {len(alike)} of these unfinished, and the limit is one running "
+                f"and {most} waiting. Wait for a result, or use /cancel."
+            )
+
+
+def _check_upload_size(size: int) -> None:
+    if size > MAX_UPLOAD_BYTES:
+        raise MemberError(
+            f"The file is too large: {byte_size(size)}, and the limit is "
+            f"{byte_size(MAX_UPLOAD_BYTES)}. Zip it, or capture less."
+        )
+
+
+def _digest(request: Request, path: Path) -> str:
+    options = request.model_dump_json(exclude={"file_name"}).encode()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.sha256(options)).hexdigest()

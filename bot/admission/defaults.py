@@ -1,0 +1,143 @@
+"""Fills in what a command left out, and refuses what the server would."""
+
+from dataclasses import dataclass
+
+from bot.errors import MemberError
+from bot.models.runs import Mode, Request
+from bot.popcorn.boards import Board, is_amd, is_hosted, matching, open_names
+from bot.popcorn.brev import BREV_GPU
+from bot.popcorn.catalogue import Catalogue
+from bot.popcorn.refusals import legacy_refusal
+from bot.popcorn.source import Source
+
+
+@dataclass(frozen=True)
+class Defaults:
+    of_channel: str | None
+    last_used: str | None
+
+
+@dataclass(frozen=True)
+class Choice:
+    request: Request
+    data: bytes
+    notes: list[str]  # on what was chosen for the member
+    board: Board | None = None
+
+
+def follow_on(
+    earlier: Request, catalogue: Catalogue, mode: Mode | None, shape: int | None
+) -> Request:
+    """For a result's buttons: a submission, a profile of one shape, or else the same again."""
+    board, gpu = earlier.leaderboard, earlier.gpu
+    if mode:
+        known = catalogue.cached(board or "")
+        if known and gpu not in known.gpus:  # as Brev's need not be
+            raise MemberError(
+                f"{board} has no {gpu}. Use /submit, with one of: {', '.join(known.gpus)}."
+            )
+        return Request(kind="submit", mode=mode, leaderboard=board, gpu=gpu)
+    if shape is not None:
+        one = shape if is_hosted(gpu or "") else None  # the older route profiles them all
+        return Request(kind="profile", leaderboard=board, gpu=gpu, shape=one)
+    return again(earlier)
+
+
+def again(earlier: Request, probe: bool | None = None) -> Request:
+    """The same options, but the probe only as the member chooses now."""
+    return earlier.model_copy(update={"probe": probe})
+
+
+async def choose(wish: Request, source: Source, defaults: Defaults, catalogue: Catalogue) -> Choice:
+    notes: list[str] = []
+    if source.encoding != "UTF-8":
+        notes.append(
+            f"⚠️ The file is not UTF-8, so it was converted from {source.encoding}. If that is not "
+            "its encoding, characters outside ASCII have changed: save it as UTF-8."
+        )
+    board = await _board(wish, source, defaults, catalogue, notes)
+    gpu = (
+        _brev_gpu(wish, source, notes)
+        if wish.provider == "brev"
+        else _gpu(wish, source, board, notes)
+    )
+    chosen = {"leaderboard": board.name, "gpu": gpu, "file_name": source.file_name(board.language)}
+    request = wish.model_copy(update=chosen)
+    if request.kind == "profile":
+        _check_profile(request, board, gpu, notes)
+    return Choice(request, source.encoded_for(board.name), notes, board)
+
+
+async def _board(
+    wish: Request, source: Source, defaults: Defaults, catalogue: Catalogue, notes: list[str]
+) -> Board:
+    candidates = {
+        "": wish.leaderboard,
+        "from the file's directive": source.leaderboard,
+        "this channel's default": defaults.of_channel,
+        "your last one": defaults.last_used,
+    }
+    why, typed = next(((why, name) for why, name in candidates.items() if name), ("", None))
+    if typed is None:
+        raise MemberError(
+            "Which leaderboard? Set the `leaderboard` option, or start the file with "
+            f"`#!POPCORN leaderboard NAME`. {open_names(await catalogue.boards())}"
+        )
+    board = await catalogue.find(typed)
+    if board.ended:
+        raise MemberError(f"{board.name} has ended. {open_names(await catalogue.boards())}")
+    if source.leaderboard and not matching(source.leaderboard, [board.name]):
+        raise MemberError(
+            f"The file's directive names the leaderboard {source.leaderboard[:80]}, but this run "
+            f"is for {board.name}. Change one of the two."
+        )
+    if why:
+        notes.append(f"Leaderboard {board.name} is {why}.")
+    return board
+
+
+def _gpu(wish: Request, source: Source, board: Board, notes: list[str]) -> str:
+    if wish.gpu:
+        return board.gpu_named(wish.gpu)
+    offered = (name for name in source.gpus if matching(name, board.gpus))
+    gpu = board.gpu_named(next(offered, next(iter(source.gpus), None)))
+    why = "from the file's directive" if source.gpus else "the leaderboard's only one"
+    notes.append(f"GPU {gpu} is {why}.")
+    return gpu
+
+
+def _brev_gpu(wish: Request, source: Source, notes: list[str]) -> str:
+    if wish.gpu and not matching(wish.gpu, [BREV_GPU, f"{BREV_GPU}_Brev"]):
+        raise MemberError(
+            f"Brev has only a {BREV_GPU}, and no {wish.gpu[:50]}. Leave `gpu` out, or use "
+            "provider:hosted."
+        )
+    if source.gpus:
+        notes.append(f"Brev has only a {BREV_GPU}, so the file's GPU directive is ignored.")
+    return BREV_GPU
+
+
+def _check_profile(request: Request, board: Board, gpu: str, notes: list[str]) -> None:
+    if board.lacks_profile_mode and request.provider == "hosted":
+        raise MemberError(
+            f"{board.name} cannot be profiled: its evaluator has no profile mode, and the probe "
+            "cannot add one. Nothing was sent. Profile on your own machine, and use /analyze."
+        )
+    if request.shape is not None and board.shapes and not 0 <= request.shape < len(board.shapes):
+        raise MemberError(
+            f"{board.name} has no shape {request.shape}. Its shapes go from 0 to "
+            f"{len(board.shapes) - 1}, and /leaderboard shapes lists them."
+        )
+    if not is_hosted(gpu) and request.capture_options():
+        raise legacy_refusal(request, f"Popcorn profiles {gpu} by its older route")
+    if is_amd(gpu):
+        return
+    if board.multi_gpu:
+        raise MemberError(
+            f"{board.name} runs on several GPUs, which Nsight Compute cannot profile. Trace it "
+            "with Nsight Systems on your own machine, and use /analyze."
+        )
+    if is_hosted(gpu) and request.shape != (scored := board.only_scored_shape) and scored:
+        notes.append(
+            f"Only shape {scored} is scored here. `shape:{scored}` profiles just that one."
+        )

@@ -1,0 +1,81 @@
+"""The lines that cause the most samples."""
+
+import re
+from collections import Counter, defaultdict
+
+from bot.analysis.launch.counters import Counters
+from bot.analysis.launch.source_map import SourceMap
+from bot.analysis.launch.waits import Charge
+from bot.analysis.models import HotLine
+from bot.reports.ncu.tables import STALL_LABELS
+from bot.units import clip
+
+MOST_LINES = 5
+MOST_CHARACTERS = 100
+_LEAST_SHARE = 0.02
+# Below this, a share is off by ten points or more by chance alone.
+_FEW_SAMPLES = 100
+_JUMP_TARGET = re.compile(r" (?:`\(\S+\) )?0x[0-9a-f]{8,}")  # differs from run to run
+
+_NO_SAMPLES = (
+    "No lines were sampled: the launch is too short, or the capture lacks --set full "
+    "(the SourceCounters section)."
+)
+_NO_LINE_INFO = (
+    "These are SASS instructions, as the kernel has no line information. For your own CUDA "
+    'code, add -lineinfo to nvcc: extra_cuda_cflags=["-lineinfo"] in load_inline.'
+)
+
+
+def _hot_line(file: str | None, line: int | None, text: str, charges: list[Charge]) -> HotLine:
+    stalls: Counter[str] = Counter()
+    for charge in charges:
+        stalls.update(charge.stalls)
+    reasons = (reason for reason, _ in stalls.most_common() if reason != "selected")
+    label = STALL_LABELS.get(next(reasons, ""))
+    text = " ".join(text.split())
+    return HotLine(
+        file=file,
+        line=line,
+        share=min(1.0, sum(stalls.values())),
+        text=clip(text, MOST_CHARACTERS),
+        stall=label and label.removeprefix("Stall "),
+    )
+
+
+def _source_lines(charges: list[Charge], sources: SourceMap) -> list[HotLine]:
+    by_line: defaultdict[tuple[str, int], list[Charge]] = defaultdict(list)
+    for charge in charges:
+        if charge.stalls and charge.instruction.file and charge.instruction.line:
+            by_line[charge.instruction.file, charge.instruction.line].append(charge)
+    return [_hot_line(*sources.place(*key), found) for key, found in by_line.items()]
+
+
+def _sass_lines(counters: Counters) -> list[HotLine]:
+    """Where the samples fell, as in Nsight Compute: one wait would scatter over many loads."""
+    instructions = counters.launch.instructions or []
+    total = sum(instruction.samples for instruction in instructions)
+    lines = []
+    for instruction in instructions:
+        if instruction.sass and instruction.samples:
+            charge = Charge(instruction)
+            charge.stalls.update(instruction.stalls)
+            line = _hot_line(None, None, _JUMP_TARGET.sub("", instruction.sass), [charge])
+            lines.append(line.model_copy(update={"share": instruction.samples / total}))
+    return lines
+
+
+def hot_lines(counters: Counters, sources: SourceMap) -> tuple[list[HotLine], str | None]:
+    """The lines, and a note on what they lack."""
+    if not counters.charges:
+        return [], _NO_SAMPLES
+    samples = sum(charge.instruction.samples for charge in counters.charges)
+    note = (
+        f"Only {samples} samples were taken, so shares are rough."
+        if samples < _FEW_SAMPLES
+        else None
+    )
+    if not (lines := _source_lines(counters.charges, sources)):
+        lines, note = _sass_lines(counters), _NO_LINE_INFO
+    lines.sort(key=lambda line: line.share, reverse=True)
+    return lines[:1] + [x for x in lines[1:MOST_LINES] if x.share >= _LEAST_SHARE], note

@@ -1,0 +1,1 @@
+"""Runs, outcomes and news, as they are stored."""

@@ -1,0 +1,114 @@
+"""What came of a run. It is stored, and every message about the run is made from it."""
+
+from pydantic import BaseModel
+
+from bot.analysis.models import Analysis
+from bot.errors import MemberError
+from bot.models.causes import Cause
+
+
+class Failure(BaseModel):
+    cause: Cause
+    title: str
+    advice: str
+    excerpt: str = ""  # the useful lines of the log, or the service's own words
+    retry_at: float | None = None
+
+
+class RunFailed(MemberError):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(" ".join(filter(None, (f"{failure.title}.", failure.advice))))
+        self.failure = failure
+
+
+class Change(BaseModel):
+    """Against the member's previous run of the same leaderboard, GPU and shape."""
+
+    since_run: int
+    headline: str
+    outcome: str
+    caveats: list[str] = []
+
+
+class ShapeResult(BaseModel):
+    """One shape of a profile, or one report of an analysed file."""
+
+    index: int | None = None
+    spec: str | None = None
+    analysis: Analysis | None = None
+    launch_numbers: list[int] = []  # each kept launch's place in the capture; empty: all are kept
+    failure: Failure | None = None
+    wrong: str | None = None  # why the evaluator rejected the kernel's output
+    archive: str | None = None  # file names in the run's folder
+    log: str | None = None
+    download_url: str | None = None
+    change: Change | None = None
+
+    @property
+    def total_ns(self) -> float | None:
+        """Of the whole call where the probe timed it, and else of the captured launches."""
+        return (self.analysis.call_ns or self.analysis.total_ns) if self.analysis else None
+
+    def launch_number(self, launch: int) -> int:
+        return self.launch_numbers[launch] if self.launch_numbers else launch
+
+
+class Case(BaseModel):
+    """A test or a benchmark of a submission."""
+
+    index: int
+    spec: str
+    error: str | None = None  # None: it passed
+    mean_ns: float | None = None
+    error_ns: float | None = None  # the standard error of the mean
+    earlier_ns: float | None = None
+    earlier_error_ns: float | None = None
+
+
+class Placing(BaseModel):
+    rank: int
+    entries: int
+    best_seconds: float
+    improved: bool  # False: an earlier submission of the member's is still their best
+    above_name: str | None = None
+    above_seconds: float | None = None
+
+
+class SubmissionResult(BaseModel):
+    tests: list[Case] = []
+    benchmarks: list[Case] = []
+    score_seconds: float | None = None
+    placing: Placing | None = None
+    since_run: int | None = None
+
+
+class Outcome(BaseModel):
+    shapes: list[ShapeResult] = []
+    submission: SubmissionResult | None = None
+    failure: Failure | None = None  # of the run as a whole
+    log: str | None = None
+    device: str | None = None
+    fingerprint: str | None = None
+    resent: bool = False
+
+    @property
+    def cause(self) -> Cause | None:
+        """Why the run failed; None if anything came of it."""
+        if self.failure:
+            return self.failure.cause
+        causes = [shape.failure.cause for shape in self.shapes if shape.failure]
+        return causes[0] if causes and len(causes) == len(self.shapes) else None
+
+    @property
+    def files(self) -> set[str]:
+        named = [self.log, *(name for shape in self.shapes for name in (shape.archive, shape.log))]
+        return {name for name in named if name}
+
+    @property
+    def slowest(self) -> int:
+        """The position of the shape that took longest."""
+        shapes = self.shapes
+        return max(
+            range(len(shapes)),
+            key=lambda n: (shapes[n].analysis is not None, shapes[n].total_ns or 0),
+        )

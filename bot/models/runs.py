@@ -1,0 +1,65 @@
+"""A run: what a member asked for, and how far it has come."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+RunKind = Literal["profile", "submit", "analyze"]
+Mode = Literal["test", "benchmark", "ranked"]
+Provider = Literal["hosted", "brev"]
+NameBase = Literal["function", "demangled", "mangled"]
+# "parked": over, but neither a thread nor a DM took it, so it waits in /runs.
+State = Literal["waiting", "running", "delivering", "parked", "closed"]
+Ending = Literal["done", "failed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who asked, and where. A thread or a forum post counts as its parent channel."""
+
+    member_id: int
+    guild_id: int
+    channel_id: int
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    kind: RunKind
+    file_name: str = ""
+    leaderboard: str | None = None
+    gpu: str | None = None
+    mode: Mode | None = None
+    provider: Provider = "hosted"
+    shape: int | None = None
+    kernel: str | None = None
+    kernel_name_base: NameBase | None = None
+    launches: int | None = None
+    probe: bool | None = None  # None, before admission: as the member last chose
+    can_probe: bool = False  # set by admission: the probe could be added to this file
+
+    def capture_options(self) -> dict[str, str]:
+        """The options given, under the names of /profile."""
+        given = self.model_dump(include={"shape", "kernel", "kernel_name_base", "launches"})
+        return {name: str(value) for name, value in given.items() if value is not None}
+
+
+@dataclass
+class Run:
+    number: int
+    origin: Origin
+    request: Request
+    digest: str  # of the file and the options: equal for a repeat of the same request
+    folder: str | None  # None once its files are no longer kept
+    state: State
+    created_at: float
+    started_at: float | None = None
+    ending: Ending | None = None
+    uploads: int = 0  # that may have reached the service
+    remote_id: str | None = None  # the submission or the Brev job that is polled
+
+
+class Listed(NamedTuple):
+    run: Run
+    summary: str | None

@@ -1,0 +1,192 @@
+"""What each chart shows, as data. `drawing` turns it into a picture, in another process."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from bot.analysis.models import Analysis, Roofline
+from bot.popcorn.models import StandingsRow
+from bot.render.plain import line_times
+from bot.render.plain.launch import name_of
+from bot.render.plain.tables import PHONE_ROWS, Table, tables_of
+from bot.render.plain.text import one_line
+from bot.reports.models import Lane, Span, Tables, Timeline
+from bot.units import NOT_MEASURED, duration
+
+_COLOURED_KERNELS, _MOST_LANES, _MOST_LINES = 4, 8, 10
+OTHER_KERNELS = "other kernels"
+
+
+class Bar(BaseModel):
+    label: str
+    value: float
+    text: str
+    before: float | None = None
+    marked: bool = False
+
+
+class Panel(BaseModel):
+    title: str
+    note: str = ""
+    bars: list[Bar]
+    full: float | None = None  # the value of a full bar; by default the largest
+
+
+class Bars(BaseModel):
+    kind: Literal["bars"] = "bars"
+    panels: list[Panel]
+
+
+class Lanes(BaseModel):
+    """Spans are named by their entry in the legend."""
+
+    kind: Literal["lanes"] = "lanes"
+    lanes: list[Lane]
+    legend: list[str]
+
+
+class Roofs(BaseModel):
+    kind: Literal["roofs"] = "roofs"
+    roofline: Roofline
+
+
+class Record(BaseModel):
+    kind: Literal["record"] = "record"
+    title: str
+    points: list[tuple[float, float]]  # when it was seen, and its seconds
+
+
+class Day(BaseModel):
+    """Runs in each of the last hours, oldest first."""
+
+    kind: Literal["day"] = "day"
+    done: list[int]
+    failed: list[int]
+
+
+class CodeBar(Bar):
+    code: str
+
+
+class CodeBars(BaseModel):
+    """A bar under each line of code."""
+
+    kind: Literal["code"] = "code"
+    title: str
+    note: str
+    bars: list[CodeBar]
+
+
+Plot = Annotated[Bars | CodeBars | Lanes | Roofs | Record | Day, Field(discriminator="kind")]
+
+
+def _panel(table: Table, bars: list[Bar]) -> Panel:
+    full = None if table.key == "warp_state" else 100
+    return Panel(title=table.title, note=table.unit, bars=bars, full=full)
+
+
+def _figure(value: float | None) -> str:
+    return NOT_MEASURED if value is None else f"{value:.2f}"
+
+
+def tables_plot(tables: Tables) -> Bars | None:
+    panels = [
+        _panel(
+            table,
+            [Bar(label=x.label, value=x.value or 0, text=_figure(x.value)) for x in table.rows],
+        )
+        for table in tables_of(tables, PHONE_ROWS - 1)
+        if any(row.value is not None for row in table.rows)
+    ]
+    return Bars(panels=panels) if panels else None
+
+
+def analysis_plot(analysis: Analysis, launch: int | None, *, named: bool = True) -> Plot | None:
+    if analysis.timeline:
+        return _timeline_plot(analysis, analysis.timeline, named)
+    if named and any(line.time_ns for line in analysis.lines):
+        return _lines_plot(analysis, None if launch is None else analysis.launches[launch].line)
+    return None if launch is None else tables_plot(analysis.launches[launch].tables)
+
+
+def _lines_plot(analysis: Analysis, marked: int | None) -> CodeBars:
+    """In the file's order. The line of the launch that is shown stands out."""
+    bars = [
+        CodeBar(
+            label=str(line.line),
+            code=one_line(line.text, 46),
+            value=line.time_ns or 0,
+            text=line_times.line_figures(line).partition(" · ")[0],
+            marked=line.line == marked,
+        )
+        for line in sorted(line_times.telling_lines(analysis, _MOST_LINES), key=lambda x: x.line)
+    ]
+    total_ns = analysis.probe and analysis.probe.total_ns
+    note = f"{duration(total_ns)} on the GPU" if total_ns else "on the GPU"
+    return CodeBars(title=line_times.TITLE, note=note, bars=bars)
+
+
+def _timeline_plot(analysis: Analysis, timeline: Timeline, named: bool) -> Plot | None:
+    names = {
+        kernel.name: one_line(name_of(kernel), 20) if named else f"kernel {place}"
+        for place, kernel in enumerate(analysis.kernels[:_COLOURED_KERNELS], 1)
+    }
+
+    def renamed(span: Span) -> Span:
+        name = names.get(span.name, OTHER_KERNELS) if span.kind == "kernel" else span.kind
+        return span.model_copy(update={"name": name})
+
+    lanes = [
+        Lane(device=one_line(lane.device, 36), spans=list(map(renamed, lane.spans)))
+        for lane in timeline.lanes[:_MOST_LANES]
+        if lane.spans
+    ]
+    drawn = {span.name for lane in lanes for span in lane.spans}
+    every = dict.fromkeys([*names.values(), OTHER_KERNELS, "graph", "copy", "collective"])
+    return Lanes(lanes=lanes, legend=[x for x in every if x in drawn]) if lanes else None
+
+
+def times_plot(title: str, times: Sequence[tuple[str, float]], marked: int | None = None) -> Bars:
+    bars = [
+        Bar(label=one_line(label, 20), value=ns, text=duration(ns), marked=place == marked)
+        for place, (label, ns) in enumerate(times)
+    ]
+    return Bars(panels=[Panel(title=one_line(title, 30), bars=bars)])
+
+
+def comparison_plot(before: Analysis, after: Analysis) -> Bars:
+    times = [("before", before.total_ns or 0), ("after", after.total_ns or 0)]
+    plot = times_plot("Time of the captured launches", times)
+    if before.call_ns and after.call_ns:
+        times = [("before", before.call_ns), ("after", after.call_ns)]
+        plot = times_plot("GPU time of the call", times)
+    if before.lead is None or after.lead is None:
+        return plot
+    earlier = {table.key: table for table in tables_of(before.launches[before.lead].tables)}
+    for table in tables_of(after.launches[after.lead].tables):
+        old = (
+            {row.label: row.value for row in earlier[table.key].rows}
+            if table.key in earlier
+            else {}
+        )
+        bars = [
+            Bar(label=row.label, value=row.value, before=was, text=f"{was:.1f} → {row.value:.1f}")
+            for row in table.rows
+            if row.value is not None and (was := old.get(row.label)) is not None
+        ]
+        bars.sort(key=lambda bar: max(bar.value, bar.before or 0), reverse=True)
+        if bars := [bar for bar in bars if max(bar.value, bar.before or 0) >= 0.05]:
+            plot.panels.append(_panel(table, bars[:4]))
+    return plot
+
+
+def standings_plot(entries: Sequence[StandingsRow], account: str | None) -> Bars | None:
+    times = [(f"{x.rank}. {x.user_name}", x.submission_score * 1e9) for x in entries]
+    own = next((place for place, x in enumerate(entries) if x.user_id == account), None)
+    return times_plot("Best times: shorter is better", times, own) if times else None
+
+
+def record_plot(board: str, gpu: str, points: list[tuple[float, float]]) -> Record | None:
+    title = f"First place: {one_line(board, 16)}, {one_line(gpu, 8)}"
+    return Record(title=title, points=points) if len(points) > 1 else None

@@ -1,0 +1,1 @@
+"""Discord messages, within its size limits."""

@@ -1,0 +1,83 @@
+"""Linking, and a member's own data."""
+
+import discord
+
+from bot.render.messages.actions import DISMISS, Act
+from bot.render.messages.cards import Button, Card, action
+from bot.render.messages.embeds import card
+from bot.render.plain.text import lines
+from bot.units import counted
+
+LINKED = "✅ Linked. Now attach a kernel to /profile."
+SIGN_IN_EXPIRED = "The sign-in was not finished in time. Use /link to start again."
+UNLINKED = (
+    "The bot has forgotten your CLI id. That revokes nothing: the id still works in popcorn-cli. "
+    "To replace it, run `popcorn-cli reregister discord`, or `github`."
+)
+WAS_NOT_LINKED = "You were not linked. /link connects your Popcorn account."
+DELIVERY = {
+    "thread": "Results now go to your private thread. People with Manage Threads can read it too.",
+    "dm": "Results now come by DM. If your DMs are closed, they go to your private thread.",
+}
+_POPCORN_KEEPS = "The Popcorn service keeps its own copy of what you submitted."
+
+
+def link_offer(*, linked: bool) -> Card:
+    return card(
+        content=lines(
+            "You are linked already. Linking again replaces the id." if linked else None,
+            "**Already use popcorn-cli?** Paste the `cli_id` line of `~/.popcorn.yaml`. An account "
+            "has one CLI id, and this way your CLI stays signed in.",
+            "**New to Popcorn?** Sign in with Discord or GitHub.",
+            "-# The id is stored encrypted, and is used only for your own runs.",
+        ),
+        rows=[
+            [
+                Button("Paste CLI id", action(Act.PASTE_ID), discord.ButtonStyle.primary),
+                Button("Sign in", action(Act.SIGN_IN)),
+            ]
+        ],
+    )
+
+
+def provider_question() -> Card:
+    buttons = [Button(x, action(Act.SIGN_IN_WITH, x.lower())) for x in ("Discord", "GitHub")]
+    text = "Which account is Popcorn to know you by? If you have used it before, pick the same."
+    return card(content=text, rows=[buttons])
+
+
+def sign_in_card(new_account: str, existing_account: str, minutes: int) -> Card:
+    return card(
+        content=lines(
+            f"Open one of these within {minutes} minutes. This message changes once you are in.",
+            "**New account:** you have never used Popcorn or KernelBot.",
+            "**Existing account:** you have. This one **signs your popcorn-cli out**; to avoid "
+            "that, paste its id with /link instead.",
+            "⚠️ **Do not pass these links on.** They hold your future CLI id: a password.",
+        ),
+        rows=[
+            [
+                Button("New account", url=new_account),
+                Button("Existing account", url=existing_account),
+            ]
+        ],
+    )
+
+
+def forget_question() -> Card:
+    return card(
+        content=lines(
+            "This deletes your link, choices, files, reports and runs permanently, stops your "
+            "unfinished runs, and removes the bot's result messages.",
+            f"{_POPCORN_KEEPS} A block and your hourly count stay.",
+        ),
+        rows=[[Button("Delete", action(Act.FORGET), discord.ButtonStyle.danger), DISMISS]],
+    )
+
+
+def forgotten(messages_left: int) -> str:
+    left = (
+        f"Discord would not let the bot remove {counted(messages_left, 'message')}. It tries again "
+        "where that may help; otherwise ask a moderator to delete your thread."
+    )
+    return lines(f"Your data is deleted. {_POPCORN_KEEPS}", left if messages_left else None)

@@ -1,0 +1,179 @@
+"""What moderators and operators see. None of it holds a member's code, report, file name or id."""
+
+import contextlib
+import statistics
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+import discord
+from pydantic import TypeAdapter
+
+from bot.models.runs import Run
+from bot.popcorn.models import SyncRemark, SyncReport
+from bot.render.charts.plots import Day
+from bot.render.messages.actions import DISMISS, Act, Page
+from bot.render.messages.cards import Attachment, Button, Card, action
+from bot.render.messages.embeds import BAD, GOOD, WARNING, Field, card, embed
+from bot.render.messages.heading import kind_of
+from bot.render.plain.text import block, escape, joined, lines, moment, one_line
+from bot.store.rules import AuditEntry, GuildRules
+from bot.store.runs import Timing
+from bot.units import byte_size, counted, elapsed
+
+AUDIT_ROWS, _QUEUE_ROWS = 10, 15
+LONGEST_REASON = 200  # so that a page of the audit log holds all of its own
+_HOURS = 24
+_SHORT_SYNC = 240  # characters; a longer report may be cut, so it is attached too
+
+
+@dataclass(frozen=True)
+class ChannelState:
+    channel_id: int
+    purpose: str  # plain text
+    problem: str | None
+    gone: bool = False
+
+
+@dataclass(frozen=True)
+class Status:
+    api_ms: float | None  # None: it did not answer
+    rules: GuildRules
+    unfinished: Sequence[Run]
+    last_day: Sequence[Timing]
+    stored_bytes: int
+    free_bytes: int
+    channels: Sequence[ChannelState]
+
+
+def queue_card(runs: Sequence[tuple[Run, int | None]], number: int) -> Card:
+    """Each run comes with its position, if it has one."""
+    page = Page(number, len(runs), _QUEUE_ROWS)
+    rows = [
+        lines(
+            f"**#{run.number}** <@{run.origin.member_id}> · {kind_of(run.request)}",
+            joined(
+                f"waiting at position {position}" if position else run.state,
+                escape(joined(run.request.leaderboard, run.request.gpu, by=" on "), 60),
+                moment(run.started_at or run.created_at),
+            ),
+        )
+        for run, position in runs[page.span]
+    ]
+    body = embed("Queue", lines(*rows) or "Nothing is waiting or running.", footer=page.label)
+    return card(body, rows=[page.buttons(Act.QUEUE)])
+
+
+def audit_card(entries: Sequence[AuditEntry], page: Page) -> Card:
+    rows = [
+        lines(
+            f"{moment(entry.at, 'f')} <@{entry.actor_id}> {entry.deed}",
+            entry.reason and f"> {escape(entry.reason, LONGEST_REASON)}",
+        )
+        for entry in entries
+    ]
+    body = embed("Audit log", lines(*rows) or "Nothing has been changed yet.", footer=page.label)
+    return card(body, rows=[page.buttons(Act.AUDIT)])
+
+
+def _spread(name: str, seconds: list[float]) -> str | None:
+    if not seconds:
+        return None
+    return f"{name}: median {elapsed(statistics.median(seconds))}, longest {elapsed(max(seconds))}"
+
+
+def _last_day(timings: Sequence[Timing]) -> list[Field]:
+    waits = [x.started_at - x.created_at for x in timings if x.started_at]
+    runs = [x.ended_at - x.started_at for x in timings if x.started_at and x.ended_at]
+    causes = Counter(x.cause or "unknown" for x in timings if x.ending == "failed")
+    failures = [f"{count} × {cause.replace('_', ' ')}" for cause, count in causes.most_common()]
+    times = _spread("Waiting", waits), _spread("Running", runs)
+    return [
+        ("Last day", lines(counted(len(timings), "run"), *times)),
+        ("Failures by cause", lines(*failures) or "None"),
+    ]
+
+
+def status_card(status: Status) -> Card:
+    rules, states = status.rules, Counter(run.state for run in status.unfinished)
+    api = "❌ does not answer" if status.api_ms is None else f"answers in {status.api_ms:.0f} ms"
+    paused = rules.pause_reason is not None
+    text = lines(
+        f"**Popcorn API:** {api}",
+        f"**Queue:** {states['waiting']} waiting, {states['running']} running",
+        f"**Disk:** {byte_size(status.stored_bytes)} stored, {byte_size(status.free_bytes)} free",
+        f"**Quota:** {f'{rules.quota} runs an hour' if rules.quota else 'none'}",
+        f"⏸️ **Paused.** {escape(rules.pause_reason or '')}" if paused else None,
+    )
+    channels = [
+        joined(f"<#{x.channel_id}> {escape(x.purpose, 80)}", x.problem and f"⚠️ {x.problem}")
+        for x in sorted(status.channels, key=lambda channel: channel.problem is None)
+    ]
+    troubled = paused or status.api_ms is None or any(x.problem for x in status.channels)
+    fields = [*_last_day(status.last_day), ("Channels", lines(*channels))]
+    gone = any(channel.gone for channel in status.channels)
+    return card(
+        embed("Status of this server", text, fields, colour=WARNING if troubled else GOOD),
+        rows=[[Button("Remove the channels that are gone", action(Act.DROP_GONE))]] if gone else [],
+    )
+
+
+def day_plot(timings: Sequence[Timing]) -> Day:
+    plot, now = Day(done=[0] * _HOURS, failed=[0] * _HOURS), time.time()
+    for timing in timings:
+        hours_ago = min(max(0, int((now - timing.created_at) // 3600)), _HOURS - 1)
+        (plot.failed if timing.ending == "failed" else plot.done)[-1 - hours_ago] += 1
+    return plot
+
+
+def confirmation(question: str, act: Act, *arguments: object) -> Card:
+    confirm = Button("Confirm", action(act, *arguments), discord.ButtonStyle.danger)
+    return card(content=question, rows=[[confirm, DISMISS]])
+
+
+def _remarks(remarks: Sequence[SyncRemark]) -> str:
+    """Those with one reason share a line, and the commonest reason comes last."""
+    names: dict[str, list[str]] = {}
+    for remark in remarks:
+        names.setdefault(remark.reason or remark.error, []).append(remark.name)
+    ordered = sorted(names.items(), key=lambda group: len(group[1]))
+    return lines(*(f"{escape(', '.join(x), 250)}: {escape(why, 250)}" for why, x in ordered))
+
+
+def sync_card(report: SyncReport, *, forced: bool) -> Card:
+    fields = [
+        (f"Created ({len(report.created)})", escape(", ".join(report.created), 700) or "None"),
+        (f"Updated ({len(report.updated)})", escape(", ".join(report.updated), 700) or "None"),
+        (f"Skipped ({len(report.skipped)})", _remarks(report.skipped) or "None"),
+        (f"Failed ({len(report.errors)})", _remarks(report.errors) or "None"),
+    ]
+    hint = "A task whose evaluator or benchmarks changed is skipped unless you set `force`."
+    colour = BAD if report.errors else GOOD
+    reply = card(embed("Sync", "" if forced else hint, fields, colour=colour))
+    if sum(len(value) for _, value in fields) < _SHORT_SYNC:
+        return reply
+    return reply.with_files(Attachment("sync.json", report.model_dump_json(indent=2).encode()))
+
+
+def _readable(value: object) -> object:
+    """The service gives a duration as ISO 8601 does, such as PT2M10S."""
+    if isinstance(value, str) and value.lstrip("-").startswith("P"):
+        with contextlib.suppress(ValueError):
+            seconds = TypeAdapter(timedelta).validate_python(value).total_seconds()
+            return f"−{elapsed(-seconds)}" if seconds < 0 else elapsed(seconds)
+    return value
+
+
+def stats_card(stats: Mapping[str, object]) -> Card:
+    """The service names a runner's figures NAME.RUNNER."""
+    groups: dict[str, list[str]] = {"": []}
+    for key, value in stats.items():
+        name, _, runner = key.partition(".")
+        row = f"{name.removeprefix('num_').replace('_', ' ')}: {_readable(value)}"
+        groups.setdefault(runner, []).append(one_line(row, 60))
+    fields = [
+        (escape(runner, 40) or "In all", block(rows)) for runner, rows in groups.items() if rows
+    ]
+    return card(embed("Popcorn service", "" if fields else "It has no statistics yet.", fields))

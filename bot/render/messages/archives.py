@@ -1,0 +1,34 @@
+"""File names, and words about a report zip that does not simply fit in a message."""
+
+from pathlib import PurePosixPath
+
+from bot.models.outcomes import ShapeResult
+from bot.models.runs import Run
+from bot.popcorn.source import safe_stem
+from bot.render.plain.text import code, lines
+from bot.units import byte_size
+
+EXPIRED = "The files of this run are no longer kept. Its numbers are kept."
+RECOMPRESSED = "The zip is packed with LZMA to fit. Open it with 7-Zip or `python -m zipfile -e`."
+
+
+def file_name(run: Run, shape: ShapeResult | None, suffix: str, position: int = 0) -> str:
+    stem = safe_stem(PurePosixPath(run.request.file_name).stem) or "kernel"
+    which = "" if shape is None else f"-shape{position if shape.index is None else shape.index}"
+    return f"{stem}-run{run.number}{which}{suffix}"
+
+
+def part_name(name: str, number: int) -> str:
+    return f"{name}.{number:03}"
+
+
+def part_text(name: str, number: int, count: int, *, recompressed: bool) -> str:
+    text = f"{code(name)}, part {number} of {count}."
+    if number > 1:
+        return text
+    joining = f"Join the parts with `cat {name}.0* > {name}`, or open the first in 7-Zip."
+    return lines(f"{text} {joining}", RECOMPRESSED if recompressed else None)
+
+
+def too_large_text(size: int) -> str:
+    return f"The zip ({byte_size(size)}) is too large for Discord, even in parts. Capture less."

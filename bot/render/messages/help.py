@@ -1,0 +1,50 @@
+"""/help: the way to a first profile, and what each finding and stall means."""
+
+from bot.analysis.kinds import KINDS
+from bot.analysis.stalls import STALLS
+from bot.render.messages.actions import Act
+from bot.render.messages.cards import Button, Card, action
+from bot.render.messages.embeds import card, embed
+from bot.render.plain.text import lines
+
+_TOPICS = {"start": "Start", "findings": "Findings", "stalls": "Stall reasons"}
+_FIRST_PROFILE = lines(
+    "**1.** `/link` connects your Popcorn account, once.",
+    "**2.** `/profile` takes your kernel: the file that you would submit. Pick a `leaderboard`, "
+    "unless the file names one. One `shape` is quicker than all. Agree to the **probe**, and "
+    "you get the GPU time of each line of your Python; most leaderboards need it.",
+    "**3.** You are pinged in a private thread with what to fix, the tables and the report.",
+    "**4.** Fix it, press **New version**, and see whether that helped.",
+)
+_MORE = [
+    (
+        "Compete",
+        "`/submit` tests, benchmarks or ranks a file. `/leaderboard` has the list, the shapes and "
+        "the standings.",
+    ),
+    (
+        "Your runs",
+        "`/runs` lists them, `/compare` sets two side by side, and `/cancel` stops one. `/analyze` "
+        "reads a file from ncu, Nsight Systems or rocprofv3, with no link.",
+    ),
+    (
+        "Your data",
+        "People with Manage Threads can read your thread; `/delivery` switches to DMs. `/unlink` "
+        "forgets your id, and `/forget` deletes everything.",
+    ),
+]
+
+
+def help_card(topic: str = "start") -> Card:
+    if topic == "findings":
+        said = "A result names at most three, by how much of the time each costs."
+        body = embed("Findings", said, [(kind.title, kind.meaning) for kind in KINDS.values()])
+    elif topic == "stalls":
+        said = "Warp State counts the cycles that a warp spends in each state, per instruction."
+        body = embed("Stall reasons", said, STALLS.items())
+    else:
+        body = embed("Your first profile", _FIRST_PROFILE, _MORE)
+    buttons = [
+        Button(x, action(Act.HELP, key), disabled=key == topic) for key, x in _TOPICS.items()
+    ]
+    return card(body, rows=[buttons])

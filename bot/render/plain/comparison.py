@@ -1,0 +1,31 @@
+"""Plain words about a comparison, for Discord and the terminal alike."""
+
+from bot.analysis.models import Comparison, KernelChange
+from bot.render.plain.tables import short_label
+from bot.reports.ncu.tables import TITLES
+from bot.units import duration
+
+
+def moved_rows(comparison: Comparison, most: int | None = None) -> list[tuple[str, list[str]]]:
+    """Each table's title, and its rows that moved."""
+    tables = []
+    for key, title in TITLES.items():
+        if rows := [row for row in comparison.rows if row.table == key][:most]:
+            labels = [short_label(row.label)[:18] for row in rows]
+            width = max(map(len, labels))
+            text = [
+                f"{label:<{width}} {row.before:6.2f} → {row.after:6.2f}"
+                for label, row in zip(labels, rows, strict=True)
+            ]
+            tables.append((title, text))
+    return tables
+
+
+def kernel_change(change: KernelChange) -> tuple[list[str], str]:
+    """Its name, or its old and new name, and what became of its time."""
+    names = list(dict.fromkeys(filter(None, (change.before_name, change.after_name))))
+    if change.before_name is None:
+        return names, f"new, {duration(change.after_ns)}"
+    if change.after_name is None:
+        return names, f"gone, was {duration(change.before_ns)}"
+    return names, f"{duration(change.before_ns)} → {duration(change.after_ns)}"

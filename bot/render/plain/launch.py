@@ -1,0 +1,109 @@
+"""Plain words about a launch and its capture, for Discord and the terminal alike."""
+
+from collections.abc import Iterable
+
+from bot.analysis.kinds import KINDS
+from bot.analysis.models import Analysis, Finding, Glance, HotLine, Kernel
+from bot.render.plain.text import joined
+from bot.reports.models import Dimensions, Total
+from bot.units import byte_size, counted, duration, percent, three_digits
+
+DISCORD_OPTIONS, NCU_OPTIONS = ("kernel", "launches"), ("--kernel-name", "--launch-count")
+NO_BENCHMARK = "under the profiler (not a benchmark time)"
+
+
+def finding_title(finding: Finding) -> str:
+    kind = KINDS.get(finding.kind)
+    return kind.title if kind else finding.kind.replace("_", " ").capitalize()
+
+
+def finding_heading(finding: Finding) -> str:
+    """A limit's share is how busy its unit is, which its evidence says, and not a cost."""
+    kind, cost = KINDS.get(finding.kind), None
+    if finding.share and not (kind and kind.is_limit):
+        cost = f"estimated saving {percent(finding.share)}"
+    return joined(finding_title(finding), cost)
+
+
+def line_place(line: HotLine) -> str:
+    return f"{line.file}:{line.line}" if line.file else "SASS"
+
+
+def _dimensions(sizes: Dimensions) -> str:
+    shown = list(sizes)
+    while len(shown) > 1 and shown[-1] == 1:
+        shown.pop()
+    return "×".join(map(str, shown))
+
+
+def glance_lines(glance: Glance) -> list[str]:
+    def given(template: str, value: float | None) -> str | None:
+        return None if value is None else template.format(value)
+
+    occupancy = joined(
+        given("{:.0f}% achieved", glance.achieved_occupancy),
+        given("{:.0f}% theoretical", glance.theoretical_occupancy),
+        by=", ",
+    )
+    shared, dram = glance.shared_bytes, glance.dram_gb_per_s
+    rows = [
+        joined(
+            glance.grid and f"grid {_dimensions(glance.grid)}",
+            glance.block and f"block {_dimensions(glance.block)}",
+            given("{:,.2f} waves", glance.waves),
+        ),
+        joined(
+            given("{} registers", glance.registers),
+            None if shared is None else f"{byte_size(shared) if shared else 'no'} shared memory",
+        ),
+        occupancy and f"occupancy {occupancy}",
+        joined(
+            None if dram is None else f"DRAM {three_digits(dram)} GB/s",
+            given("L1 hits {:.0f}%", glance.l1_hit_rate),
+            given("L2 hits {:.0f}%", glance.l2_hit_rate),
+        ),
+    ]
+    return [row for row in rows if row]
+
+
+def total_figures(total: Total, whole_ns: float | None) -> str:
+    """Such as "424 µs (77%) · 8 × 53.0 µs"."""
+    if total.total_ns is None:
+        return joined(counted(total.launches, "launch", "launches"), "time not measured")
+    share = f" ({percent(total.total_ns / whole_ns)})" if whole_ns else ""
+    replayed = "replayed" if total.replayed == total.launches else f"{total.replayed:,} replayed"
+    return joined(
+        duration(total.total_ns) + share,
+        f"{total.launches:,} × {duration(total.total_ns / max(1, total.launches))}",
+        byte_size(total.bytes) if total.bytes else None,
+        f"{replayed} in a graph" if total.replayed else None,
+    )
+
+
+def name_of(total: Total) -> str:
+    return total.short_name if isinstance(total, Kernel) else total.name
+
+
+def limit_warning(analysis: Analysis, options: tuple[str, str] | None) -> str | None:
+    """`options` name the filter and the limit, where the member can set them."""
+    if not analysis.hit_launch_limit or analysis.launch_limit is None:
+        return None
+    if analysis.probe and analysis.probe.aimed:  # its coverage says what is missing
+        return None
+    limit = counted(analysis.launch_limit, "launch", "launches")
+    advice = " Filter with `{}`, or raise `{}`.".format(*options) if options else ""
+    return f"The capture stopped at its limit of {limit}, so later ones may be missing.{advice}"
+
+
+def profiler_name(analysis: Analysis) -> str:
+    # An analysis that the first release stored has only its format.
+    stored = {"nsys": "Nsight Systems", "rocprof": "rocPROF"}.get(analysis.format, "Nsight Compute")
+    return joined(analysis.profiler or stored, analysis.profiler_version, by=" ")
+
+
+def time_basis(analyses: Iterable[Analysis | None]) -> str:
+    """What the times of these captures are the sum of."""
+    by_line = [bool(analysis.call_ns) for analysis in analyses if analysis]
+    if not any(by_line):
+        return "the captured launches"
+    return "the call's lines" if all(by_line) else "the call's lines, or else the captured launches"

@@ -1,0 +1,117 @@
+"""The same result as plain text, for `popcorn-bot report`."""
+
+import textwrap
+from collections.abc import Iterator
+
+from bot.analysis.models import Analysis, Comparison, LaunchAnalysis
+from bot.render.plain import line_times, timeline
+from bot.render.plain.comparison import kernel_change, moved_rows
+from bot.render.plain.launch import (
+    NCU_OPTIONS,
+    NO_BENCHMARK,
+    finding_heading,
+    finding_title,
+    glance_lines,
+    limit_warning,
+    line_place,
+    name_of,
+    profiler_name,
+    total_figures,
+)
+from bot.render.plain.tables import tables_of
+from bot.render.plain.text import joined, one_line, printable
+from bot.units import duration, percent
+
+_WIDTH, _TOTALS = 100, 20
+
+
+def warnings_of(analysis: Analysis) -> list[str]:
+    wrong = "The evaluator rejected this kernel's output." if analysis.passed is False else None
+    every = [
+        wrong,
+        line_times.fallback_warning(analysis),
+        limit_warning(analysis, NCU_OPTIONS),
+        *analysis.warnings,
+    ]
+    return [warning for warning in every if warning]
+
+
+def analysis_text(analysis: Analysis, launches: list[int]) -> str:
+    shape = None if analysis.shape is None else f"shape {analysis.shape}"
+    out = [joined(shape, analysis.label, analysis.device, profiler_name(analysis))]
+    out += [_wrapped(f"Warning: {warning}") for warning in warnings_of(analysis)]
+    if analysis.timeline:
+        out += ["", timeline.headline(analysis, analysis.timeline)]
+        out += timeline.idle_lines(analysis.timeline)
+        for section in timeline.sections(analysis, analysis.timeline):
+            out += _totals(section)
+    elif analysis.lines:
+        out += _section(f"{line_times.TITLE} (from the probe)", list(_timed_lines(analysis)))
+    elif len(analysis.launches) > 1:
+        out += _totals(("Kernels by total time", analysis.kernels, analysis.total_ns))
+    for index in launches:
+        out += _launch(analysis.launches[index], f"Launch {index + 1} of {len(analysis.launches)}")
+    return printable("\n".join(out))
+
+
+def comparison_text(comparison: Comparison) -> str:
+    out = ["", f"Against the baseline: {comparison.headline}", *map(_wrapped, comparison.caveats)]
+    out += [f"  Finding gone: {finding_title(x)}" for x in comparison.findings_gone]
+    out += [f"  New finding: {finding_title(x)}" for x in comparison.findings_new]
+    for names, times in map(kernel_change, comparison.kernels[:_TOTALS]):
+        out.append(f"  {' → '.join(names)}: {times}")
+    for title, rows in moved_rows(comparison):
+        out += _section(f"{title}: rows that moved", rows)
+    return printable("\n".join(out))
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(
+        text, _WIDTH, initial_indent=indent, subsequent_indent="  ", break_on_hyphens=False
+    )
+
+
+def _section(title: str, rows: list[str]) -> list[str]:
+    return ["", title, *(f"  {row}" for row in rows)] if rows else []
+
+
+def _totals(section: timeline.Section) -> list[str]:
+    title, totals, whole_ns = section
+    names = [one_line(name_of(total), 48) for total in totals[:_TOTALS]]
+    width = max(map(len, names))
+    rows = [
+        f"{name:<{width}}  {total_figures(total, whole_ns)}"
+        for name, total in zip(names, totals, strict=False)
+    ]
+    if (more := len(totals) - _TOTALS) > 0:
+        rows.append(f"… and {more:,} more, in --json")
+    return _section(title, rows)
+
+
+def _timed_lines(analysis: Analysis) -> Iterator[str]:
+    for line in line_times.telling_lines(analysis, _TOTALS):
+        yield f"line {line.line}: {line_times.line_figures(line)}"
+        yield f"  {one_line(line.text, _WIDTH - 4)}"
+        yield from (f"    {name}" for name in line.kernels or [line_times.without_kernels(line)])
+    yield line_times.coverage_text(analysis, "launches")
+
+
+def _launch(launch: LaunchAnalysis, place: str) -> Iterator[str]:
+    time = f"{duration(launch.duration_ns)} {NO_BENCHMARK}"
+    yield ""
+    line = f"line {launch.line}" if launch.line else None
+    yield joined(
+        place, launch.short_name, line, time if launch.duration_ns else "time not measured"
+    )
+    yield _wrapped(launch.verdict)
+    for finding in launch.findings:
+        yield from ("", finding_heading(finding))
+        yield from (_wrapped(text, "  ") for text in (finding.evidence, finding.advice))
+    hot = [
+        joined(line_place(x), percent(x.share), x.stall, one_line(x.text, 70), by="  ")
+        for x in launch.hot_lines
+    ]
+    yield from _section("Hot lines", hot + [x for x in [launch.hot_lines_note] if x])
+    yield from _section("At a glance", glance_lines(launch.glance))
+    for table in tables_of(launch.tables):
+        yield from _section(f"{table.title} ({table.unit})", table.lines())

@@ -1,0 +1,1 @@
+"""Nsight Compute's report and its text and CSV exports."""

@@ -1,0 +1,174 @@
+"""Reads the numbers of printed launches, with one decimal mark for the whole file."""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+
+from bot.reports import limits
+from bot.reports.models import Format, Launch, Report, Rows, Tables, UnreadableFile
+from bot.reports.ncu.labels import USED_METRICS, TableName, apply_stand_ins
+from bot.reports.ncu.printed import CAPABILITY_PARTS, WANTED, Cell, PrintedLaunch
+from bot.reports.ncu.tables import DURATION, THROUGHPUT, by_falling_value, tables_from_metrics
+from bot.reports.numbers import Mark, is_time_unit, parse_number, power_of_ten, readings
+from bot.reports.text import UNNAMED_KERNEL, clipped, quoted
+
+NO_LAUNCHES = (
+    "ncu printed no kernel launches here. Check its errors and its kernel filter; "
+    "if it was run with -o, send the .ncu-rep that it wrote."
+)
+_CUT_SHORT = "The text stops in the middle of a table, so some rows or launches may be missing."
+_EXPORT_AGAIN = "Send the .ncu-rep, or print it again with LC_ALL=C and send that unchanged."
+_WHOLE_NUMBERS = (".sum", ".max", "_size", "_count")
+# ncu prints its derived metrics in this way whatever the locale.
+_UNLOCALISED = re.compile(r"-?\d+\.\d{6}")
+_IMPOSSIBLE_PERCENT = 1_000
+
+
+def _unreadable(cell: Cell, problem: str) -> UnreadableFile:
+    return UnreadableFile(
+        f"The value {quoted(cell.text)} of {quoted(cell.label)} {problem}.", f"{_EXPORT_AGAIN}"
+    )
+
+
+def _decimal_mark(launches: Iterable[PrintedLaunch]) -> Mark:
+    """The first number that reads only one way decides; failing that, a count such as 1,024."""
+    doubtful: Cell | None = None
+    by_counts: set[Mark] = set()
+    for launch in launches:
+        for name, cell in launch.metrics.items():
+            values = {} if cell.text.isdecimal() else readings(cell.text)
+            if _UNLOCALISED.fullmatch(cell.text):
+                continue
+            if len(values) == 1:
+                return next(iter(values))
+            if len(set(values.values())) == 2:
+                doubtful = doubtful or cell
+                if name.endswith(_WHOLE_NUMBERS) and not power_of_ten(cell.unit):
+                    by_counts.add("." if "," in cell.text else ",")
+    if doubtful and len(by_counts) != 1:
+        raise _unreadable(
+            doubtful, "is ambiguous: nothing shows whether it has decimals or grouped thousands"
+        )
+    return by_counts.pop() if by_counts else "."
+
+
+def _value(cell: Cell, mark: Mark) -> float:
+    """In base units, or NaN where ncu printed "n/a", "nan" or a word."""
+    text = cell.text.removesuffix("%").rstrip() if cell.unit == "%" else cell.text
+    if (number := parse_number(text, "." if _UNLOCALISED.fullmatch(text) else mark)) is not None:
+        return float(number.scaleb(power_of_ten(cell.unit)))
+    if readings(text):
+        raise _unreadable(cell, "has another decimal mark than the numbers before it")
+    if cell.unit and any(map(str.isdigit, text)):
+        raise _unreadable(cell, "is not a number")
+    return math.nan
+
+
+def _measured(value: float | None) -> float | None:
+    return None if value is None or math.isnan(value) else value
+
+
+class _Figures:
+    def __init__(self, printed: PrintedLaunch, mark: Mark) -> None:
+        self._printed, self._mark = printed, mark
+
+    def _lookup(self, name: str) -> float | None:
+        cell = self._printed.metrics.get(name)
+        return None if cell is None else _value(cell, self._mark)
+
+    def _check_throughput(self) -> None:
+        """A spreadsheet in another locale takes the decimals of 44.982003 for thousands."""
+        for name in THROUGHPUT.values():
+            if (self._lookup(name) or 0) >= _IMPOSSIBLE_PERCENT:
+                raise _unreadable(self._printed.metrics[name], "has lost its decimal mark")
+
+    def _duration(self) -> float | None:
+        duration = _measured(self._lookup(DURATION))
+        if duration is not None and not is_time_unit(self._printed.metrics[DURATION].unit):
+            raise _unreadable(self._printed.metrics[DURATION], "has no known unit of time")
+        return duration
+
+    def _capability(self) -> str | None:
+        major, minor = (_measured(self._lookup(name)) for name in CAPABILITY_PARTS)
+        return None if major is None or minor is None else f"{major:.0f}.{minor:.0f}"
+
+    def _printed_table(self, name: TableName) -> Rows:
+        cells = self._printed.tables.get(name, {})
+        return by_falling_value(
+            {label: _measured(_value(cell, self._mark)) for label, cell in cells.items()}
+        )
+
+    def launch(self) -> Launch:
+        """Without the metrics and rules, which most launches of a long file do not keep."""
+        printed = self._printed
+        self._check_throughput()
+        compute_capability = printed.compute_capability or self._capability()
+        derived = tables_from_metrics(self._lookup, compute_capability)
+        return Launch(
+            name=clipped(printed.name) or UNNAMED_KERNEL,
+            duration_ns=self._duration(),
+            device=printed.device,
+            compute_capability=compute_capability,
+            grid=printed.grid,
+            block=printed.block,
+            tables=Tables(
+                throughput=derived.throughput,
+                pipes=self._printed_table("pipes") or derived.pipes,
+                warp_state=self._printed_table("warp_state") or derived.warp_state,
+            ),
+        )
+
+    def add_details(self, launch: Launch) -> None:
+        cells = self._printed.metrics.items()
+        values = {name: _value(cell, self._mark) for name, cell in cells if name in WANTED}
+        apply_stand_ins(values)
+        launch.metrics = {
+            name: value
+            for name, value in values.items()
+            if name in USED_METRICS and not math.isnan(value)
+        }
+        launch.rules = self._printed.rules
+
+
+def _launches(printed_launches: Iterable[PrintedLaunch], mark: Mark) -> tuple[list[Launch], bool]:
+    """The launches, and whether the last was cut short."""
+    launches: list[Launch] = []
+    longest_late: dict[str, tuple[Launch, _Figures]] = {}
+    is_cut_short = False
+    for printed in printed_launches:
+        figures, is_cut_short = _Figures(printed, mark), printed.is_cut_short
+        launches.append(launch := figures.launch())
+        if len(launches) <= limits.MAX_DETAILED_LAUNCHES:
+            figures.add_details(launch)
+        elif launch.name in longest_late:
+            if (launch.duration_ns or 0) > (longest_late[launch.name][0].duration_ns or 0):
+                longest_late[launch.name] = launch, figures
+        elif len(longest_late) < limits.MAX_DETAILED_KERNELS:
+            longest_late[launch.name] = launch, figures
+    for launch, figures in longest_late.values():
+        figures.add_details(launch)
+    return launches, is_cut_short
+
+
+def report_from(file_format: Format, parse: Callable[[], Iterator[PrintedLaunch]]) -> Report:
+    """`parse` starts from the top each time; the search for the decimal mark stops early."""
+    most = limits.MAX_PRINTED_LAUNCHES
+    mark = _decimal_mark(islice(parse(), most))
+    printed = parse()
+    launches, is_cut_short = _launches(islice(printed, most), mark)
+    warnings = [_CUT_SHORT] if is_cut_short else []
+    if not launches:
+        warnings.append(NO_LAUNCHES)
+    if next(printed, None):
+        warnings.append(
+            f"Only the first {most:,} launches were read, so the totals leave out the rest. "
+            "Narrow the capture with ncu's --kernel-name or --launch-count."
+        )
+    if len(launches) > limits.MAX_DETAILED_LAUNCHES:
+        warnings.append(
+            f"After the first {limits.MAX_DETAILED_LAUNCHES} launches, only a kernel's longest "
+            "launch is read in full; the others keep their duration and tables."
+        )
+    device = next((launch.device for launch in launches if launch.device), None)
+    return Report(format=file_format, launches=launches, device=device, warnings=warnings)

@@ -1,0 +1,1 @@
+"""Traces from Nsight Systems and rocPROF."""

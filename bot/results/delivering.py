@@ -1,0 +1,71 @@
+"""Gets an ended run to its member: by thread, else by DM, else it waits in /runs."""
+
+import logging
+
+import discord
+
+from bot.delivery.errors import Undeliverable
+from bot.delivery.outbox import Outbox
+from bot.delivery.places import Mailbox
+from bot.delivery.routes import Routes
+from bot.errors import is_storage_fault
+from bot.jobs.execution import BOT_FAULT
+from bot.jobs.job import Job
+from bot.models.outcomes import Outcome
+from bot.models.runs import Run, State
+from bot.render.messages.failure import failure_card
+from bot.results.presenter import Presenter
+from bot.store.files import PROBED_SOURCE, SOURCE
+from bot.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class ResultDelivery:
+    def __init__(
+        self,
+        client: discord.Client,
+        store: Store,
+        outbox: Outbox,
+        routes: Routes,
+        presenter: Presenter,
+    ) -> None:
+        self._client, self._store, self._outbox = client, store, outbox
+        self._routes, self._presenter = routes, presenter
+
+    async def prepare(self, run: Run) -> None:
+        await self._routes.prepare(run.origin)
+
+    async def deliver(self, job: Job, outcome: Outcome | None) -> str | None:
+        """Returns its link, and is safe to repeat. Without `outcome`, the stored one is used."""
+        run, link = job.run, None
+        outcome = outcome or await self._store.outcomes.get(run.number) or Outcome()
+        if run.state == "delivering":
+            route, member_id = self._routes.private(run.origin), run.origin.member_id
+            mailbox = Mailbox(
+                self._client, self._outbox, route, run=run.number, purpose="result", ping=member_id
+            )
+            state = await self._show(mailbox, run, outcome)
+            if state == "closed" and mailbox.first:
+                link = self._outbox.link_to(mailbox.first)
+        else:
+            state = run.state
+        await self._store.files.keep_only(run.folder, {SOURCE, PROBED_SOURCE, *outcome.files})
+        await self._store.runs.set_state(run, state)
+        return link
+
+    async def _show(self, mailbox: Mailbox, run: Run, outcome: Outcome) -> State:
+        try:
+            try:
+                await self._presenter.show(mailbox, run, outcome)
+            except Undeliverable:
+                raise
+            except Exception as error:
+                if is_storage_fault(error):
+                    raise
+                log.exception("A result could not be shown")
+                await mailbox.post("fault", failure_card(run, outcome, BOT_FAULT))
+        except Undeliverable as error:
+            log.warning("The result waits in /runs, since %s", error)
+            return "parked"
+        return "closed"

@@ -1,0 +1,109 @@
+"""A member's own runs: finding, cancelling and comparing them."""
+
+from typing import NamedTuple
+
+from bot.analysis.compare import compare, counterpart
+from bot.analysis.models import Analysis, Comparison
+from bot.errors import MemberError
+from bot.jobs.scheduler import Scheduler
+from bot.models.causes import Cause
+from bot.models.outcomes import Failure, Outcome, ShapeResult
+from bot.models.runs import Listed, Run
+from bot.render.messages.actions import Page
+from bot.render.messages.cards import Card
+from bot.render.messages.runs import ROWS, runs_card
+from bot.store.store import Store
+
+_CANCELLED = Failure(cause=Cause.CANCELLED, title="You cancelled it", advice="")
+_RECENT_RUNS = 12  # how far back /compare looks by itself
+
+Ended = tuple[Run, Outcome]
+
+
+class Pair(NamedTuple):
+    shape: ShapeResult  # of the later run
+    before: Analysis
+    after: Analysis
+    comparison: Comparison
+
+
+Compared = tuple[Run, Run, list[Pair]]  # the pair to show in full comes first
+
+
+class History:
+    def __init__(self, store: Store, jobs: Scheduler) -> None:
+        self._store, self._jobs = store, jobs
+
+    async def own(self, member_id: int, number: int) -> Run:
+        run = await self._store.runs.get(number)
+        if run is None or run.origin.member_id != member_id:
+            raise MemberError(f"You have no run {number}. /runs lists yours.")
+        return run
+
+    async def ended(self, member_id: int, number: int) -> Ended:
+        run = await self.own(member_id, number)
+        if (outcome := await self._store.outcomes.get(number)) is None:
+            raise MemberError(f"Run {number} has no result yet. You will be pinged with it.")
+        return run, outcome
+
+    async def latest(self, member_id: int, count: int) -> list[Listed]:
+        return await self._store.runs.page_of(member_id, 0, count)
+
+    async def page(self, member_id: int, number: int) -> Card:
+        runs = self._store.runs
+        page = Page(number, total := await runs.count_of(member_id), ROWS)
+        return runs_card(await runs.page_of(member_id, page.start, page.size), page, total)
+
+    async def cancel(self, member_id: int, number: int | None) -> Run:
+        if number is None:
+            if not (unended := self._jobs.unended_of(member_id)):
+                raise MemberError("You have no unfinished run.")
+            number = unended[-1].run.number
+        await self.own(member_id, number)
+        job = self._jobs.job(number)
+        if not job or not await self._jobs.cancel(job, _CANCELLED, tell=False):
+            raise MemberError(f"Run {number} has already ended. `/runs run:{number}` shows it.")
+        return job.run
+
+    async def compare(
+        self, member_id: int, before: int | None, after: int | None, position: int | None = None
+    ) -> Compared:
+        """What is left out becomes the latest run that can be compared."""
+        loaded = {x: await self.ended(member_id, x) for x in (before, after) if x is not None}
+        if loaded and before == after:
+            raise MemberError("That is one run twice. Name two different ones.")
+        recent = await self._store.outcomes.measured_runs(member_id, _RECENT_RUNS, below=after)
+        first_miss = None
+        for later in [after] if after else [x for x in recent if x > (before or 0)]:
+            for earlier in [before] if before else [x for x in recent if x < later]:
+                for number in {earlier, later} - set(loaded):
+                    loaded[number] = await self.ended(member_id, number)
+                try:
+                    return _compared(loaded[earlier], loaded[later], position)
+                except MemberError as miss:
+                    first_miss = first_miss or miss
+        raise first_miss or MemberError(
+            "Comparing takes two runs with a profile, an earlier and a later. Profile another."
+        )
+
+
+def _compared(before: Ended, after: Ended, position: int | None) -> Compared:
+    (old_run, old), (new_run, new) = before, after
+    both = f"Runs {old_run.number} and {new_run.number}"
+    for run, outcome in (before, after):
+        if not any(shape.total_ns for shape in outcome.shapes):
+            raise MemberError(f"Run {run.number} has no timed profile, so it cannot be compared.")
+    boards = old_run.request.leaderboard, new_run.request.leaderboard
+    if all(boards) and boards[0] != boards[1]:
+        raise MemberError(f"{both} cannot be compared: they are of different leaderboards.")
+    leading = new.slowest if position is None else position
+    measured = [shape.analysis for shape in old.shapes if shape.analysis]
+    pairs = []
+    for place, shape in sorted(enumerate(new.shapes), key=lambda each: each[0] != leading):
+        if later := shape.analysis:
+            earlier = counterpart(later, place, measured)
+            pairs.append(Pair(shape, earlier, later, compare(earlier, later)))
+    wanted = pairs if position is None else pairs[:1]
+    if not any(pair.comparison.outcome != "incomparable" for pair in wanted):
+        raise MemberError(f"{both}. {pairs[0].comparison.headline}")
+    return old_run, new_run, [pair for pair in pairs if pair.comparison.outcome != "incomparable"]

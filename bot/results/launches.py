@@ -1,0 +1,50 @@
+"""Looking into one launch of a result: the launch menu, and Details."""
+
+from bot.admission.server_rules import ServerRules
+from bot.analysis.models import Analysis
+from bot.models.outcomes import Outcome
+from bot.models.runs import Run
+from bot.render.charts.plots import Roofs, analysis_plot
+from bot.render.messages.cards import Card
+from bot.render.messages.details import details_cards
+from bot.render.messages.result import shape_card
+from bot.runners.reading import ReportReader
+from bot.store.files import SOURCE
+from bot.store.store import Store
+from bot.workers.pool import Workers
+
+
+class Launches:
+    def __init__(
+        self, store: Store, workers: Workers, reader: ReportReader, rules: ServerRules
+    ) -> None:
+        self._store, self._workers, self._reader, self._rules = store, workers, reader, rules
+
+    async def card(self, run: Run, outcome: Outcome, position: int, launch: int) -> Card:
+        """The shape's message, showing this launch."""
+        analysis = await self.detailed(run, outcome, position, launch)
+        chart = await self._workers.chart(analysis_plot(analysis, launch))
+        return shape_card(run, outcome, position, launch).with_chart(chart)
+
+    async def details(
+        self, run: Run, outcome: Outcome, position: int, launch: int
+    ) -> tuple[Card, Card]:
+        shown = (await self.detailed(run, outcome, position, launch)).launches[launch]
+        figures, advice = details_cards(run, outcome.shapes[position], shown)
+        plot = Roofs(roofline=shown.roofline) if shown.roofline else None
+        return figures.with_chart(await self._workers.chart(plot)), advice
+
+    async def detailed(self, run: Run, outcome: Outcome, position: int, launch: int) -> Analysis:
+        """Only the leading launch's instructions are read at first, since that takes the time."""
+        shape, uploaded = outcome.shapes[position], run.request.kind == "analyze"
+        path = self._store.kept_file(run, SOURCE if uploaded else shape.archive)
+        assert shape.analysis
+        if path and not shape.analysis.launches[launch].detailed:
+            if uploaded:  # that takes the worker which everyone's uploads wait for
+                await self._rules.check_start(run.origin)
+            only = position if uploaded else 0
+            (read,) = await self._reader.read(run, path, shape.launch_number(launch), only)
+            assert read.analysis
+            shape.analysis.launches[launch] = read.analysis.launches[launch]
+            await self._store.outcomes.update_shape(run.number, position, shape)
+        return shape.analysis

@@ -1,0 +1,100 @@
+"""Lays a run's outcome out as messages. The text goes first, and charts and files follow."""
+
+from dataclasses import dataclass, replace
+
+from bot.delivery.places import Place
+from bot.models.outcomes import Outcome, ShapeResult
+from bot.models.runs import Run
+from bot.render.charts.plots import Plot, analysis_plot, times_plot
+from bot.render.messages.archives import EXPIRED, file_name
+from bot.render.messages.cards import Attachment, Card
+from bot.render.messages.failure import failure_card
+from bot.render.messages.heading import shape_name
+from bot.render.messages.result import overview_card, shape_card
+from bot.render.messages.submission import submission_card
+from bot.results.archives import Archive, ArchiveSender
+from bot.store.store import Store
+from bot.workers.pool import Workers
+
+_MOST_BARS = 16
+_MOST_LOGS = 8
+
+
+@dataclass(frozen=True)
+class _Message:
+    name: str
+    card: Card
+    plot: Plot | None = None
+    logs: tuple[Attachment, ...] = ()
+    archive: Archive | None = None
+
+
+class Presenter:
+    def __init__(self, store: Store, workers: Workers, full_shapes: int) -> None:
+        self._store, self._workers, self._full_shapes = store, workers, full_shapes
+        self._archives = ArchiveSender(store.files, workers)
+
+    async def show(self, place: Place, run: Run, outcome: Outcome) -> None:
+        await self._post(place, self._messages(run, outcome, self._full_shapes))
+
+    async def show_again(self, place: Place, run: Run, outcome: Outcome) -> None:
+        """For /runs, where a result that neither a thread nor a DM took is then delivered."""
+        await self.show(place, run, outcome)
+        if run.state == "parked":
+            await self._store.runs.set_state(run, "closed")
+
+    async def show_shape(self, place: Place, run: Run, outcome: Outcome, position: int) -> None:
+        await self._post(place, [self._shape(run, outcome, position)])
+
+    async def show_to_friend(self, place: Place, run: Run, outcome: Outcome) -> None:
+        """Only the owner can use the controls, so every shape comes in full."""
+        messages = self._messages(run, outcome, len(outcome.shapes))
+        await self._post(place, [replace(x, card=replace(x.card, rows=())) for x in messages])
+
+    async def _post(self, place: Place, messages: list[_Message]) -> None:
+        for message in messages:
+            await place.post(message.name, message.card)
+        for message in messages:
+            charted = message.card.with_chart(await self._workers.chart(message.plot))
+            whole = charted.with_files(*message.logs)
+            await self._archives.amend(place, message.name, whole, message.archive)
+
+    def _messages(self, run: Run, outcome: Outcome, most_in_full: int) -> list[_Message]:
+        shapes, log = outcome.shapes, self._log(run, None, outcome.log)
+        if outcome.submission:
+            return [_Message("result", submission_card(run, outcome, outcome.submission), logs=log)]
+        if outcome.failure:
+            return [_Message("result", failure_card(run, outcome, outcome.failure), logs=log)]
+        if len(shapes) > 1 and (failure := shapes[0].failure) and _all_fail_alike(shapes):
+            logs = [x for shape in shapes[:_MOST_LOGS] for x in self._log(run, shape, shape.log)]
+            card = failure_card(run, outcome, failure, shapes)
+            return [_Message("result", card, logs=tuple(logs))]
+        positions = range(len(shapes)) if len(shapes) <= most_in_full else [outcome.slowest]
+        messages = [self._shape(run, outcome, position) for position in positions]
+        if len(shapes) > 1:
+            messages.insert(0, _Message("overview", overview_card(run, outcome), _times(shapes)))
+        return messages
+
+    def _shape(self, run: Run, outcome: Outcome, position: int) -> _Message:
+        shape, card = outcome.shapes[position], shape_card(run, outcome, position)
+        archive = None
+        if path := self._store.kept_file(run, shape.archive):
+            archive = Archive(file_name(run, shape, ".zip", position), path)
+        elif shape.archive:
+            card = replace(card, content=EXPIRED)
+        plot = analysis_plot(shape.analysis, shape.analysis.lead) if shape.analysis else None
+        return _Message(f"shape {position}", card, plot, self._log(run, shape, shape.log), archive)
+
+    def _log(self, run: Run, shape: ShapeResult | None, name: str | None) -> tuple[Attachment, ...]:
+        path = self._store.kept_file(run, name)
+        return (Attachment(file_name(run, shape, "-log.txt"), path),) if path else ()
+
+
+def _all_fail_alike(shapes: list[ShapeResult]) -> bool:
+    return all(shape.failure == shapes[0].failure and not shape.archive for shape in shapes)
+
+
+def _times(shapes: list[ShapeResult]) -> Plot | None:
+    """A chart helps where there are too many to show in full."""
+    times = [(shape_name(x).partition(" (")[0], x.total_ns) for x in shapes if x.total_ns]
+    return times_plot("Time by shape", times) if 3 < len(times) <= _MOST_BARS else None

@@ -1,0 +1,27 @@
+"""A file that the member profiled elsewhere."""
+
+from bot.errors import DiskFull, MemberError
+from bot.models.causes import Cause
+from bot.models.outcomes import Failure, Outcome
+from bot.runners.reading import ReportReader
+from bot.runners.runner import Assignment
+from bot.specs import shape_in
+from bot.store.files import SOURCE
+from bot.store.store import Store
+
+
+class Analyzer:
+    def __init__(self, store: Store, reader: ReportReader) -> None:
+        self._store, self._reader = store, reader
+
+    async def outcome(self, job: Assignment) -> Outcome:
+        try:
+            shapes = await self._reader.read(job.run, self._store.folder_of(job.run) / SOURCE)
+        except DiskFull:
+            raise
+        except MemberError as error:
+            title = "The file cannot be read"
+            return Outcome(failure=Failure(cause=Cause.UNREADABLE, title=title, advice=str(error)))
+        if len(shapes) == 1 and shapes[0].index is None and shapes[0].analysis:
+            shapes[0].index = shapes[0].analysis.shape = shape_in(job.run.request.file_name)
+        return Outcome(shapes=shapes)

@@ -1,0 +1,97 @@
+"""A profile on Brev: submit, poll, and download each shape's zip."""
+
+from functools import partial
+from pathlib import Path
+
+from bot.identity.links import Links
+from bot.logs import without_cli_ids
+from bot.models.causes import Cause
+from bot.models.outcomes import Failure, Outcome, RunFailed, ShapeResult
+from bot.models.runs import Run
+from bot.popcorn.brev import Artifact, Brev, BrevJob
+from bot.popcorn.errors import Refused
+from bot.popcorn.refusals import NO_BREV
+from bot.popcorn.transport import MAX_REPLY_BYTES
+from bot.runners.polling import poll
+from bot.runners.reading import ReportReader
+from bot.runners.runner import Assignment
+from bot.runners.uploading import Uploader
+from bot.specs import shape_in
+from bot.store.store import Store
+
+_JOB_SECONDS, _DOWNLOAD_POLLS = 2 * 3600, 60
+_ADVICE = "Run it again, or use provider:hosted."
+_TOO_LATE = Failure(
+    cause=Cause.TIMEOUT, title="Brev returned no result in two hours", advice=_ADVICE
+)
+_NO_DOWNLOAD = Failure(
+    cause=Cause.NO_DOWNLOAD, title="Brev made the profile, but its download fails", advice=_ADVICE
+)
+
+
+def _failure(job: BrevJob) -> Failure:
+    cause, title = {
+        "succeeded": (Cause.NO_RESULT, "Brev's job ended without a report"),
+        "timed_out": (Cause.TIMEOUT, "The run timed out on Brev"),
+    }.get(job.status, (Cause.BREV_FAILED, "The run failed on Brev"))
+    advice = "Brev sends no other log. /submit in test mode checks that the file runs."
+    excerpt = without_cli_ids(job.error[-1500:])
+    return Failure(cause=cause, title=title, advice=advice, excerpt=excerpt)
+
+
+class BrevProfiler:
+    def __init__(
+        self,
+        store: Store,
+        brev: Brev | None,
+        links: Links,
+        uploader: Uploader,
+        reading: ReportReader,
+        pause: float,
+    ) -> None:
+        self._store, self._configured, self._links = store, brev, links
+        self._uploader, self._reading, self._pause = uploader, reading, pause
+
+    @property
+    def _brev(self) -> Brev:
+        if self._configured is None:  # the setting was removed while the run waited
+            raise RunFailed(NO_BREV)
+        return self._configured
+
+    async def outcome(self, job: Assignment) -> Outcome:
+        run = job.run
+        while run.remote_id is None:
+            await self._brev.check_filters(run.request)
+            run.remote_id = await self._uploader.send_profile(job, self._brev.submit)
+        await self._store.runs.save_progress(run)
+        job.free_slot()  # Brev has its own queue, which is not to hold up hosted runs
+        ended = await poll(partial(self._ended, job), self._pause, _JOB_SECONDS, _TOO_LATE)
+        if ended.status != "succeeded" or not ended.artifacts:
+            raise RunFailed(_failure(ended))
+        shapes, room = [], MAX_REPLY_BYTES
+        for position, artifact in enumerate(ended.artifacts):
+            path = self._store.folder_of(run) / f"trace-{position}.zip"
+            indices = run.request.shape, shape_in(artifact.name), position
+            shape = ShapeResult(index=next(x for x in indices if x is not None))
+            fetch = partial(self._download, run, artifact, path, room)
+            try:
+                room -= await poll(fetch, self._pause, self._pause * _DOWNLOAD_POLLS, _NO_DOWNLOAD)
+            except RunFailed as error:  # the other shapes are still worth having
+                shape.failure = _NO_DOWNLOAD if isinstance(error, Refused) else error.failure
+            else:
+                shape.archive = path.name
+                await self._reading.fill_in(run, shape, None)
+            shapes.append(shape)
+        return Outcome(shapes=sorted(shapes, key=lambda shape: shape.index or 0))
+
+    async def _ended(self, job: Assignment) -> BrevJob | None:
+        cli_id = await self._links.cli_id(job.run.origin.member_id)
+        state = await self._brev.job(cli_id, job.run.remote_id or "")
+        position = None if state.finished else state.queue_position
+        job.say(f"Brev has it, at position {position} in its queue." if position else None)
+        return state if state.finished else None
+
+    async def _download(self, run: Run, artifact: Artifact, to: Path, limit: int) -> int:
+        cli_id = await self._links.cli_id(run.origin.member_id)
+        await self._brev.download(cli_id, artifact, to, limit)
+        return to.stat().st_size

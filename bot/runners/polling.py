@@ -1,0 +1,37 @@
+"""Asks a service again and again until it has an answer, through its passing faults."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+from typing import TypeVar
+
+from bot.models.outcomes import Failure, RunFailed
+from bot.popcorn.errors import Refused, Unavailable
+
+T = TypeVar("T")
+
+
+async def poll(
+    ask: Callable[[], Awaitable[T | None]], pause: float, seconds: float, too_late: Failure
+) -> T:
+    """The time counts from now, so that a job that ended during an outage is still fetched."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if (answer := await ask()) is not None:
+                return answer
+        except Unavailable:
+            pass
+        except Refused as error:
+            # The service itself gives a reason, so a bare 404 is from a proxy during a deploy.
+            from_proxy = error.status == HTTPStatus.NOT_FOUND and not error.detail
+            if (
+                error.status != HTTPStatus.TOO_MANY_REQUESTS
+                and error.status < 500
+                and not from_proxy
+            ):
+                raise
+        if time.monotonic() > deadline:
+            raise RunFailed(too_late)
+        await asyncio.sleep(pause)

@@ -1,0 +1,59 @@
+from pathlib import Path
+
+import pytest
+
+from bot.analysis.models import Analysis, Kernel, LaunchAnalysis
+from bot.reports.models import Tables
+from bot.workers.process import Worker, WorkerFailed
+from bot.workers.trim import trimmed
+
+
+@pytest.mark.parametrize(
+    ("task", "seconds", "said"),
+    [
+        ("crash", 60, "crashed"),
+        ("hang", 0.3, "0.3 s"),
+        ("swell", 60, "200 MiB"),
+        ("raise", 60, "internal error"),
+    ],
+)
+async def test_a_bad_task_fails_alone_and_no_secret_is_in_reach(
+    monkeypatch, caplog, task, seconds, said
+):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.setenv("DISCORD_TOKEN", "hunter2")
+    worker = Worker("tests.support.unruly_worker", "test", warm=True, seconds=seconds, mib=200)
+    try:
+        with pytest.raises(WorkerFailed, match=said):
+            await worker.call(task)
+        environment = await worker.call("environment")
+    finally:
+        await worker.close()
+    assert "PYTHONPATH" in environment
+    assert "hunter2" not in environment
+    assert "the member's source" not in caplog.text
+
+
+async def test_a_worker_that_cannot_start_is_unhealthy_and_the_log_says_why(caplog):
+    worker = Worker("no.such.module", "test", warm=True, seconds=1, mib=200)
+    await worker.keep_warm()
+    assert not worker.healthy
+    assert "No module named 'no'" in caplog.text
+
+
+def test_a_long_capture_keeps_each_kernels_longest_launch_and_its_count():
+    times = {number: ("big", 1000 + number) for number in range(60)} | {60: ("small", 1)}
+    launches = [
+        LaunchAnalysis(name=name, short_name=name, duration_ns=ns, tables=Tables())
+        for name, ns in times.values()
+    ]
+    kernels = [
+        Kernel(name=name, short_name=name, launches=count, total_ns=count)
+        for name, count in (("big", 60), ("small", 1))
+    ]
+    shape = trimmed(
+        Analysis(format="ncu-rep", kernels=kernels, launches=launches, lead=59, launch_limit=61)
+    )
+    assert shape.launch_numbers == list(range(36, 61))
+    assert shape.launch_number(shape.analysis.lead) == 59
+    assert shape.analysis.hit_launch_limit
