@@ -72,7 +72,7 @@ _KINDS = (
         "small_grid",
         "Small grid",
         "The launch has too few blocks to give every SM enough warps, so much of the GPU "
-        "stands idle.",
+        "is idle.",
         parallelism.small_grid,
     ),
     FindingKind(

@@ -11,6 +11,7 @@ MAX_SOURCE_BYTES = 1_000_000
 MAX_SAVED_BYTES = 4 * MAX_SOURCE_BYTES + 4  # the same text in UTF-32, with its BOM
 _SUFFIXES = (".py", ".cu", ".cuh", ".cpp")
 _TEXT_SUFFIXES = ("", ".txt")  # Discord turns a long paste into message.txt
+_WORD = re.compile(r"[A-Za-z]{2}")
 _DIRECTIVE = re.compile(r"\s*(?:#|//)!POPCORN(?:\s+(\S+))?(?:\s+(\S.*?))?\s*", re.IGNORECASE)
 
 
@@ -31,7 +32,9 @@ def too_big(size: int) -> MemberError:
 
 class Source:
     def __init__(self, name: str, data: bytes) -> None:
-        if (decoded := decode(data)) is None:
+        decoded = decode(data)
+        # A few bytes of anything pass for UTF-16, but hold no word of a programming language.
+        if decoded is None or not (decoded.encoding == "UTF-8" or _WORD.search(decoded.text)):
             raise MemberError(
                 "This is a binary file, or text in an unknown or mixed encoding. Attach the .py or "
                 ".cu file, saved as UTF-8."

@@ -111,7 +111,7 @@ def test_timelines_compare_only_with_timelines():
 
 def test_what_the_bot_itself_imports_loads_no_native_library():
     script = (
-        "import sys, bot.analysis.compare, bot.analysis.names, bot.analysis.glossary\n"
+        "import sys, bot.analysis.compare, bot.analysis.names, bot.analysis.kinds\n"
         "sys.exit(bool({'ncu_report', 'numpy', 'matplotlib'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

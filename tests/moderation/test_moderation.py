@@ -26,7 +26,7 @@ async def test_commands_serve_in_added_channels_and_their_threads(rig, member):
     assert general.mention in (await rig.profile(member)).text
     thread = (await rig.result(member, place=general)).channel
     assert (await rig.result(member, place=thread)).channel is thread
-    assert "every channel serves" in await rig.admin("channel remove", channel=general)
+    assert "work in every channel" in await rig.admin("channel remove", channel=general)
 
 
 async def test_a_pause_lets_running_work_finish_and_outlasts_a_restart(rig, member):

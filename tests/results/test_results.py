@@ -90,7 +90,7 @@ async def test_details_have_every_row_nvidias_rules_and_a_roofline(rig, member):
         ("legacy_no_nvtx", "NVTX", True),
         ("legacy_empty_zip", "all 3 shapes", True),
         ("runner_crash", "timed out on the service", False),
-        ("launcher_exception", "unexpected fault", False),
+        ("launcher_exception", "internal error", False),
         ("refuse_rate_limit", "Try again <t:", False),
         ("refuse_banned", "banned", False),
         ("refuse_closed", "/leaderboard join", False),
