@@ -33,6 +33,13 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--all", action="store_true", help="print every launch in full")
     report.add_argument("--baseline", type=Path, metavar="OLD", help="compare with an earlier file")
     report.add_argument("--source", type=Path, metavar="FILE", help="give hot lines in this file")
+    report.add_argument(
+        "--benchmark-us",
+        type=float,
+        metavar="N",
+        help="the call's benchmark time, to find idle time",
+    )
+    report.add_argument("--baseline-benchmark-us", type=float, metavar="N", help="the same for OLD")
 
     probe = commands.add_parser("probe", help="print a file as a probed profile would send it")
     probe.add_argument("file", type=Path)
@@ -69,7 +76,10 @@ def _report(settings: Settings, options: argparse.Namespace) -> None:
     from bot.operations.report import report
 
     files = {"baseline": options.baseline, "source": options.source}
-    work = report(settings, options.file, **files, every_launch=options.all, as_json=options.json)
+    times = {name: getattr(options, name) for name in ("benchmark_us", "baseline_benchmark_us")}
+    work = report(
+        settings, options.file, **files, **times, every_launch=options.all, as_json=options.json
+    )
     print(asyncio.run(work), flush=True)
 
 

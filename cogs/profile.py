@@ -27,6 +27,7 @@ class Profile(Cog):
         return {
             Act.NEW_VERSION: self._new_version,
             Act.RUN_AGAIN: self._reuse,
+            Act.TEST: partial(self._reuse, mode="test"),
             Act.BENCHMARK: partial(self._reuse, mode="benchmark"),
             Act.RANKED: partial(self._reuse, mode="ranked"),
             Act.PROFILE_SHAPE: self._reuse,

@@ -94,7 +94,8 @@ class Results(Cog):
         old, new, pairs = await self.services.history.compare(
             interaction.user.id, before, after, at
         )
-        chart = await self.services.workers.chart(comparison_plot(pairs[0].before, pairs[0].after))
+        plot = comparison_plot(pairs[0].before, pairs[0].after, pairs[0].comparison)
+        chart = await self.services.workers.chart(plot if plot.panels else None)
         reply = compare_card(old, new, [(pair.shape, pair.comparison) for pair in pairs])
         await answer(interaction, reply.with_chart(chart))
 

@@ -162,12 +162,15 @@ class Admission:
         choice = await choose(wish, Source(name, data), defaults, self._catalogue)
         if choice.data != data:
             await write_durably(path, choice.data)
+        request = choice.request.model_copy(
+            update={"source_digest": hashlib.sha256(choice.data).hexdigest()}
+        )
         if wish.kind != "profile" or choice.board is None:
-            return again(choice.request), choice.notes, ProbePlan()
+            return again(request), choice.notes, ProbePlan()
         wanted = member.wants_probe if wish.probe is None else wish.probe
         plan = await asyncio.to_thread(
             plan_probe,
-            choice.request,
+            request,
             choice.data,
             choice.board,
             wanted=wanted,
@@ -177,8 +180,12 @@ class Admission:
         if plan.probed:
             await write_durably(path.with_name(PROBED_SOURCE), plan.probed)
             notes += PROBE_NOTES if wish.probe else []
-        settled = {"probe": plan.probed is not None, "can_probe": plan.possible}
-        return choice.request.model_copy(update=settled), notes, plan
+        settled = {
+            "probe": plan.probed is not None,
+            "can_probe": plan.possible,
+            "only_scored_shape": choice.board.only_scored_shape,
+        }
+        return request.model_copy(update=settled), notes, plan
 
     def _check_room(self, request: Request, jobs: list[Job]) -> None:
         most = self._settings.max_waiting

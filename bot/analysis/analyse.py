@@ -2,12 +2,17 @@
 
 from collections import defaultdict
 
+from bot.analysis.call.diagnosis import conclude
 from bot.analysis.call.line_times import line_times
+from bot.analysis.call.steps import Call, Step
+from bot.analysis.call.workload import workload
+from bot.analysis.launch.advice import advise
 from bot.analysis.launch.counters import Counters
 from bot.analysis.launch.diagnosis import diagnose
 from bot.analysis.launch.glance import glance, roofline
 from bot.analysis.launch.hot_lines import hot_lines
-from bot.analysis.launch.origin import origin
+from bot.analysis.launch.operations import operation
+from bot.analysis.launch.origin import Language, language
 from bot.analysis.launch.source_map import SourceMap
 from bot.analysis.models import Analysis, Kernel, LaunchAnalysis
 from bot.analysis.names import shorten
@@ -32,10 +37,21 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
     sources = SourceMap(report.sources, upload)
     replays = report.timeline.graph_replays if report.timeline else None
     timed = [*totals, replays] if replays else totals
+    # Without the source, only a launch whose instructions were read tells its language.
+    telling = {x.name: x for x in sorted(report.launches, key=lambda x: bool(x.instructions))}
+    languages = {name: language(launch, upload) for name, launch in telling.items()}
+    operations = {name: operation(name) for name, x in languages.items() if x == "library"}
     analysis = Analysis(
         format=report.format,
-        kernels=[Kernel(**dict(total), short_name=short[total.name]) for total in totals],
-        launches=[_launch(report, x, short[x.name], sources) for x in report.launches],
+        kernels=[
+            Kernel(
+                **dict(total), short_name=short[total.name], operation=operations.get(total.name)
+            )
+            for total in totals
+        ],
+        launches=[
+            _launch(report, x, short[x.name], sources, languages[x.name]) for x in report.launches
+        ],
         lead=lead_index(report.launches),
         total_ns=_sum([total.total_ns for total in timed]),
         timeline=report.timeline,
@@ -52,11 +68,18 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
         passed=report.passed,
         warnings=[*report.warnings, *_gaps(report)] if timed else report.warnings or [_NO_KERNELS],
     )
-    origins = {total.name: origin(total.name, upload) for total in totals if report.launches}
-    for launch in analysis.launches:
-        launch.origin = origins[launch.name]
     if report.probe:
-        analysis.lines, analysis.probe = line_times(report, report.probe, short)
+        labels = {x.name: x.operation or x.short_name for x in analysis.launches}
+        analysis.lines, analysis.probe = line_times(report, report.probe, labels)
+    analysis.autotuning = any(launch.repeats < 1 for launch in report.launches)
+    steps = [
+        Step(launch, analysed, languages[launch.name], upload)
+        for launch, analysed in zip(report.launches, analysis.launches, strict=True)
+        if launch.repeats
+    ]
+    sequence = report.probe.sequence if report.probe else []
+    analysis.workload = workload(Call(analysis, steps, upload, sequence))
+    conclude(analysis)
     return analysis
 
 
@@ -81,7 +104,9 @@ def _totals(launches: list[Launch]) -> list[Total]:
     return sorted(totals, key=lambda total: total.total_ns or 0, reverse=True)
 
 
-def _launch(report: Report, launch: Launch, short_name: str, sources: SourceMap) -> LaunchAnalysis:
+def _launch(
+    report: Report, launch: Launch, short_name: str, sources: SourceMap, written_in: Language
+) -> LaunchAnalysis:
     counters = Counters(launch)
     verdict, findings = diagnose(counters)
     analysis = LaunchAnalysis(
@@ -90,12 +115,16 @@ def _launch(report: Report, launch: Launch, short_name: str, sources: SourceMap)
         duration_ns=launch.duration_ns,
         tables=launch.tables,
         verdict=verdict,
-        findings=findings,
+        findings=[advise(finding, counters, written_in) for finding in findings],
         glance=glance(launch),
         roofline=roofline(counters),
         rules=launch.rules,
         line=launch.line,
+        origin="library" if written_in == "library" else "own",
+        operation=operation(launch.name) if written_in == "library" else None,
     )
+    if written_in == "library":
+        return analysis  # its instructions are not the member's to change
     if launch.instructions is not None:
         analysis.hot_lines, analysis.hot_lines_note = hot_lines(counters, sources)
     elif report.format == "ncu-rep":

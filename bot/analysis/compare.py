@@ -4,11 +4,12 @@ import difflib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
+from bot.analysis.kinds import KINDS
 from bot.analysis.models import Analysis, Comparison, Finding, Kernel, KernelChange, RowChange
 from bot.analysis.names import family_name, shorten
 from bot.reports.models import Rows
 from bot.specs import same_spec
-from bot.units import duration, factor
+from bot.units import counted, duration, factor
 
 # Repeats of one launch under the profiler differ by up to 3%, and by a few tenths of a µs each.
 _NOISE = 0.03
@@ -18,12 +19,19 @@ _MOVED_POINTS = 3.0
 _MOVED_CYCLES, _MOVED_PART = 0.5, 0.2
 _SIMILAR_NAME = 0.6
 _MOST_MATCHED_BY_SIMILARITY = 30  # each is held against each
+_TELLING_PART = 0.1  # a kernel with less of the time has no findings worth comparing
+
+BY_BENCHMARK, BY_LINES, BY_LAUNCHES = "the benchmarks", "the call's lines", "the captured launches"
+_LEFT_OUT = {
+    BY_LINES: "This is GPU time. It leaves out idle time, which benchmarks of both would show.",
+    BY_LAUNCHES: "This is kernel time. It leaves out memcpys and idle time, which benchmarks of "
+    "both would show.",
+}
+Pairs = list[tuple[Kernel | None, Kernel | None]]
 
 
 def compare(before: Analysis, after: Analysis) -> Comparison:
-    old, new = before.total_ns, after.total_ns
-    if before.call_ns and after.call_ns:
-        old, new = before.call_ns, after.call_ns
+    old, new, basis = _times(before, after)
     obstacle = _obstacle(before, after)
     if obstacle or not old or not new:
         why = obstacle or f"the {'later' if old else 'earlier'} one has no measured time"
@@ -31,25 +39,30 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
         return Comparison(before_ns=old, after_ns=new, outcome="incomparable", headline=headline)
 
     launches = max(before.launch_count, after.launch_count)
-    outcome: Literal["faster", "slower", "same"] = "faster" if new < old else "slower"
+    outcome: Literal["faster", "slower", "same", "unknown"] = "faster" if new < old else "slower"
+    headline = f"{duration(old)} → {duration(new)}, {factor(old, new)} {outcome}"
+    if basis == BY_LAUNCHES and (flaw := _flaw_of_sums(before, after)):
+        outcome, headline = "unknown", f"No ratio can be given: {flaw}. Benchmark both to get one."
     # Independent errors add as squares.
-    if abs(new - old) <= max(_NOISE * min(old, new), _NOISE_NS_PER_LAUNCH * launches**0.5):
-        outcome, change = "same", "no change beyond noise"
-    else:
-        change = f"{factor(old, new)} {outcome}"
+    elif abs(new - old) <= max(_NOISE * min(old, new), _NOISE_NS_PER_LAUNCH * launches**0.5):
+        what = "" if basis == BY_BENCHMARK else " in GPU time"
+        outcome, headline = (
+            "same",
+            f"{duration(old)} → {duration(new)}, no change beyond noise{what}",
+        )
+    pairs = _paired_kernels(before.kernels, after.kernels)
     comparison = Comparison(
         before_ns=old,
         after_ns=new,
         outcome=outcome,
-        headline=f"{duration(old)} → {duration(new)}, {change}",
-        caveats=list(_caveats(before, after)),
-        kernels=_kernel_changes(before.kernels, after.kernels),
-        findings_gone=_only_in(before, after),
-        findings_new=_only_in(after, before),
+        headline=headline,
+        basis=basis,
+        caveats=list(_caveats(before, after, None if outcome == "unknown" else basis)),
+        kernels=_kernel_changes(pairs),
+        findings_gone=_only_in(before, after, pairs),
+        findings_new=_only_in(after, before, [(later, earlier) for earlier, later in pairs]),
     )
-    if before.call_ns and after.call_ns:
-        comparison.basis = "the call's lines"
-    if before.lead is not None and after.lead is not None:
+    if before.lead is not None and after.lead is not None and _same_lead(before, after, pairs):
         first, second = before.launches[before.lead].tables, after.launches[after.lead].tables
         comparison.rows = [
             *_moved("throughput", first.throughput, second.throughput),
@@ -57,6 +70,22 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
             *_moved("warp_state", first.warp_state, second.warp_state),
         ]
     return comparison
+
+
+def _times(before: Analysis, after: Analysis) -> tuple[float | None, float | None, str]:
+    """The truest measure that both have."""
+    if before.benchmark_ns and after.benchmark_ns and not before.kernel_filter:
+        return before.benchmark_ns, after.benchmark_ns, BY_BENCHMARK
+    if before.call_ns and after.call_ns:
+        return before.call_ns, after.call_ns, BY_LINES
+    return before.total_ns, after.total_ns, BY_LAUNCHES
+
+
+def _same_lead(before: Analysis, after: Analysis, pairs: Pairs) -> bool:
+    """Rows move only within one kernel. Where the earlier lead is gone, the later took its work."""
+    old, new = (x.launches[x.lead or 0].name for x in (before, after))
+    partners = [later for earlier, later in pairs if earlier and earlier.name == old]
+    return all(partner is None or partner.name == new for partner in partners)
 
 
 def counterpart(later: Analysis, position: int, earlier: Sequence[Analysis]) -> Analysis:
@@ -104,26 +133,24 @@ def _obstacle(before: Analysis, after: Analysis) -> str | None:
     ):
         if old is not None and new is not None and old != new:
             return f"{what} ({'none' if old == '' else old} and {'none' if new == '' else new})"
-    return None if before.call_ns and after.call_ns else _unlike_captures(before, after)
+    return None
 
 
-def _unlike_captures(before: Analysis, after: Analysis) -> str | None:
-    """Without the lines' times, launches are added up. The probe picks other ones than ncu does."""
-    aimed = [bool(x.probe and x.probe.aimed) for x in (before, after)]
-    if not any(aimed) or not any(x.is_selection or x.hit_launch_limit for x in (before, after)):
-        return None
-    if all(aimed):
-        return "not every line could be timed, and the captures hold only some of the launches"
-    return "only one has the probe's line times, and the captures hold different launches"
-
-
-def _caveats(before: Analysis, after: Analysis) -> Iterator[str]:
+def _flaw_of_sums(before: Analysis, after: Analysis) -> str | None:
+    """Why the captured launches are not the whole call."""
     for which, analysis in (("earlier", before), ("later", after)):
-        if analysis.hit_launch_limit and not (before.call_ns and after.call_ns):
-            yield (
-                f"The {which} capture stopped at its limit of {analysis.launch_limit} launches, "
-                "so its time may leave some out."
-            )
+        if analysis.autotuning:
+            return f"the {which} capture is of autotuning trials"
+        if analysis.is_selection:
+            return f"the {which} capture has only some launches, and not both have line times"
+        if analysis.hit_launch_limit:
+            limit = counted(analysis.launch_limit or 0, "launch", "launches")
+            return f"the {which} capture stopped at its limit of {limit}"
+    return None
+
+
+def _caveats(before: Analysis, after: Analysis, basis: str | None) -> Iterator[str]:
+    for which, analysis in (("earlier", before), ("later", after)):
         if any(launch.duration_ns is None for launch in analysis.launches):
             yield f"The {which} capture has launches without a measured time."
         if analysis.passed is False:
@@ -132,14 +159,44 @@ def _caveats(before: Analysis, after: Analysis) -> Iterator[str]:
         yield "A file does not name its device, so they may be from different GPUs."
     if bool(before.kernel_filter) != bool(after.kernel_filter):
         yield "Only one capture is known to have a kernel filter, so they may cover different work."
+    if basis in _LEFT_OUT and not before.timeline:
+        yield _LEFT_OUT[basis]
 
 
-def _only_in(one: Analysis, other: Analysis) -> list[Finding]:
-    """The leading launch's findings that the other's lacks. None, where it could not be judged."""
-    if one.lead is None or other.lead is None or not other.launches[other.lead].findings:
+def _findings_of(analysis: Analysis, kernel: Kernel) -> list[Finding]:
+    launches = (launch for launch in analysis.launches if launch.name == kernel.name)
+    longest = max(launches, key=lambda launch: launch.duration_ns or 0, default=None)
+    return longest.findings if longest else []
+
+
+def _only_in(one: Analysis, other: Analysis, pairs: Pairs) -> list[Finding]:
+    """Kernel by kernel, and then of the call. Nothing is said of what the other did not capture."""
+    if one.autotuning or other.autotuning:
         return []
-    kinds = {finding.kind for finding in other.launches[other.lead].findings}
-    return [finding for finding in one.launches[one.lead].findings if finding.kind not in kinds]
+    found: dict[str, Finding] = {}
+    is_whole = not other.hit_launch_limit
+    for own, partner in pairs:
+        if own is None or (own.total_ns or 0) < _TELLING_PART * (one.total_ns or 0):
+            continue
+        kept = {x.kind for x in _findings_of(other, partner)} if partner else set()
+        if kept or (partner is None and is_whole):
+            for finding in _findings_of(one, own):
+                if finding.kind not in kept:
+                    found.setdefault(
+                        finding.kind, finding.model_copy(update={"kernel": own.short_name})
+                    )
+    if is_whole and other.workload:
+        left = {finding.kind for finding in (*other.findings, *other.workload.costs)}
+        can_see_idle = bool(other.benchmark_ns) or not one.benchmark_ns
+        for finding in one.findings:
+            kind = KINDS.get(finding.kind)
+            if (
+                kind
+                and (kind.call_rule or (kind.idle_rule and can_see_idle))
+                and kind.name not in left
+            ):
+                found[finding.kind] = finding
+    return list(found.values())
 
 
 def _moved(
@@ -162,7 +219,7 @@ class _Pairing:
     def __init__(self, before: list[Kernel], after: list[Kernel]) -> None:
         self.old = {kernel.name: kernel for kernel in before}
         self.new = {kernel.name: kernel for kernel in after}
-        self.pairs: list[tuple[Kernel | None, Kernel | None]] = []
+        self.pairs: Pairs = []
 
     def pair(self, old: str, new: str) -> None:
         self.pairs.append((self.old.pop(old), self.new.pop(new)))
@@ -186,9 +243,7 @@ class _Pairing:
                 self.pair(old, new)
 
 
-def _kernel_changes(before: list[Kernel], after: list[Kernel]) -> list[KernelChange]:
-    """Kernels by their short names, which tell apart those of both captures."""
-    short = shorten(kernel.name for kernel in (*before, *after))
+def _paired_kernels(before: list[Kernel], after: list[Kernel]) -> Pairs:
     pairing = _Pairing(before, after)
     pairing.by_key(str)
     pairing.by_key(family_name)
@@ -198,6 +253,12 @@ def _kernel_changes(before: list[Kernel], after: list[Kernel]) -> list[KernelCha
     pairs = pairing.pairs
     pairs += [(kernel, None) for kernel in pairing.old.values()]
     pairs += [(None, kernel) for kernel in pairing.new.values()]
+    return pairs
+
+
+def _kernel_changes(pairs: Pairs) -> list[KernelChange]:
+    """Kernels by their short names, which tell apart those of both captures."""
+    short = shorten(kernel.name for pair in pairs for kernel in pair if kernel)
     changes = [
         KernelChange(
             before_name=short[old.name] if old else None,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from bot.analysis.call import idle, passes, products, streaming
+from bot.analysis.call.steps import CallRule, for_each_step
 from bot.analysis.launch.rules import compute, limits, memory, parallelism
 from bot.analysis.launch.rules.base import Rule
 
@@ -11,19 +13,94 @@ class FindingKind:
     name: str  # it is stored, and stands in `report --json`
     title: str
     meaning: str
-    rule: Rule
+    # One of the three: it judges a launch, the call's launches, or the call against its benchmark.
+    rule: Rule | None = None
+    call_rule: CallRule | None = None
+    idle_rule: idle.IdleRule | None = None
     # A cost's share is the time that fixing it saves. A limit is what is left when none leads.
     is_limit: bool = False
     caused_by: tuple[str, ...] = ()  # it keeps only the time that these do not explain
+    part_of: tuple[str, ...] = ()  # the call's findings leave it out if one of these saves more
+    for_triton: str | None = None  # the step in Triton's words, where the rule's is CUDA's
+    # The step for a library's kernel. A cost without one is not the caller's to fix.
+    for_library: str | None = None
 
 
 _KINDS = (
+    FindingKind(
+        "unfused",
+        "Unfused passes",
+        "Each PyTorch operation is a kernel that reads its inputs from DRAM and writes "
+        "its result back. One kernel could make a single pass.",
+        call_rule=passes.unfused,
+        part_of=("many_launches",),
+    ),
+    FindingKind(
+        "needless_copy",
+        "Needless copy",
+        "A copy, cast or transpose computes nothing. Most operations take strided or "
+        "transposed tensors as they are.",
+        call_rule=passes.needless_copy,
+    ),
+    FindingKind(
+        "no_tensor_cores",
+        "No tensor cores",
+        "A matrix product or convolution runs on the FMA pipe, which has a fraction of "
+        "the rate of the tensor cores.",
+        call_rule=for_each_step(products.no_tensor_cores),
+    ),
+    FindingKind(
+        "small_tiles",
+        "Small tiles",
+        "A small tile does little arithmetic for each byte that it fetches, so the "
+        "tensor cores wait for their operands.",
+        call_rule=for_each_step(products.small_tiles),
+    ),
+    FindingKind(
+        "little_reuse",
+        "Little reuse",
+        "Each thread loads its operands for one output, although its neighbours need "
+        "the same ones. The loads set the pace.",
+        call_rule=for_each_step(products.little_reuse),
+    ),
+    FindingKind(
+        "narrow_access",
+        "Narrow accesses",
+        "With 1 to 4 bytes per thread in each load, too few bytes are in flight to fill"
+        " the bandwidth of DRAM.",
+        call_rule=for_each_step(streaming.narrow_access),
+    ),
+    FindingKind(
+        "little_work_per_block",
+        "Little work per block",
+        "Starting a block, and ending it with a reduction or an atomic, costs the same "
+        "however little it does.",
+        call_rule=for_each_step(streaming.little_work_per_block),
+    ),
+    FindingKind(
+        "many_launches",
+        "Many launches",
+        "Python takes longer to issue a tiny kernel than the GPU takes to run it, so "
+        "the GPU mostly waits.",
+        idle_rule=idle.many_launches,
+    ),
+    FindingKind(
+        "host_overhead",
+        "Host overhead",
+        "The GPU has nothing queued while the host waits for a value, allocates with "
+        "cudaMalloc, or runs slow Python.",
+        idle_rule=idle.host_overhead,
+    ),
     FindingKind(
         "uncoalesced",
         "Uncoalesced access",
         "Global memory moves in 32-byte sectors. When a warp's threads use addresses far "
         "apart, most of each sector is moved for nothing.",
         memory.uncoalesced,
+        for_triton="Put `tl.arange` on the axis whose stride is 1, so that each load and store "
+        "covers a contiguous run.",
+        for_library="The library walks this tensor with a stride. Work along its last dimension, or"
+        " keep it in the layout that this call needs.",
     ),
     FindingKind(
         "bank_conflicts",
@@ -31,6 +108,8 @@ _KINDS = (
         "Shared memory has 32 banks. Threads of a warp that use different words of one "
         "bank are served one after another.",
         memory.bank_conflicts,
+        for_triton="Triton lays out shared memory itself. Try other `BLOCK` sizes or `num_warps`, "
+        "and avoid `tl.trans` in the inner loop.",
     ),
     FindingKind(
         "register_spills",
@@ -38,6 +117,8 @@ _KINDS = (
         "Values that do not fit in registers, and arrays indexed at run time, live in "
         "local memory. That is as slow as global memory.",
         memory.register_spills,
+        for_triton="Use smaller `BLOCK` sizes or a higher `num_warps`, so that the tile fits in "
+        "registers.",
     ),
     FindingKind(
         "atomic_contention",
@@ -45,6 +126,11 @@ _KINDS = (
         "Atomics on one address run one at a time, so many threads that update a few "
         "addresses form a queue.",
         memory.atomic_contention,
+        caused_by=("little_work_per_block",),
+        for_triton="Reduce within the program first, with `tl.sum` or `tl.histogram`, and call "
+        "`tl.atomic_add` once for each result.",
+        for_library="Many values go to the same few places. Use a call that reduces first, such as "
+        "`torch.bincount` or `sum`, or write a kernel that does.",
     ),
     FindingKind(
         "divergence",
@@ -52,7 +138,10 @@ _KINDS = (
         "A warp runs one instruction for 32 threads. When they take different branches it"
         " runs each in turn, with the other threads idle.",
         compute.divergence,
-        caused_by=("atomic_contention",),  # lanes that win a compare-and-swap leave the loop
+        # Lanes that win a compare-and-swap leave the loop, and those of a reduction drop out.
+        caused_by=("atomic_contention", "little_work_per_block"),
+        for_triton="Many lanes are masked off. Choose `BLOCK` sizes that fit the data, and a "
+        "`num_warps` that fits the block.",
     ),
     FindingKind(
         "fp64_pipe",
@@ -60,6 +149,9 @@ _KINDS = (
         "FP64 runs at half the FP32 rate on most data-centre GPUs, and at 1/32 or 1/64 of"
         " it on the others. Converting to and from double is slower still.",
         compute.fp64_pipe,
+        for_triton="Use `tl.float32` where the tolerance allows. Look for float64 tensors and "
+        "casts.",
+        for_library="Use float32 tensors where the task's tolerance allows.",
     ),
     FindingKind(
         "special_function_pipe",
@@ -67,13 +159,19 @@ _KINDS = (
         "sin, exp, log, sqrt, reciprocals and type conversions share one narrow pipe, "
         "with about an eighth of the FP32 rate.",
         compute.special_function_pipe,
+        for_triton="Call `tl.exp`, `tl.log` and division less often: hoist them out of loops, "
+        "multiply by a reciprocal, or use `tl.exp2`.",
     ),
     FindingKind(
         "small_grid",
         "Small grid",
-        "The launch has too few blocks to give every SM enough warps, so much of the GPU "
-        "is idle.",
+        "The launch has too few blocks to give every SM enough warps, so much of the GPU is idle.",
         parallelism.small_grid,
+        for_triton="Launch more programs: use a smaller `BLOCK`, or split the longest loop over "
+        "another grid axis.",
+        for_library="This library call is too small to fill the GPU. Batch several problems into "
+        "one call, or replace it with a kernel of your own.",
+        part_of=("many_launches",),
     ),
     FindingKind(
         "low_occupancy",
@@ -81,6 +179,8 @@ _KINDS = (
         "Registers, shared memory or the block size let only a few warps fit on an SM, so"
         " none is ready to run while the others wait.",
         parallelism.low_occupancy,
+        for_triton="Try smaller `BLOCK` sizes, fewer `num_stages`, or another `num_warps`, so that"
+        " more warps fit on an SM.",
     ),
     FindingKind(
         "barrier_wait",
@@ -88,7 +188,15 @@ _KINDS = (
         "Most warps wait at __syncthreads while a few still work, or barriers come so "
         "often that little happens between them.",
         parallelism.barrier_wait,
-        caused_by=("atomic_contention", "bank_conflicts", "uncoalesced", "register_spills"),
+        caused_by=(
+            "atomic_contention",
+            "bank_conflicts",
+            "uncoalesced",
+            "register_spills",
+            "little_work_per_block",
+        ),
+        for_triton="Reduce across the block less often: accumulate a whole tile in the loop and "
+        "call `tl.sum` once, or lower `num_warps`.",
     ),
     FindingKind(
         "partial_wave",
@@ -104,12 +212,17 @@ _KINDS = (
         "Some blocks have much more work than others, so most SMs finish early and wait for a few.",
         parallelism.load_imbalance,
         caused_by=("atomic_contention",),
+        for_triton="Split the long programs' work over more programs, or start the long ones "
+        "first.",
     ),
     FindingKind(
         "launch_overhead",
         "Launch overhead",
         "The kernel is so short that starting and ending it takes much of its time.",
         parallelism.launch_overhead,
+        for_library="Fuse this library call with its neighbours, or replay many short launches from"
+        " a CUDA graph.",
+        part_of=("many_launches", "unfused"),
     ),
     FindingKind(
         "dram_bound",
@@ -118,6 +231,8 @@ _KINDS = (
         " make it faster.",
         limits.roof,
         is_limit=True,
+        for_library="This library kernel can only be given fewer bytes: fuse it with its "
+        "neighbours, or use a narrower type.",
     ),
     FindingKind(
         "fma_bound",
@@ -126,6 +241,8 @@ _KINDS = (
         "Only less arithmetic, or tensor cores, make it faster.",
         limits.roof,
         is_limit=True,
+        for_triton="Only less arithmetic helps: simplify the formula, or use `tl.dot` for matrix "
+        "products.",
     ),
     FindingKind(
         "tensor_bound",
@@ -134,6 +251,10 @@ _KINDS = (
         "such a kernel.",
         limits.roof,
         is_limit=True,
+        for_triton="Tune the `BLOCK` sizes and `num_stages`. Beyond that, only less arithmetic or "
+        "a narrower type, such as FP8, is faster.",
+        for_library="The library is already on the tensor cores. Only less arithmetic or a narrower"
+        " type, such as FP8, is faster.",
     ),
     FindingKind(
         "shared_memory_bound",
@@ -142,6 +263,8 @@ _KINDS = (
         "from it should be used more often.",
         limits.roof,
         is_limit=True,
+        for_triton="Triton moves data through shared memory to reduce, transpose or change layout."
+        " Do those less often, or lower `num_warps`.",
     ),
     FindingKind(
         "l1_bound",
@@ -150,6 +273,8 @@ _KINDS = (
         "accesses relieve it.",
         limits.roof,
         is_limit=True,
+        for_triton="Load each value once and reuse it, with contiguous `tl.arange` runs, and give "
+        "each program a larger `BLOCK`.",
     ),
     FindingKind(
         "l2_bound",
@@ -158,6 +283,8 @@ _KINDS = (
         "many times.",
         limits.roof,
         is_limit=True,
+        for_triton="Fetch less through L2: raise the `BLOCK` sizes, so that a loaded tile is used "
+        "for more outputs.",
     ),
     FindingKind(
         "instruction_bound",
@@ -166,6 +293,8 @@ _KINDS = (
         "arithmetic, comparisons and loop control.",
         limits.roof,
         is_limit=True,
+        for_triton="Run fewer instructions: hoist index arithmetic out of loops, avoid `//` and "
+        "`%`, and drop masks that are always true.",
     ),
     FindingKind(
         "memory_bound",
@@ -188,6 +317,8 @@ _KINDS = (
         "work is ready in the meantime.",
         limits.latency_bound,
         is_limit=True,
+        for_triton="Keep more loads in flight: raise `BLOCK`, or try other values of `num_warps` "
+        "and `num_stages`.",
     ),
 )
 KINDS = {kind.name: kind for kind in _KINDS}

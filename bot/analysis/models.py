@@ -14,7 +14,12 @@ class Finding(BaseModel):
     summary: str
     evidence: str
     advice: str
-    share: float | None = None  # the estimated part of the launch's time, from 0 to 1
+    share: float | None = None  # of the launch's or the call's time, from 0 to 1
+    # Only the call's findings have these, which are not for sharing.
+    saved_ns: float | None = None
+    lines: list[int] = []  # of the member's file, the costliest first
+    code: str | None = None  # the text of the first of them
+    kernel: str | None = None  # its short name, where the finding is about one kernel
 
 
 class HotLine(BaseModel):
@@ -56,6 +61,32 @@ class Roofline(BaseModel):
 
 class Kernel(Total):
     short_name: str
+    operation: str | None = None  # what a library's kernel does, such as "copy"
+
+
+class HostLine(BaseModel):
+    """A line that makes the host wait for the GPU."""
+
+    line: int
+    text: str
+    runs: int = 1
+
+
+class Workload(BaseModel):
+    """What a capture tells of the whole call. A benchmark's time is held against it."""
+
+    seen_ns: float  # the GPU time that the findings are parts of
+    is_whole: bool  # that is all the GPU does in one call, but perhaps for unseen memcpys
+    unseen_copies_ns: float = 0  # how long the memcpys that the source asks for may take
+    launches: int  # in one call; at least so many, unless it is whole
+    typical_ns: float  # a launch's mean time
+    in_loop: bool = False
+    loop: HostLine | None = None  # the line that launches most often
+    waits: list[HostLine] = []  # as the probe saw them
+    suspects: list[HostLine] = []  # as the source shows them
+    costs: list[Finding] = []  # of the GPU's work, with `saved_ns`
+    limit: Finding | None = None  # of the leading kernel, with what tuning could save at most
+    lead_ns: float = 0  # that kernel's time in one call
 
 
 class LineTime(BaseModel):
@@ -67,7 +98,7 @@ class LineTime(BaseModel):
     share: float | None = None  # of the call; None unless every line was measured
     runs: int = 1  # at least so many, where the time was not measured
     waits: bool = False  # the host waits there for the GPU
-    kernels: list[str] = []  # the short names of its captured launches
+    kernels: list[str] = []  # its captured launches, by operation or else by short name
     only_copies: bool = False  # it is known to launch no kernel
 
 
@@ -93,6 +124,7 @@ class LaunchAnalysis(BaseModel):
     detailed: bool = True  # False: the report has instructions for it, which were not read yet
     line: int | None = None  # of the member's file, from the probe
     origin: Literal["own", "library"] | None = None
+    operation: str | None = None
 
 
 class Analysis(BaseModel):
@@ -114,6 +146,13 @@ class Analysis(BaseModel):
     lines: list[LineTime] = []  # the costliest first; empty without the probe
     probe: Probed | None = None
     profiler: str | None = None
+    # Of the whole call. `call.diagnosis.conclude` sets them, from the workload and the benchmark.
+    verdict: str = ""
+    findings: list[Finding] = []
+    unknown: str | None = None  # what only a benchmark can tell
+    workload: Workload | None = None
+    benchmark_ns: float | None = None
+    autotuning: bool = False  # the capture is of Triton's trials
 
     @property
     def call_ns(self) -> float | None:
@@ -155,7 +194,7 @@ class RowChange(BaseModel):
 class Comparison(BaseModel):
     before_ns: float | None
     after_ns: float | None
-    outcome: Literal["faster", "slower", "same", "incomparable"]
+    outcome: Literal["faster", "slower", "same", "unknown", "incomparable"]
     headline: str  # such as "35.4 ms → 1.87 ms, 19× faster", or why there is no comparing
     caveats: list[str] = []
     kernels: list[KernelChange] = []

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from bot.analysis.models import Analysis
+from bot.analysis.models import Analysis, Finding
 from bot.errors import MemberError
 from bot.models.causes import Cause
 
@@ -74,12 +74,22 @@ class Placing(BaseModel):
     above_seconds: float | None = None
 
 
+class Revision(BaseModel):
+    """What a benchmark changes in the diagnosis of an earlier profile of the same file."""
+
+    run: int
+    shape: int | None
+    finding: Finding | None  # the idle time that it shows; None: the diagnosis stands
+    leads: bool = False
+
+
 class SubmissionResult(BaseModel):
     tests: list[Case] = []
     benchmarks: list[Case] = []
     score_seconds: float | None = None
     placing: Placing | None = None
     since_run: int | None = None
+    revisions: list[Revision] = []
 
 
 class Outcome(BaseModel):
@@ -98,6 +108,10 @@ class Outcome(BaseModel):
             return self.failure.cause
         causes = [shape.failure.cause for shape in self.shapes if shape.failure]
         return causes[0] if causes and len(causes) == len(self.shapes) else None
+
+    @property
+    def is_wrong(self) -> bool:
+        return any(shape.wrong for shape in self.shapes)
 
     @property
     def files(self) -> set[str]:

@@ -38,6 +38,8 @@ class Request(BaseModel):
     launches: int | None = None
     probe: bool | None = None  # None, before admission: as the member last chose
     can_probe: bool = False  # set by admission: the probe could be added to this file
+    source_digest: str | None = None  # likewise: it tells runs of the same file
+    only_scored_shape: int | None = None  # likewise: no other shape can be benchmarked
 
     def capture_options(self) -> dict[str, str]:
         """The options given, under the names of /profile."""
@@ -58,6 +60,7 @@ class Run:
     ending: Ending | None = None
     uploads: int = 0  # that may have reached the service
     remote_id: str | None = None  # the submission or the Brev job that is polled
+    is_wrong: bool = False  # it was profiled, but the evaluator rejected its output
 
 
 class Listed(NamedTuple):

@@ -1,10 +1,12 @@
 """`popcorn-bot report`: a profiler file's result in a terminal."""
 
 import json
+import math
 import tempfile
 from pathlib import Path
 from typing import Any
 
+from bot.analysis.call.diagnosis import conclude
 from bot.analysis.compare import compare, counterpart
 from bot.analysis.models import Analysis, Comparison
 from bot.encoding import decode_text
@@ -24,10 +26,14 @@ async def report(
     source: Path | None,
     every_launch: bool,
     as_json: bool,
+    benchmark_us: float | None = None,
+    baseline_benchmark_us: float | None = None,
 ) -> str:
     detail: Detail = "all" if as_json or every_launch else "lead"
     analyses = await _read(settings, path, source, detail)
     earlier = await _read(settings, baseline, None, "lead") if baseline else []
+    _add_benchmark(analyses, benchmark_us, "--benchmark-us")
+    _add_benchmark(earlier, baseline_benchmark_us, "--baseline-benchmark-us")
     results = [
         (x, compare(counterpart(x, n, earlier), x) if earlier else None)
         for n, x in enumerate(analyses)
@@ -38,6 +44,19 @@ async def report(
     slowest = _json(*max(results, key=lambda result: result[0].total_ns or 0))
     others = {"reports": [_json(*result) for result in results]} if len(results) > 1 else {}
     return json.dumps(slowest | others, indent=2)
+
+
+def _add_benchmark(analyses: list[Analysis], microseconds: float | None, flag: str) -> None:
+    if microseconds is None:
+        return
+    if not 0 < microseconds < math.inf:
+        raise MemberError(f"{flag} takes a time in microseconds, above zero.")
+    if len(analyses) != 1 or analyses[0].timeline:
+        raise MemberError(
+            f"{flag} is the time of one shape, so it needs one Nsight Compute report."
+        )
+    analyses[0].benchmark_ns = microseconds * 1000
+    conclude(analyses[0])
 
 
 async def _read(
@@ -84,6 +103,7 @@ def _text(analysis: Analysis, comparison: Comparison | None, every_launch: bool)
 
 def _json(analysis: Analysis, comparison: Comparison | None) -> dict[str, Any]:
     left_out: dict[str, Any] = {
+        "workload": True,
         "launches": {"__all__": {"detailed"}},
         "timeline": {"kernels": True, "lanes": {"__all__": {"spans"}}},
     }

@@ -23,6 +23,7 @@ class TimedLine(NamedTuple):
 class Measurement(BaseModel):
     lines: Annotated[list[TimedLine], Field(max_length=100)] = []  # the costliest first
     other_ns: _Nanoseconds = 0  # of the lines past those
+    sequence: Annotated[list[int], Field(max_length=100)] = []  # those lines, as they ran
     aimed: bool = False  # False: the capture is of the call's launches as they came
     failed: Annotated[str, Field(max_length=200)] | None = None  # why it made one plain call
 

@@ -197,7 +197,10 @@ def _popcorn_probe(
         order = [x[0] for x in lines]
         alone = min(launches + 2, int(5 / max(seconds, 0.01))) if aim else 0
         rest = [ns for _, ns, _, state, _ in lines[most_lines:] if state == "timed"]
-        with note(aimed=aim, lines=lines[:most_lines], other_ns=sum(rest)):
+        # The order in which the lines did their main work tells which of them are neighbours.
+        main = sorted(spans.index(max(by_line[x], key=lambda s: s.ns)) for x in order[:most_lines])
+        sequence = [spans[index].visit.line for index in main]
+        with note(aimed=aim, lines=lines[:most_lines], other_ns=sum(rest), sequence=sequence):
             for group in filter(None, [*([line] for line in order[:alone]), order[alone:]]):
                 wanted = {visit for visit in longest.values() if visit.line in group}
                 capture(prepare(), wanted if aim else None)

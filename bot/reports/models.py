@@ -86,7 +86,7 @@ class Launch(BaseModel):
     rules: list[RuleMessage] = []
     instructions: list[Instruction] | None = None  # None: not read, or not in this format
     line: int | None = None  # of the member's file, where the probe named it
-    repeats: float = 1  # how many launches it stands for: the probe captures one turn of a loop
+    repeats: float = 1  # how many of the call's launches it stands for, as one turn does for a loop
 
 
 def lead_index(launches: Sequence[Launch]) -> int | None:

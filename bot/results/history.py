@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from bot.analysis.compare import compare, counterpart
 from bot.analysis.models import Analysis, Comparison
+from bot.analysis.names import family_name
 from bot.errors import MemberError
 from bot.jobs.scheduler import Scheduler
 from bot.models.causes import Cause
@@ -15,7 +16,7 @@ from bot.render.messages.runs import ROWS, runs_card
 from bot.store.store import Store
 
 _CANCELLED = Failure(cause=Cause.CANCELLED, title="You cancelled it", advice="")
-_RECENT_RUNS = 12  # how far back /compare looks by itself
+_RECENT_RUNS = 25  # how far back /compare looks by itself
 
 Ended = tuple[Run, Outcome]
 
@@ -78,13 +79,34 @@ class History:
             for earlier in [before] if before else [x for x in recent if x < later]:
                 for number in {earlier, later} - set(loaded):
                     loaded[number] = await self.ended(member_id, number)
+                if not (before and after) and not _is_baseline(
+                    loaded[earlier], loaded[later], bool(before)
+                ):
+                    continue
                 try:
                     return _compared(loaded[earlier], loaded[later], position)
                 except MemberError as miss:
                     first_miss = first_miss or miss
         raise first_miss or MemberError(
-            "Comparing takes two runs with a profile, an earlier and a later. Profile another."
+            "Comparing takes two runs of the same work: profiles of one leaderboard, GPU and "
+            "shape, the earlier with a correct result, or files with the same kernels. For any "
+            "others, name `before` and `after`."
         )
+
+
+def _kernels(outcome: Outcome) -> set[str]:
+    return {family_name(x.name) for s in outcome.shapes if s.analysis for x in s.analysis.kernels}
+
+
+def _is_baseline(before: Ended, after: Ended, is_named: bool) -> bool:
+    """Whether the bot may pair these by itself: they have to be the same work."""
+    (old_run, old), (new_run, new) = before, after
+    if old.is_wrong and not is_named:
+        return False
+    first, second = old_run.request, new_run.request
+    if "analyze" in (first.kind, second.kind):
+        return _kernels(old) == _kernels(new)
+    return (first.leaderboard, first.gpu) == (second.leaderboard, second.gpu)
 
 
 def _compared(before: Ended, after: Ended, position: int | None) -> Compared:

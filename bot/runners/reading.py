@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bot.analysis.call.diagnosis import conclude
 from bot.analysis.compare import compare
 from bot.errors import MemberError
 from bot.models.causes import Cause
@@ -10,6 +11,7 @@ from bot.models.runs import Run
 from bot.popcorn.boards import is_amd
 from bot.popcorn.diagnosis import NO_NVTX, NO_TRACE
 from bot.reports.models import Detail, UnreadableFile
+from bot.runners.benchmarks import benchmark_of
 from bot.store.files import SOURCE
 from bot.store.store import Store
 from bot.workers.pool import Workers
@@ -49,7 +51,17 @@ class ReportReader:
         analysis.kernel_filter = run.request.kernel or ""
         if analysis.launches:
             analysis.launch_limit = analysis.launch_limit or run.request.launches or launch_limit
-        if earlier := await self._store.outcomes.earlier_shape(run, shape.index):
+        if (
+            analysis.workload
+            and (analysis.kernel_filter or analysis.hit_launch_limit)
+            and not analysis.call_ns
+        ):
+            analysis.workload.is_whole = False  # in case the report itself did not tell
+        analysis.benchmark_ns = await benchmark_of(self._store, run, shape)
+        conclude(analysis)
+        if not shape.wrong and (
+            earlier := await self._store.outcomes.earlier_shape(run, shape.index)
+        ):
             number, before = earlier
             assert before.analysis
             told = compare(before.analysis, analysis).model_dump(include=set(Change.model_fields))

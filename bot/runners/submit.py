@@ -14,6 +14,7 @@ from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
 from bot.popcorn.models import Submission
 from bot.popcorn.verdicts import judge_submission
+from bot.runners.benchmarks import revise_profiles
 from bot.runners.polling import poll
 from bot.runners.runner import Assignment
 from bot.runners.uploading import Uploader
@@ -82,6 +83,8 @@ class Submitter:
             for case in result.benchmarks:
                 case.index = board.shape_number(case.spec, case.index)
         await self._add_earlier_times(run, result)
+        if result.benchmarks and not failure:
+            result.revisions = await revise_profiles(self._store, run, result.benchmarks)
         if result.score_seconds is not None:
             with contextlib.suppress(MemberError):  # the score is worth having without its rank
                 result.placing = await self._placing(run, submission)

@@ -4,9 +4,10 @@ import time
 
 from bot.models.causes import Cause
 from bot.models.outcomes import Outcome, ShapeResult
-from bot.models.runs import Ending, Run, State
+from bot.models.runs import Ending, Run, RunKind, State
 from bot.store.database import Database, Statement
 
+_RECENT_RUNS = 200
 _SAME_TARGET = "member_id = ? AND leaderboard = ? AND gpu = ? AND kind = ? AND number < ?"
 
 
@@ -40,12 +41,14 @@ class Outcomes:
         ]
         update = (
             "UPDATE runs SET state = ?, ending = ?, cause = ?, summary = ?, stored_bytes = ?,"
-            " ended_at = ? WHERE number = ? AND ending IS NULL RETURNING number"
+            " ended_at = ?, is_wrong = ? WHERE number = ? AND ending IS NULL RETURNING number"
         )
-        values = state, ending, outcome.cause, summary, stored_bytes, time.time(), run.number
-        if not await self._db.together([*statements, (update, values)]):
+        values = state, ending, outcome.cause, summary, stored_bytes, time.time()
+        if not await self._db.together(
+            [*statements, (update, (*values, outcome.is_wrong, run.number))]
+        ):
             return False
-        run.state, run.ending = state, ending
+        run.state, run.ending, run.is_wrong = state, ending, outcome.is_wrong
         return True
 
     async def get(self, number: int) -> Outcome | None:
@@ -68,10 +71,10 @@ class Outcomes:
         )
 
     async def earlier_shape(self, run: Run, index: int | None) -> tuple[int, ShapeResult] | None:
-        """The member's previous measurement of this leaderboard, GPU and shape."""
+        """The member's previous correct measurement of this leaderboard, GPU and shape."""
         row = await self._db.row(
             f"SELECT number, result FROM runs JOIN shapes ON run = number WHERE {_SAME_TARGET}"
-            " AND shape IS ? AND measured ORDER BY number DESC LIMIT 1",
+            " AND shape IS ? AND measured AND NOT is_wrong ORDER BY number DESC LIMIT 1",
             *_target(run),
             index,
         )
@@ -85,6 +88,19 @@ class Outcomes:
             *_target(run),
         )
         return (row[0], Outcome.model_validate_json(row[1])) if row else None
+
+    async def of_same_file(self, run: Run, kind: RunKind) -> list[int]:
+        """Newest first: the member's recent runs of this very file, leaderboard and GPU."""
+        request = run.request
+        rows = await self._db.rows(
+            "SELECT number FROM (SELECT * FROM runs WHERE member_id = ? AND leaderboard = ?"
+            " AND gpu = ? AND kind = ? ORDER BY number DESC LIMIT ?) WHERE ending = 'done'"
+            " AND json_extract(request, '$.source_digest') = ?"
+            " AND json_extract(request, '$.provider') = ? ORDER BY number DESC",
+            *(run.origin.member_id, request.leaderboard, request.gpu, kind, _RECENT_RUNS),
+            *(request.source_digest, request.provider),
+        )
+        return [row[0] for row in rows]
 
     async def measured_runs(self, member_id: int, limit: int, below: int | None) -> list[int]:
         """Newest first: the runs with a profile or a timeline."""

@@ -40,6 +40,7 @@ def _run(row: sqlite3.Row) -> Run:
         ending=row["ending"],
         uploads=row["uploads"],
         remote_id=row["remote_id"],
+        is_wrong=bool(row["is_wrong"]),
     )
 
 

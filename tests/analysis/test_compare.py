@@ -8,7 +8,7 @@ import pytest
 from bot.analysis.analyse import analyse
 from bot.analysis.compare import compare, counterpart
 from bot.reports.models import Launch, Report, Timeline, Total
-from tests.support.analyses import report
+from tests.support.analyses import journey, report
 
 
 def capture(*launches, **options):
@@ -32,7 +32,10 @@ def test_naive_to_tiled():
     assert (comparison.outcome, comparison.headline) == ("faster", "35.4 ms → 1.87 ms, 19× faster")
     assert pairs(comparison) == {("matmul_naive", "matmul_tiled")}
     assert [finding.kind for finding in comparison.findings_gone] == ["uncoalesced"]
-    assert [finding.kind for finding in comparison.findings_new] == ["shared_memory_bound"]
+    assert [finding.kind for finding in comparison.findings_new] == [
+        "shared_memory_bound",
+        "little_reuse",
+    ]
     moved = [row.label for row in comparison.rows]
     assert "Stall LG Throttle" in moved and "Selected" not in moved
     assert compare(tiled, naive).headline.endswith("19× slower")
@@ -94,7 +97,6 @@ def test_a_capture_without_a_time_cannot_be_compared():
 @pytest.mark.parametrize(
     ("after", "words"),
     [
-        (capture(("a", 5), ("a", 5), launch_limit=2), "limit of 2 launches"),
         (capture(("a", 5), ("b", None)), "without a measured time"),
         (capture(("a", 5), passed=False), "wrong result"),
     ],
@@ -119,7 +121,7 @@ def test_what_the_bot_itself_imports_loads_no_native_library():
 
 def test_files_that_name_no_device_are_qualified_or_told_apart_by_capability():
     before, after = capture(("a", 50)), capture(("a", 10))
-    assert "does not name its device" in compare(before, after).caveats[-1]
+    assert "does not name its device" in compare(before, after).caveats[0]
     before.compute_capability, after.compute_capability = "7.5", "9.0"
     assert compare(before, after).outcome == "incomparable"
 
@@ -128,3 +130,39 @@ def test_the_reports_of_two_zips_are_paired_by_file_name():
     earlier, later = [capture(("a", 50)), capture(("a", 900))], capture(("a", 450))
     earlier[0].label, earlier[1].label, later.label = "v1/small", "v1/large", "v2/large"
     assert "2.0× faster" in compare(counterpart(later, 0, earlier), later).headline
+
+
+def test_a_capture_that_is_cut_off_gives_no_ratio_but_its_kernels():
+    comparison = compare(capture(("a", 50)), capture(("a", 5), ("a", 5), launch_limit=2))
+    assert comparison.outcome == "unknown"
+    assert "limit of 2 launches" in comparison.headline
+    assert "×" not in comparison.headline
+    assert pairs(comparison) == {("a", "a")}
+
+
+@pytest.mark.parametrize(
+    ("name", "by_launches", "by_benchmarks"),
+    [
+        ("11", "autotuning trials", "6.7× faster"),
+        ("16", "no change beyond noise in GPU", "2.5× faster"),
+    ],
+)
+def test_benchmarks_tell_what_a_sum_cannot(name, by_launches, by_benchmarks):
+    def compared(*benchmarked):
+        return compare(*(journey(name, x, benchmarked=x in benchmarked) for x in ("base", "best")))
+
+    for summed in (compared(), compared("base")):
+        assert by_launches in summed.headline
+        assert summed.outcome == "unknown" or "idle time" in summed.caveats[-1]
+        assert not summed.findings_gone
+    assert by_benchmarks in compared("base", "best").headline
+
+
+def test_a_finding_is_not_gone_because_another_kernel_leads():
+    slow, other = report("pattern_uncoalesced").launches[0], report("pattern_fma_bound").launches[0]
+    other = other.model_copy(update={"name": "other", "duration_ns": slow.duration_ns * 2})
+    before, after = (analyse(Report(format="ncu-rep", launches=x)) for x in ([slow], [slow, other]))
+    comparison = compare(before, after)
+    assert after.launches[after.lead].name == other.name
+    assert comparison.findings_gone == comparison.rows == []
+    assert [finding.kind for finding in comparison.findings_new] == ["fma_bound"]

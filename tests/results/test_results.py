@@ -205,6 +205,9 @@ async def test_help_explains_every_finding_and_stall(rig):
     (page,) = (await rig.slash(member, "help")).messages
     assert "/link" in page.text
     await rig.changed(page, rig.d.click(member, page, "Findings"))
-    assert len(page.embeds[0]["fields"]) == len(KINDS)
+    explained = [field["value"] for field in page.embeds[0]["fields"]]
+    await rig.changed(page, rig.d.click(member, page, "Whole call"))
+    explained += [field["value"] for field in page.embeds[0]["fields"]]
+    assert sorted(explained) == sorted(kind.meaning for kind in KINDS.values())
     await rig.changed(page, rig.d.click(member, page, "Stall"))
     assert len(page.embeds[0]["fields"]) == len(STALLS)

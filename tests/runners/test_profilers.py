@@ -100,7 +100,10 @@ async def test_analysed_files_need_no_link_and_can_be_compared(rig):
     for name, data in (("a.txt", brev_zip("naive")), ("b.csv", report("tiled"))):
         (result,) = await analyzed(rig, member, name, data)
         assert has_tables(result)
-    assert "19× faster" in await rig.says(member, "compare")
+    assert "same kernels" in await rig.says(member, "compare")
+    assert "19× faster" in await rig.says(member, "compare", before=1, after=2)
+    await analyzed(rig, member, "c.zip", brev_zip("naive"))
+    assert "Run #1 → Run #3" in await rig.says(member, "compare")
 
 
 async def test_a_timeline_says_what_is_hidden_and_is_shared_without_names(rig):

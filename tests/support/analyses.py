@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from bot.analysis.analyse import analyse
+from bot.analysis.call.diagnosis import conclude
 from bot.reports.models import Launch, Report, SourceFile
 from bot.reports.ncu.rep import read_ncu_rep
 from tests.support import recordings
@@ -16,6 +17,23 @@ PATTERNS = sorted(path.stem for path in (FIXTURES / "kernels" / "patterns").glob
 MIXED = json.loads((FIXTURES / "mixed" / "truth.json").read_text())
 # Counters of single launches. "labelled" also has what each timed repair saved.
 TIMED = json.loads(lzma.decompress((FIXTURES / "timed_kernels.json.xz").read_bytes()))
+# Twelve whole submissions, unprobed: the source, report and time of each, and of some best fixes.
+JOURNEYS = {
+    name[:2]: case
+    for name, case in json.loads(
+        lzma.decompress((FIXTURES / "journeys.json.xz").read_bytes())
+    ).items()
+}
+
+
+def journey(number, version="base", *, benchmarked=True):
+    case = JOURNEYS[number][version]
+    analysis = analyse(
+        Report.model_validate(case["report"]), SourceFile(name="base.py", text=case["source"])
+    )
+    analysis.benchmark_ns = case["us"] * 1000 if benchmarked else None
+    conclude(analysis)
+    return analysis
 
 
 def read_bytes(data, detail="lead"):

@@ -12,7 +12,7 @@ _SHORTEST_WORK_NS = 1500
 
 
 def line_times(
-    report: Report, measured: Measurement, short_names: Mapping[str, str]
+    report: Report, measured: Measurement, labels: Mapping[str, str]
 ) -> tuple[list[LineTime], Probed]:
     limit = report.launch_limit
     holds_all = measured.aimed and limit is not None and len(report.launches) < limit
@@ -29,7 +29,7 @@ def line_times(
             time_ns=timed.ns if is_timed else None,
             runs=timed.runs,
             waits=timed.state == "waits",
-            kernels=list(dict.fromkeys(short_names[launch.name] for launch in launches)),
+            kernels=list(dict.fromkeys(labels[launch.name] for launch in launches)),
             only_copies=is_timed and holds_all and not launches,
         )
         found.append((timed.ns if is_timed else captured_ns, captured_ns, line))

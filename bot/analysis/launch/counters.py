@@ -10,6 +10,10 @@ from bot.reports.ncu.tables import STALL_LABELS
 
 WARP = 32
 SECTOR_BYTES = 32
+_MOST_REGISTERS = 255
+_GLOBAL_ATOMICS = ("RED", "REDG", "ATOMG", "ATOM")
+_TENSOR_PIPES = (Metric.TENSOR, Metric.TENSOR_ADA, Metric.TENSOR_BLACKWELL)
+_REAL_TENSOR_LOAD = 0.03  # the compiler also sets constants on that pipe
 
 
 def ratio(part: float, whole: float) -> float:
@@ -52,6 +56,23 @@ class Counters:
     @property
     def sms(self) -> float:
         return self[Metric.SMS] or self[Metric.DEVICE_SMS]
+
+    @property
+    def uses_tensor_cores(self) -> bool:
+        if opcodes := self.launch.opcodes:
+            return any("MMA" in name for name in opcodes)
+        return max(map(self.share, _TENSOR_PIPES)) >= _REAL_TENSOR_LOAD
+
+    @property
+    def is_out_of_registers(self) -> bool:
+        return self[Metric.SPILLS] > 0 or self[Metric.REGISTERS] >= _MOST_REGISTERS
+
+    @property
+    def has_closing_atomic(self) -> bool:
+        """Each block issues one or two global atomics, as at the end of a reduction."""
+        opcodes = self.launch.opcodes
+        lanes = sum(opcodes[x].working_threads for x in _GLOBAL_ATOMICS if x in opcodes)
+        return 0 < lanes <= 2 * self.blocks
 
     @cached_property
     def charges(self) -> list[Charge]:

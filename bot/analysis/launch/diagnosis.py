@@ -8,20 +8,22 @@ from bot.analysis.models import Finding
 MOST_FINDINGS = 3
 # The estimates are not good enough to tell a smaller cost from none.
 _WORTH_SAYING = 0.12
-# A fault that costs this much goes before the limit that it would leave behind.
+# A cost this large goes before the limit that it would leave behind.
 _WORTH_LEADING = 0.2
-# No repair makes a kernel free.
+# No fix makes a kernel free.
 _MOST_SAVED = 0.99
 
-_COST_RULES = [kind.rule for kind in KINDS.values() if not kind.is_limit]
-_LIMIT_RULES = list(dict.fromkeys(kind.rule for kind in KINDS.values() if kind.is_limit))
+_COST_RULES = [kind.rule for kind in KINDS.values() if kind.rule and not kind.is_limit]
+_LIMIT_RULES = list(
+    dict.fromkeys(kind.rule for kind in KINDS.values() if kind.rule and kind.is_limit)
+)
 
 
 def _share(finding: Finding) -> float:
     return finding.share or 0.0
 
 
-def _faults(counters: Counters, time: TimeModel) -> list[Finding]:
+def _costs(counters: Counters, time: TimeModel) -> list[Finding]:
     found = [finding for rule in _COST_RULES if (finding := rule(counters, time))]
     shares = {finding.kind: _share(finding) for finding in found}
     for finding in found:
@@ -35,14 +37,11 @@ def diagnose(counters: Counters) -> tuple[str, list[Finding]]:
     time = TimeModel(counters)
     if not time.is_measured:
         return "Too little was measured to say what limits this launch.", []
-    faults = _faults(counters, time)
-    if faults and _share(faults[0]) >= _WORTH_LEADING:
-        return f"{faults[0].summary}.", faults[:MOST_FINDINGS]
+    costs = _costs(counters, time)
+    if costs and _share(costs[0]) >= _WORTH_LEADING:
+        return f"{costs[0].summary}.", costs[:MOST_FINDINGS]
 
     limit = next(filter(None, (rule(counters, time) for rule in _LIMIT_RULES)), None)
     if limit is None:
-        return "No single limit stands out.", faults[:MOST_FINDINGS]
-    # Without the instructions' counters, a busy unit may be busy with waste.
-    is_healthy = not faults and limit.kind != "latency_bound" and counters.launch.opcodes
-    verdict = f"{limit.summary}, and no waste was found." if is_healthy else f"{limit.summary}."
-    return verdict, [limit, *faults][:MOST_FINDINGS]
+        return "No single limit stands out.", costs[:MOST_FINDINGS]
+    return f"{limit.summary}.", [limit, *costs][:MOST_FINDINGS]

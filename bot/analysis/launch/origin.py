@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from bot.analysis.names import family_name
-from bot.reports.models import SourceFile
+from bot.reports.models import Launch, SourceFile
 
 # Namespaces and name stems of PyTorch, Inductor, cuBLAS, cuDNN, cuSOLVER, cuFFT, CUB and NCCL.
 _LIBRARY_NAME = re.compile(
@@ -23,6 +23,32 @@ _BUILDS_KERNELS = re.compile(
 _OWN_CUTLASS = re.compile(r"\bcutlass::device_kernel")
 
 
+Language = Literal["cuda", "triton", "library"]
+
+
+def language(launch: Launch, source: SourceFile | None) -> Language:
+    """In whose words to advise. A kernel in any other language gets CUDA's."""
+    if origin(launch.name, source) == "library":
+        return "library"
+    if source:
+        defined = re.search(rf"def {re.escape(family_name(launch.name))}\s*\(", source.text)
+        return "triton" if defined and "triton" in source.text else "cuda"
+    from_python = any((x.file or "").endswith(".py") for x in launch.instructions or [])
+    return "triton" if from_python and "cutlass" not in launch.name else "cuda"
+
+
+def definition(name: str, source: SourceFile | None) -> str:
+    """Roughly the kernel's own part of the file: from its name to the next kernel."""
+    function = re.escape(family_name(name))
+    start = source and re.search(
+        rf"(?:__global__[^;{{]{{0,200}}|def )\b{function}\s*\(", source.text
+    )
+    if not source or not start:
+        return ""
+    rest = source.text[start.end() : start.end() + 20_000]
+    return start[0] + re.split(r'(?m)__global__|^@|^def |^"""', rest, maxsplit=1)[0]
+
+
 def origin(name: str, source: SourceFile | None) -> Literal["own", "library"]:
     if source and source.name.lower().endswith(".py") and not _BUILDS_KERNELS.search(source.text):
         return "library"
@@ -30,6 +56,5 @@ def origin(name: str, source: SourceFile | None) -> Literal["own", "library"]:
         return "own"
     if source is None:
         return "library"
-    defined = rf"(?:__global__[^;{{]{{0,200}}|def )\b{re.escape(family_name(name))}\s*\("
     instantiated = _OWN_CUTLASS.search(name) and "cutlass/" in source.text
-    return "own" if instantiated or re.search(defined, source.text) else "library"
+    return "own" if instantiated or definition(name, source) else "library"

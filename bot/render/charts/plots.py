@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from bot.analysis.models import Analysis, Roofline
+from bot.analysis.compare import compare
+from bot.analysis.models import Analysis, Comparison, Roofline
 from bot.popcorn.models import StandingsRow
 from bot.render.plain import line_times
 from bot.render.plain.launch import name_of
@@ -155,13 +156,15 @@ def times_plot(title: str, times: Sequence[tuple[str, float]], marked: int | Non
     return Bars(panels=[Panel(title=one_line(title, 30), bars=bars)])
 
 
-def comparison_plot(before: Analysis, after: Analysis) -> Bars:
-    times = [("before", before.total_ns or 0), ("after", after.total_ns or 0)]
-    plot = times_plot("Time of the captured launches", times)
-    if before.call_ns and after.call_ns:
-        times = [("before", before.call_ns), ("after", after.call_ns)]
-        plot = times_plot("GPU time of the call", times)
-    if before.lead is None or after.lead is None:
+def comparison_plot(
+    before: Analysis, after: Analysis, comparison: Comparison | None = None
+) -> Bars:
+    comparison = comparison or compare(before, after)
+    times = [("before", comparison.before_ns or 0), ("after", comparison.after_ns or 0)]
+    plot = times_plot(f"Time of {comparison.basis}", times)
+    if comparison.outcome == "unknown":
+        plot.panels.clear()
+    if before.lead is None or after.lead is None or not comparison.rows:
         return plot
     earlier = {table.key: table for table in tables_of(before.launches[before.lead].tables)}
     for table in tables_of(after.launches[after.lead].tables):

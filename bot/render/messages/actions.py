@@ -15,6 +15,7 @@ class Act(StrEnum):
 
     NEW_VERSION = "new"
     RUN_AGAIN = "again"
+    TEST = "test"
     BENCHMARK = "benchmark"
     RANKED = "ranked"
     PROFILE_SHAPE = "profile"

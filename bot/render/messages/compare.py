@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bot.analysis.compare import BY_BENCHMARK
 from bot.analysis.models import Comparison, Finding
 from bot.models.outcomes import ShapeResult
 from bot.models.runs import Run
@@ -16,8 +17,13 @@ _COLOURS = {"faster": GOOD, "slower": BAD}
 _ROWS, _KERNELS = 5, 6
 
 
+def _finding(finding: Finding) -> str:
+    where = f" in {code(finding.kernel, 48)}" if finding.kernel else ""
+    return f"**{finding_title(finding)}**{where}: {prose(finding.evidence, 250)}"
+
+
 def _findings(heading: str, findings: Sequence[Finding]) -> Field:
-    return heading, lines(*(f"**{finding_title(x)}:** {prose(x.evidence, 250)}" for x in findings))
+    return heading, lines(*map(_finding, findings))
 
 
 def compare_card(before: Run, after: Run, pairs: Sequence[tuple[ShapeResult, Comparison]]) -> Card:
@@ -43,7 +49,11 @@ def compare_card(before: Run, after: Run, pairs: Sequence[tuple[ShapeResult, Com
         joined(f"Run #{before.number} → Run #{after.number}", escape(shape_name(shape))),
         lines(f"**{prose(comparison.headline)}**", *(f"⚠️ {prose(x)}" for x in comparison.caveats)),
         fields,
-        footer=joined(files, f"times are of {comparison.basis}, {NO_BENCHMARK}"),
+        footer=joined(
+            files,
+            f"times are of {comparison.basis}",
+            None if comparison.basis == BY_BENCHMARK else NO_BENCHMARK,
+        ),
         colour=_COLOURS.get(comparison.outcome, NEUTRAL),
     )
     return card(body)

@@ -4,9 +4,10 @@ from bot.analysis.models import LaunchAnalysis
 from bot.models.outcomes import ShapeResult
 from bot.models.runs import Run
 from bot.render.messages.cards import Card
+from bot.render.messages.diagnosis import line_times_fields
 from bot.render.messages.embeds import card, embed
 from bot.render.messages.heading import shape_name, title
-from bot.render.messages.result import hot_lines_field, line_times_fields, table_fields
+from bot.render.messages.result import finding_fields, hot_lines_field, table_fields
 from bot.render.plain.text import code, escape, joined, lines, prose
 
 
@@ -21,7 +22,8 @@ def details_cards(run: Run, shape: ShapeResult, launch: LaunchAnalysis) -> tuple
         [
             hot_lines_field(launch, 8),
             *table_fields(launch, None),
-            *(line_times_fields(run, shape.analysis, 12) if shape.analysis else []),
+            *finding_fields(launch),
+            *(line_times_fields(shape.analysis, 12, None) if shape.analysis else []),
         ],
     )
     rules = sorted(launch.rules, key=lambda rule: rule.speedup_percent or 0, reverse=True)

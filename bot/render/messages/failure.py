@@ -43,7 +43,8 @@ def failure_text(failure: Failure) -> str:
 
 
 def wrong_result(shape: ShapeResult) -> str | None:
-    return shape.wrong and f"⚠️ **Wrong result:** {prose(shape.wrong, 400)}"
+    test = "`/submit` with `mode:test` shows which cases fail."
+    return shape.wrong and f"⚠️ **Wrong result:** {prose(shape.wrong, 400)}\n{test}"
 
 
 def download_line(shape: ShapeResult) -> str | None:

@@ -7,7 +7,12 @@ from bot.render.messages.cards import Button, Card, action
 from bot.render.messages.embeds import card, embed
 from bot.render.plain.text import lines
 
-_TOPICS = {"start": "Start", "findings": "Findings", "stalls": "Stall reasons"}
+_TOPICS = {
+    "start": "Start",
+    "call": "Whole call",
+    "findings": "Findings",
+    "stalls": "Stall reasons",
+}
 _FIRST_PROFILE = lines(
     "**1.** `/link` connects your Popcorn account, once.",
     "**2.** `/profile` takes your kernel: the file that you would submit. Pick a `leaderboard`, "
@@ -36,9 +41,12 @@ _MORE = [
 
 
 def help_card(topic: str = "start") -> Card:
-    if topic == "findings":
-        said = "A result names at most three, by how much of the time each costs."
-        body = embed("Findings", said, [(kind.title, kind.meaning) for kind in KINDS.values()])
+    if topic in ("call", "findings"):
+        said = "A result names at most three, by the share of the call that each fix would save."
+        of_launch = topic == "findings"
+        kinds = [kind for kind in KINDS.values() if bool(kind.rule) == of_launch]
+        heading = "Findings in a launch" if of_launch else "Findings in the whole call"
+        body = embed(heading, said, [(kind.title, kind.meaning) for kind in kinds])
     elif topic == "stalls":
         said = "Warp State counts the cycles that a warp spends in each state, per instruction."
         body = embed("Stall reasons", said, STALLS.items())

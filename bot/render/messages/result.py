@@ -2,13 +2,14 @@
 
 import discord
 
-from bot.analysis.models import Analysis, LaunchAnalysis, LineTime
+from bot.analysis.models import Analysis, LaunchAnalysis
 from bot.models.outcomes import Change, Outcome, ShapeResult
 from bot.models.runs import Run
 from bot.popcorn.boards import is_amd, is_hosted
 from bot.render.messages import probe
 from bot.render.messages.actions import Act
 from bot.render.messages.cards import Button, Card, Menu, action
+from bot.render.messages.diagnosis import benchmark_line, finding_field, line_times_fields
 from bot.render.messages.embeds import (
     GOOD,
     MENU_OPTIONS,
@@ -17,7 +18,6 @@ from bot.render.messages.embeds import (
     card,
     embed,
     option,
-    spread_fields,
 )
 from bot.render.messages.failure import download_line, failure_card, wrong_result
 from bot.render.messages.heading import (
@@ -34,9 +34,10 @@ from bot.render.plain.launch import (
     DISCORD_OPTIONS,
     NCU_OPTIONS,
     NO_BENCHMARK,
-    finding_heading,
+    autotuning_warning,
     finding_title,
     glance_lines,
+    kernel_label,
     limit_warning,
     line_place,
     time_basis,
@@ -59,14 +60,20 @@ def shape_card(run: Run, outcome: Outcome, position: int, launch: int | None = N
     heading = title(run, shape_name(shape), device_of(outcome, shape))
     footer, colour = provenance(run, outcome, shape), WARNING if shape.wrong else GOOD
     analysis = shape.analysis
+    is_chosen = launch is not None
     launch = analysis.lead if analysis and launch is None else launch
     notes = _notes(run, outcome, shape)
     if analysis and launch is not None:
         shown = analysis.launches[launch]
-        opening = lines(wrong_result(shape), _verdict(shown), _time_line(shape, analysis, launch))
-        text = lines(opening, change_line(shape.change), notes)
+        # A result that an earlier version stored has only its launches' findings.
+        verdict = analysis.verdict or shown.verdict
+        opening = lines(verdict and f"**{prose(verdict, 300)}**", wrong_result(shape))
+        text = lines(
+            opening, change_line(shape.change), notes, benchmark_line(run, shape, analysis)
+        )
+        fields = [*_call_fields(run, analysis), *_launch_fields(shape, analysis, launch, is_chosen)]
         embeds = [
-            embed(heading, text, _launch_fields(run, analysis, shown), colour=colour),
+            embed(heading, text, fields, colour=colour),
             embed(fields=table_fields(shown, PHONE_ROWS), footer=footer, colour=colour),
         ]
     else:
@@ -80,15 +87,12 @@ def shape_card(run: Run, outcome: Outcome, position: int, launch: int | None = N
     return card(*embeds, rows=_controls(run, shape, position, launch))
 
 
-def _verdict(launch: LaunchAnalysis) -> str | None:
-    return f"**{prose(launch.verdict, 300)}**" if launch.verdict else None
-
-
 def _time_line(shape: ShapeResult, analysis: Analysis, launch: int) -> str:
     shown, count = analysis.launches[launch], analysis.launch_count
     measured = shown.duration_ns is not None
     return joined(
-        code(shown.short_name),
+        code(kernel_label(shown), 70),
+        "a library's kernel" if shown.origin == "library" else None,
         f"launch {shape.launch_number(launch) + 1} of {count:,}" if count > 1 else None,
         f"line {shown.line}" if shown.line else None,
         f"**{duration(shown.duration_ns)}** {NO_BENCHMARK}" if measured else "time not measured",
@@ -100,7 +104,7 @@ def change_line(change: Change | None) -> str | None:
         return None
     mark = _MARKS.get(change.outcome, "⚪")
     said = f"{mark} Against run {change.since_run}: {prose(change.headline, 300)}"
-    return lines(said, *(f"*{prose(caveat, 200)}*" for caveat in change.caveats))
+    return lines(said, *(f"-# {prose(caveat, 200)}" for caveat in change.caveats))
 
 
 def _options(run: Run) -> tuple[str, str] | None:
@@ -114,7 +118,15 @@ def _notes(run: Run, outcome: Outcome, shape: ShapeResult) -> str:
     warnings = []
     if analysis:
         fallback = line_times.fallback_warning(analysis)
-        warnings = [fallback, limit_warning(analysis, _options(run)), *analysis.warnings]
+        cure = (
+            "The probe warms up first." if probe.can_offer(run) else "Warm up before the capture."
+        )
+        warnings = [
+            fallback,
+            autotuning_warning(analysis, cure),
+            limit_warning(analysis, _options(run)),
+            *analysis.warnings,
+        ]
     return lines(
         *(f"⚠️ {prose(warning, 400)}" for warning in warnings[:6] if warning),
         RESENT if outcome.resent else None,
@@ -125,10 +137,7 @@ def _notes(run: Run, outcome: Outcome, shape: ShapeResult) -> str:
 
 
 def finding_fields(launch: LaunchAnalysis) -> list[Field]:
-    return [
-        (finding_heading(x), lines(prose(x.evidence, 400), f"➜ {prose(x.advice, 400)}"))
-        for x in launch.findings
-    ]
+    return list(map(finding_field, launch.findings))
 
 
 def hot_lines_field(launch: LaunchAnalysis, most: int) -> Field:
@@ -145,42 +154,38 @@ def hot_lines_field(launch: LaunchAnalysis, most: int) -> Field:
     return "Hot lines", lines(*rows, note and prose(note, 300))
 
 
-def _timed_line(line: LineTime) -> str:
-    kernels = ", ".join(code(name, 44) for name in line.kernels[:2])
-    more = f" +{len(line.kernels) - 2}" if len(line.kernels) > 2 else ""
-    return lines(
-        f"**Line {line.line}** · {line_times.line_figures(line)}",
-        code(line.text, 80),
-        f"↳ {kernels + more or line_times.without_kernels(line)}",
-    )
-
-
-def line_times_fields(run: Run, analysis: Analysis, most: int) -> list[Field]:
-    if not analysis.lines:
-        return []
-    rows = list(map(_timed_line, line_times.telling_lines(analysis, most)))
-    options, more = _options(run), len(analysis.lines) - len(rows)
-    if more:
-        rows.append(f"… and {counted(more, 'more line')}.")
-    rows.append(prose(line_times.coverage_text(analysis, options and options[1])))
-    return spread_fields(line_times.TITLE, rows)
-
-
 def _offers_probe(run: Run, analysis: Analysis | None) -> bool:
     return analysis is not None and probe.can_offer(run) and probe.would_help(analysis)
 
 
-def _launch_fields(run: Run, analysis: Analysis, launch: LaunchAnalysis) -> list[Field | None]:
-    section = f"Kernels, {duration(analysis.total_ns)} in all", analysis.kernels, analysis.total_ns
-    lists_kernels = analysis.launch_count > 1 and not analysis.lines
-    return [
-        *finding_fields(launch),
-        *line_times_fields(run, analysis, _TIMED_LINES),
-        probe.offer_field() if _offers_probe(run, analysis) else None,
-        hot_lines_field(launch, _HOT_LINES),
-        totals_field(section, _KERNELS) if lists_kernels else None,
-        ("At a glance", lines(*glance_lines(launch.glance))),
+def _call_fields(run: Run, analysis: Analysis) -> list[Field]:
+    fields = list(map(finding_field, analysis.findings))
+    options = _options(run)
+    fields += line_times_fields(analysis, _TIMED_LINES, options and options[1])
+    if _offers_probe(run, analysis):
+        fields.append(probe.offer_field())
+    return fields
+
+
+def _launch_fields(
+    shape: ShapeResult, analysis: Analysis, launch: int, is_chosen: bool
+) -> list[Field]:
+    """The launch that the tables are of. Its own findings are spelt out once it is chosen."""
+    shown, said = analysis.launches[launch], {finding.kind for finding in analysis.findings}
+    in_full = not analysis.workload or (is_chosen and launch != analysis.lead)
+    brief = [finding_title(x) for x in shown.findings if not in_full and x.kind not in said]
+    about = lines(
+        _time_line(shape, analysis, launch), ", ".join(brief), *glance_lines(shown.glance)
+    )
+    fields = [
+        ("The launch in the tables", about),
+        *(finding_fields(shown) if in_full else []),
+        hot_lines_field(shown, _HOT_LINES),
     ]
+    if analysis.launch_count > 1 and not analysis.lines:
+        title = f"Kernels, {duration(analysis.total_ns)} in all"
+        fields.append(totals_field((title, analysis.kernels, analysis.total_ns), _KERNELS))
+    return fields
 
 
 def table_fields(launch: LaunchAnalysis, most: int | None) -> list[Field]:
@@ -199,7 +204,7 @@ def _controls(
     if analysis and len(analysis.launches) > 1:
         options = [
             option(
-                f"{shape.launch_number(n) + 1}. {each.short_name}",
+                f"{shape.launch_number(n) + 1}. {kernel_label(each)}",
                 n,
                 joined(
                     duration(each.duration_ns),
@@ -217,7 +222,8 @@ def _controls(
         rows.append([*details, compare, Button("Share", action(Act.SHARE, *which))])
     repeats = repeat_buttons(run)
     if run.request.kind == "profile":
-        repeats.append(Button("Benchmark", action(Act.BENCHMARK, run.number)))
+        label, act = ("Test", Act.TEST) if shape.wrong else ("Benchmark", Act.BENCHMARK)
+        repeats.append(Button(label, action(act, run.number)))
     if _offers_probe(run, analysis):
         rows.append(probe.offer_buttons(run))
     elif run.request.probe:
@@ -228,6 +234,9 @@ def _controls(
 def overview_card(run: Run, outcome: Outcome) -> Card:
     shapes = outcome.shapes
     noun = "shape" if run.request.kind == "profile" else "report"
+    cut_off = (
+        " ≥: the capture holds only some of the launches." if any(map(_is_cut_off, shapes)) else ""
+    )
     room = max(12, 1500 // len(shapes))
     rows = [
         f"**{escape(_label(shape, n, room))}**\n{_summary(shape)}" for n, shape in enumerate(shapes)
@@ -235,7 +244,7 @@ def overview_card(run: Run, outcome: Outcome) -> Card:
     body = embed(
         title(run, counted(len(shapes), noun), device_of(outcome, shapes[outcome.slowest])),
         lines(*rows),
-        footer=f"Times are of {time_basis(x.analysis for x in shapes)}, {NO_BENCHMARK}.",
+        footer=f"Times are of {time_basis(x.analysis for x in shapes)}, {NO_BENCHMARK}.{cut_off}",
         colour=WARNING if any(shape.failure or shape.wrong for shape in shapes) else GOOD,
     )
     options = [
@@ -260,8 +269,15 @@ def _label(shape: ShapeResult, position: int, room: int) -> str:
     return shape_name(shape, min(room, 80)) or f"report {position + 1}"
 
 
+def _is_cut_off(shape: ShapeResult) -> bool:
+    analysis = shape.analysis
+    return bool(
+        analysis and not analysis.call_ns and (analysis.hit_launch_limit or analysis.is_selection)
+    )
+
+
 def _time(shape: ShapeResult) -> str:
-    return duration(shape.total_ns)
+    return f"≥ {duration(shape.total_ns)}" if _is_cut_off(shape) else duration(shape.total_ns)
 
 
 def _summary(shape: ShapeResult) -> str:
@@ -269,9 +285,12 @@ def _summary(shape: ShapeResult) -> str:
         return f"❌ {prose(shape.failure.title, 80)}"
     analysis, change = shape.analysis, shape.change
     lead = analysis.launches[analysis.lead] if analysis and analysis.lead is not None else None
+    findings = (
+        analysis.findings if analysis and analysis.workload else lead.findings if lead else []
+    )
     moved = change and change.outcome in _MARKS
     return joined(
         f"{_MARKS[change.outcome]} {escape(change.headline)}" if change and moved else _time(shape),
-        *map(finding_title, lead.findings[:1] if lead else []),
+        *map(finding_title, findings[:1]),
         "⚠️ wrong result" if shape.wrong else None,
     )

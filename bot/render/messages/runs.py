@@ -52,6 +52,8 @@ def ended_status(run: Run, link: str | None) -> str:
     if run.ending == "cancelled":
         return "🚫 Cancelled."
     said = "✅ Done." if run.ending == "done" else "❌ It failed."
+    if run.is_wrong:
+        said = "⚠️ Profiled, but its result is wrong."
     if link:
         return f"{said} [Open the result]({link})"
     return f"{said} Neither a thread nor a DM reaches you, so see `/runs run:{run.number}`."
@@ -102,7 +104,8 @@ def runs_card(listed: Sequence[Listed], page: Page, total: int) -> Card:
         what = _what(run)
         state = summary or run.state
         unseen = "📬 not seen yet" if run.state == "parked" else None
-        rows.append(f"{_MARKS[run.ending]} **#{run.number}** {escape(what, 70)}")
+        mark = "⚠️" if run.is_wrong else _MARKS[run.ending]
+        rows.append(f"{mark} **#{run.number}** {escape(what, 70)}")
         where = request.leaderboard and escape(request.leaderboard, 40)
         rows.append(joined(where, prose(state, 80), moment(run.created_at), unseen))
         options.append(option(f"#{run.number} {what}", run.number, state))

@@ -6,6 +6,7 @@ from bot.models.outcomes import Case, Outcome, Placing, SubmissionResult
 from bot.models.runs import Run
 from bot.render.messages.actions import Act
 from bot.render.messages.cards import Button, Card, action
+from bot.render.messages.diagnosis import finding_field
 from bot.render.messages.embeds import BAD, GOOD, Field, card, embed
 from bot.render.messages.failure import failure_text
 from bot.render.messages.heading import repeat_buttons, title
@@ -22,7 +23,7 @@ def submission_card(run: Run, outcome: Outcome, result: SubmissionResult) -> Car
     body = embed(
         title(run, run.request.mode, run.request.gpu),
         failure_text(failure) if failure else _success(result),
-        [*_tests(result), *_benchmarks(result)],
+        [*_tests(result), *_revisions(result), *_benchmarks(result)],
         footer=joined(run.request.file_name, run.remote_id and f"submission {run.remote_id}"),
         colour=BAD if failure else GOOD,
     )
@@ -77,6 +78,24 @@ def _benchmarks(result: SubmissionResult) -> list[Field]:
     rows = [_failed(case) if case.error else _timed(case) for case in result.benchmarks]
     heading = "Times" + (f", against run {result.since_run}" if result.since_run else "")
     return _spread(heading, rows, 2 if any(case.error for case in result.benchmarks) else 6)
+
+
+def _revisions(result: SubmissionResult) -> list[Field]:
+    """What the times add to the member's profile of this file."""
+    idle = [(x, x.finding) for x in result.revisions if x.finding]
+    if not result.revisions:
+        return []
+    if not idle:
+        said = "The GPU shows no idle time worth fixing, so its advice stands."
+        return [(f"What this changes in run {result.revisions[0].run}", said)]
+    revision, finding = max(idle, key=lambda each: each[1].share or 0)
+    shapes = ", ".join(str(x.shape) for x, _ in idle)
+    first = "That is now the first thing to fix. " if revision.leads else ""
+    said = (
+        f"The GPU idles on {'shapes' if len(idle) > 1 else 'shape'} {shapes}. {first}"
+        f"`/runs run:{revision.run}` has the new diagnosis."
+    )
+    return [(f"What this changes in run {revision.run}", said), finding_field(finding)]
 
 
 def _timed(case: Case) -> str:

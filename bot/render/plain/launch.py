@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from bot.analysis.kinds import KINDS
-from bot.analysis.models import Analysis, Finding, Glance, HotLine, Kernel
+from bot.analysis.models import Analysis, Finding, Glance, HotLine, Kernel, LaunchAnalysis
 from bot.render.plain.text import joined
 from bot.reports.models import Dimensions, Total
 from bot.units import byte_size, counted, duration, percent, three_digits
 
 DISCORD_OPTIONS, NCU_OPTIONS = ("kernel", "launches"), ("--kernel-name", "--launch-count")
+_MOST_LINES = 4
 NO_BENCHMARK = "under the profiler (not a benchmark time)"
 
 
@@ -81,14 +82,33 @@ def total_figures(total: Total, whole_ns: float | None) -> str:
 
 
 def name_of(total: Total) -> str:
-    return total.short_name if isinstance(total, Kernel) else total.name
+    return kernel_label(total) if isinstance(total, Kernel) else total.name
+
+
+def kernel_label(kernel: Kernel | LaunchAnalysis) -> str:
+    """A library's kernel goes by what it does, and then by as much of its name as fits."""
+    return joined(kernel.operation, kernel.short_name, by=": ")
+
+
+def finding_place(finding: Finding) -> str | None:
+    """Such as "Lines 7, 14 and 15"."""
+    numbers = list(map(str, finding.lines[:_MOST_LINES]))
+    if len(numbers) < 2:
+        return f"Line {numbers[0]}" if numbers else None
+    last = "more" if len(finding.lines) > _MOST_LINES else numbers.pop()
+    return f"Lines {', '.join(numbers)} and {last}"
+
+
+def autotuning_warning(analysis: Analysis, cure: str) -> str | None:
+    said = "These launches are Triton's autotuning trials, not the configuration that it picks."
+    return f"{said} {cure}" if analysis.autotuning else None
 
 
 def limit_warning(analysis: Analysis, options: tuple[str, str] | None) -> str | None:
     """`options` name the filter and the limit, where the member can set them."""
     if not analysis.hit_launch_limit or analysis.launch_limit is None:
         return None
-    if analysis.probe and analysis.probe.aimed:  # its coverage says what is missing
+    if analysis.autotuning or (analysis.probe and analysis.probe.aimed):  # each has its own words
         return None
     limit = counted(analysis.launch_limit, "launch", "launches")
     advice = " Filter with `{}`, or raise `{}`.".format(*options) if options else ""

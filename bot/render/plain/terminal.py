@@ -3,15 +3,19 @@
 import textwrap
 from collections.abc import Iterator
 
-from bot.analysis.models import Analysis, Comparison, LaunchAnalysis
+from bot.analysis.call.diagnosis import NEEDS_BENCHMARK
+from bot.analysis.models import Analysis, Comparison, Finding, LaunchAnalysis
 from bot.render.plain import line_times, timeline
 from bot.render.plain.comparison import kernel_change, moved_rows
 from bot.render.plain.launch import (
     NCU_OPTIONS,
     NO_BENCHMARK,
+    autotuning_warning,
     finding_heading,
+    finding_place,
     finding_title,
     glance_lines,
+    kernel_label,
     limit_warning,
     line_place,
     name_of,
@@ -27,8 +31,10 @@ _WIDTH, _TOTALS = 100, 20
 
 def warnings_of(analysis: Analysis) -> list[str]:
     wrong = "The evaluator rejected this kernel's output." if analysis.passed is False else None
+    trials = autotuning_warning(analysis, "Profile with the probe, or warm up before the capture.")
     every = [
         wrong,
+        trials,
         line_times.fallback_warning(analysis),
         limit_warning(analysis, NCU_OPTIONS),
         *analysis.warnings,
@@ -40,6 +46,8 @@ def analysis_text(analysis: Analysis, launches: list[int]) -> str:
     shape = None if analysis.shape is None else f"shape {analysis.shape}"
     out = [joined(shape, analysis.label, analysis.device, profiler_name(analysis))]
     out += [_wrapped(f"Warning: {warning}") for warning in warnings_of(analysis)]
+    if not analysis.timeline:
+        out += _diagnosis(analysis)
     if analysis.timeline:
         out += ["", timeline.headline(analysis, analysis.timeline)]
         out += timeline.idle_lines(analysis.timeline)
@@ -50,7 +58,10 @@ def analysis_text(analysis: Analysis, launches: list[int]) -> str:
     elif len(analysis.launches) > 1:
         out += _totals(("Kernels by total time", analysis.kernels, analysis.total_ns))
     for index in launches:
-        out += _launch(analysis.launches[index], f"Launch {index + 1} of {len(analysis.launches)}")
+        place = f"Launch {index + 1} of {len(analysis.launches)}"
+        # What the call's diagnosis has just said of its only launch is not said again.
+        said = analysis.findings if len(analysis.launches) == 1 else []
+        out += _launch(analysis.launches[index], place, {finding.kind for finding in said})
     return printable("\n".join(out))
 
 
@@ -96,17 +107,37 @@ def _timed_lines(analysis: Analysis) -> Iterator[str]:
     yield line_times.coverage_text(analysis, "launches")
 
 
-def _launch(launch: LaunchAnalysis, place: str) -> Iterator[str]:
+def _finding(finding: Finding) -> Iterator[str]:
+    yield from ("", finding_heading(finding))
+    place = joined(finding_place(finding), finding.code and one_line(finding.code, 80), by=": ")
+    yield from (_wrapped(text, "  ") for text in (place, finding.evidence, finding.advice) if text)
+
+
+def _diagnosis(analysis: Analysis) -> Iterator[str]:
+    if analysis.verdict:
+        yield from ("", _wrapped(analysis.verdict))
+    for finding in analysis.findings:
+        yield from _finding(finding)
+    if unknown := analysis.unknown:
+        how = "Give the call's time with --benchmark-us." if unknown == NEEDS_BENCHMARK else None
+        yield from ("", _wrapped(joined(unknown, how, by=" ")))
+
+
+def _launch(launch: LaunchAnalysis, place: str, said: set[str]) -> Iterator[str]:
     time = f"{duration(launch.duration_ns)} {NO_BENCHMARK}"
     yield ""
     line = f"line {launch.line}" if launch.line else None
     yield joined(
-        place, launch.short_name, line, time if launch.duration_ns else "time not measured"
+        place,
+        kernel_label(launch),
+        "a library kernel" if launch.origin == "library" else None,
+        line,
+        time if launch.duration_ns else "time not measured",
     )
     yield _wrapped(launch.verdict)
     for finding in launch.findings:
-        yield from ("", finding_heading(finding))
-        yield from (_wrapped(text, "  ") for text in (finding.evidence, finding.advice))
+        if finding.kind not in said:
+            yield from _finding(finding)
     hot = [
         joined(line_place(x), percent(x.share), x.stall, one_line(x.text, 70), by="  ")
         for x in launch.hot_lines

@@ -7,6 +7,7 @@ from itertools import islice
 
 from bot.reports import limits
 from bot.reports.models import Format, Launch, Report, Rows, Tables, UnreadableFile
+from bot.reports.ncu.autotuning import discount_trials
 from bot.reports.ncu.labels import USED_METRICS, TableName, apply_stand_ins
 from bot.reports.ncu.printed import CAPABILITY_PARTS, WANTED, Cell, PrintedLaunch
 from bot.reports.ncu.tables import DURATION, THROUGHPUT, by_falling_value, tables_from_metrics
@@ -157,6 +158,7 @@ def report_from(file_format: Format, parse: Callable[[], Iterator[PrintedLaunch]
     mark = _decimal_mark(islice(parse(), most))
     printed = parse()
     launches, is_cut_short = _launches(islice(printed, most), mark)
+    discount_trials(launches)
     warnings = [_CUT_SHORT] if is_cut_short else []
     if not launches:
         warnings.append(NO_LAUNCHES)

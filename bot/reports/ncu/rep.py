@@ -17,6 +17,7 @@ from bot.reports.models import (
     lead_index,
 )
 from bot.reports.ncu import tables
+from bot.reports.ncu.autotuning import discount_trials
 from bot.reports.ncu.metrics import ALL_METRICS
 from bot.reports.ncu.rep_blocks import MAGIC, BrokenFraming, Contents, copy_slim
 from bot.reports.ncu.rep_instructions import INSTRUCTION_METRICS, read_instructions, read_opcodes
@@ -122,6 +123,7 @@ def _read(path: Path, detail: Detail) -> tuple[Report, int]:
     report = Report(
         format="ncu-rep", launches=launches, device=launches[0].device if launches else None
     )
+    discount_trials(launches)
     add_probe(report, actions)
     chosen = lead_index(launches) if detail == "lead" else detail
     for index, (action, launch) in enumerate(zip(actions, launches, strict=True)):

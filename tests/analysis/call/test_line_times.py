@@ -71,9 +71,9 @@ def test_load_inline_gets_source_lines_without_asking_for_them():
 def test_probed_runs_compare_by_their_lines_and_never_by_unlike_sums():
     loop, blocked, waiting = map(probed, ("cholesky_loop", "cholesky_blocked", "long_loop"))
     assert compare(blocked, loop).headline == "5.99 ms → 728 µs, 8.2× faster"
-    assert not compare(blocked, loop).caveats
-    assert compare(analyse(report("hosted_many_launches")), loop).outcome == "incomparable"
-    assert compare(waiting, loop).outcome == "incomparable"
+    assert compare(blocked, loop).basis == "the call's lines"
+    assert compare(analyse(report("hosted_many_launches")), loop).outcome == "unknown"
+    assert compare(waiting, loop).outcome == "unknown"
     assert compare(analyse(report("hosted_naive")), probed("autotuned")).outcome == "faster"
 
 

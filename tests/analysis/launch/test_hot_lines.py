@@ -50,15 +50,23 @@ def test_the_line_that_causes_the_wait_is_blamed(kind, culprit):
 
 
 def test_without_line_information_sass_is_shown_with_the_flag_to_add():
-    launch = lead("hosted_library")
+    own = report("hosted_library").model_copy(deep=True)
+    own.launches[0].name = "my_gemm(float *)"
+    (launch,) = analyse(own).launches
     assert launch.hot_lines[0].file is None
     assert "HGMMA" in launch.hot_lines[0].text
     assert "-lineinfo" in launch.hot_lines_note
 
 
+def test_a_librarys_kernel_gets_neither_sass_nor_the_flag():
+    launch = lead("hosted_library")
+    assert (launch.origin, launch.hot_lines, launch.hot_lines_note) == ("library", [], None)
+
+
 def test_only_the_leading_launch_is_detailed():
     analysis = analyse(report("hosted_many_launches"))
-    assert [i for i, x in enumerate(analysis.launches) if x.detailed] == [analysis.lead]
+    assert [i for i, x in enumerate(analysis.launches) if not x.detailed] == [6]
+    assert report("hosted_many_launches").launches[analysis.lead].instructions
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,9 @@ _USUAL_EXCESS = 0.2
 _INSTRUCTIONS_PER_LOCAL_ACCESS = 2
 # A compare-and-swap loop, as for a float in shared memory, has about five instructions.
 _INSTRUCTIONS_PER_ATOMIC = 5
+# A tensor-core kernel whose main loop spills has too few warps to hide that, or anything else. A
+# tile that fits cures both, and wins back part of the time in which no unit is busy.
+_SPILLS_IN_LOOP, _WON_BY_FITTING = 0.005, 0.4
 
 _L1_STALLS = ("long_scoreboard", "lg_throttle", "drain")
 _SHARED_STALLS = ("short_scoreboard", "mio_throttle")
@@ -155,6 +158,12 @@ def register_spills(counters: Counters, time: TimeModel) -> Finding | None:
             "An array stays in registers only if every index is a compile-time constant. Unroll "
             "its loops fully, or move it to shared memory."
         )
+    share = time.saving(waste, _waits(counters, is_local, in_l1 * counters.stalled(*_L1_STALLS)))
+    if (
+        time.is_pipelined
+        and ratio(counters[Metric.SPILLS], counters[Metric.INSTRUCTIONS]) >= _SPILLS_IN_LOOP
+    ):
+        share = max(share, _WON_BY_FITTING * time.slack)
     return Finding(
         kind="register_spills",
         summary=summary,
@@ -162,7 +171,7 @@ def register_spills(counters: Counters, time: TimeModel) -> Finding | None:
         f"{byte_size(sectors * SECTOR_BYTES)}, {percent(in_l1)} of the traffic through the L1 "
         "cache.",
         advice=advice,
-        share=time.saving(waste, _waits(counters, is_local, in_l1 * counters.stalled(*_L1_STALLS))),
+        share=share,
     )
 
 

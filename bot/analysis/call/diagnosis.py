@@ -1,0 +1,92 @@
+"""The call's verdict and findings, by the share of the whole call that each fix would save."""
+
+from bot.analysis.call.idle import least_call_ns
+from bot.analysis.kinds import KINDS
+from bot.analysis.models import Analysis, Finding, Workload
+from bot.units import percent
+
+MOST_FINDINGS = 3
+NEEDS_BENCHMARK = "The profiler cannot see whether the GPU idles, so that is unknown."
+WRONG_RESULT = "The result is wrong, so fix that before the speed."
+# The estimates are not good enough to tell a smaller saving from none.
+_WORTH_SAYING = 0.1
+# A limit names no particular waste, so tuning is credited with half of what it could save at most.
+_TUNING_WINS = 0.5
+_MOST_SAVED = 0.99
+# A kernel's limit is the call's only if it takes this part of it.
+_SPEAKS_FOR_THE_CALL, _ALL_OF_THE_CALL = 0.3, 0.9
+_ALL_LIBRARY = (
+    "The time goes to a library's {}. Only another call, or a kernel of your own, changes it."
+)
+
+
+def conclude(analysis: Analysis) -> None:
+    """Call it again when the evaluator's verdict or a benchmark's time becomes known."""
+    if work := analysis.workload:
+        whole_ns = _whole_ns(work, analysis.benchmark_ns)
+        analysis.findings = _ranked(work, analysis.benchmark_ns, whole_ns)
+        analysis.verdict = _verdict(analysis, work, whole_ns)
+        analysis.unknown = _unknown(analysis, work)
+    if analysis.passed is False:
+        analysis.verdict = WRONG_RESULT
+
+
+def _whole_ns(work: Workload, benchmark_ns: float | None) -> float:
+    """A part of the call is taken to be typical of the rest."""
+    if benchmark_ns and work.is_whole:
+        return max(benchmark_ns, work.seen_ns)
+    return least_call_ns(work)
+
+
+def _with_share(finding: Finding, whole_ns: float) -> Finding:
+    share = finding.saved_ns and min(_MOST_SAVED, finding.saved_ns / whole_ns)
+    return finding.model_copy(update={"share": share})
+
+
+def _ranked(work: Workload, benchmark_ns: float | None, whole_ns: float) -> list[Finding]:
+    idle = [
+        x for kind in KINDS.values() if kind.idle_rule and (x := kind.idle_rule(work, benchmark_ns))
+    ]
+    saved = {finding.kind: finding.saved_ns or 0 for finding in (*idle, *work.costs)}
+    costs = [
+        x for x in work.costs if all(saved.get(k, 0) < saved[x.kind] for k in KINDS[x.kind].part_of)
+    ]
+    shared = [_with_share(finding, whole_ns) for finding in (*idle, *costs)]
+    found = [x for x in shared if x.share is None or x.share >= _WORTH_SAYING]
+    has_limit = work.lead_ns >= _SPEAKS_FOR_THE_CALL * whole_ns
+    if work.limit and has_limit and not any((x.share or 0) >= 2 * _WORTH_SAYING for x in found):
+        tuned = work.limit.model_copy(
+            update={"saved_ns": (work.limit.saved_ns or 0) * _TUNING_WINS}
+        )
+        found.append(_with_share(tuned, whole_ns))
+    return sorted(found, key=lambda x: -1 if x.share is None else x.share, reverse=True)[
+        :MOST_FINDINGS
+    ]
+
+
+def _verdict(analysis: Analysis, work: Workload, whole_ns: float) -> str:
+    """Where nothing is to be fixed, it says what limits the call and how much is left."""
+    first, lead = next(iter(analysis.findings), None), analysis.launches[analysis.lead or 0]
+    if first and not KINDS[first.kind].is_limit:
+        return f"{first.summary}."
+    part = min(1.0, work.lead_ns / whole_ns)
+    if part < _SPEAKS_FOR_THE_CALL:
+        return (
+            f"No single fix stands out: the longest captured kernel is {percent(part)} of the call."
+        )
+    if work.limit is None:
+        is_library = lead.origin == "library" and lead.findings
+        return _ALL_LIBRARY.format(lead.operation or "kernel") if is_library else lead.verdict
+    left = (work.limit.saved_ns or 0) / whole_ns
+    it = "it" if part > _ALL_OF_THE_CALL else f"that kernel, {percent(part)} of the call,"
+    if left < _WORTH_SAYING / 2:
+        return f"{work.limit.summary}. Tuning {it} has almost nothing to gain; only less work has."
+    return f"{work.limit.summary}. Tuning {it} can gain at most about {percent(left)}."
+
+
+def _unknown(analysis: Analysis, work: Workload) -> str | None:
+    if not work.is_whole and not analysis.lines:
+        return "The capture is only a part of the call, so each saving is a share of that part."
+    if not work.is_whole:
+        return "Some lines could not be timed, so the savings are rough."
+    return NEEDS_BENCHMARK if analysis.benchmark_ns is None else None

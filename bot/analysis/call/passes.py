@@ -1,0 +1,181 @@
+"""Work that only moves data: passes that one kernel could make, and copies that need not be."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from bot.analysis.call.steps import Call, Step
+from bot.analysis.launch import operations
+from bot.analysis.launch.time_model import LAUNCH_NS
+from bot.analysis.models import Finding, LineTime
+from bot.units import byte_size, counted, duration
+
+_MEMCPY, _UNSEEN = "memcpy", "past the launch limit"
+_COPIES = (operations.COPY, operations.CONCATENATE, _MEMCPY)
+# A line that takes this much longer than its kernels has a memcpy too.
+_MORE_THAN_KERNELS, _LEAST_MEMCPY_NS = 1.2, 5000
+# Of a line that the capture did not reach, only its text tells that it is more than a pass.
+_MORE_THAN_A_PASS = re.compile(
+    r"@|mm\b|matmul|linear|einsum|conv|sort|topk|cum|scatter|gather|index|linalg|fft|attention"
+    r"|\]\(|replay"
+)
+# Passes are over the same data only if they move comparable amounts.
+_COMPARABLE = 0.1
+# Where the copies are nearly all of the call, making them is its task.
+_ALL_OF_THE_CALL = 0.95
+
+
+@dataclass(frozen=True)
+class _Work:
+    operation: str | None  # None: it is more than a pass, and ends a run of them
+    ns: float
+    line: int | None
+    read_bytes: float = 0
+    written_bytes: float = 0
+    step: Step | None = None
+
+    @property
+    def moved_bytes(self) -> float:
+        return (self.read_bytes + self.written_bytes) * (
+            self.step.launch.repeats if self.step else 1
+        )
+
+
+def _of_step(step: Step) -> _Work:
+    word = step.analysed.operation
+    if step.language != "library":
+        word = step.analysed.short_name if step.first_kind == "dram_bound" else None
+    elif not operations.is_pass(word):
+        word = None
+    return _Work(word, step.ns, step.launch.line, step.read_bytes, step.written_bytes, step)
+
+
+def _beside_launches(call: Call, line: LineTime) -> _Work | None:
+    """What the probe timed on a line, and ncu did not list."""
+    captured_ns = sum(step.ns for step in call.steps if step.launch.line == line.line)
+    rest_ns = (line.time_ns or 0) - captured_ns
+    if rest_ns < max(_LEAST_MEMCPY_NS, captured_ns * (_MORE_THAN_KERNELS - 1)):
+        return None
+    if _MORE_THAN_A_PASS.search(line.text):
+        return _Work(None, rest_ns, line.line)
+    if call.analysis.hit_launch_limit:
+        only_library = all(step.language == "library" for step in call.steps)
+        return _Work(_UNSEEN if only_library else None, rest_ns, line.line)
+    each_way = rest_ns / line.runs * call.bytes_per_ns / 2
+    return _Work(_MEMCPY, rest_ns, line.line, each_way, each_way)
+
+
+def _all_work(call: Call) -> list[_Work]:
+    """In the program's order. A kernel filter hides what lies between, so then there is none."""
+    work = [] if call.analysis.kernel_filter else list(map(_of_step, call.steps))
+    if call.analysis.probe and call.analysis.probe.aimed:
+        work += filter(None, (_beside_launches(call, line) for line in call.analysis.lines))
+    return sorted(work, key=lambda each: call.turn_of(each.line))
+
+
+def _lines(work: Sequence[_Work]) -> list[int]:
+    by_line: dict[int, float] = {}
+    for each in work:
+        if each.line:
+            by_line[each.line] = by_line.get(each.line, 0) + each.ns
+    return sorted(by_line, key=by_line.__getitem__, reverse=True)
+
+
+def _runs_of_passes(work: Sequence[_Work]) -> Iterator[list[_Work]]:
+    # A copy that a library call makes of its operands is out of a fused kernel's reach.
+    heavy_lines = {each.line for each in work if each.line and each.step and each.operation is None}
+
+    def can_fuse(each: _Work) -> bool:
+        is_operand = each.operation == operations.COPY and each.line in heavy_lines
+        return each.operation is not None and not is_operand
+
+    for is_pass, neighbours in groupby(work, key=can_fuse):
+        run = list(neighbours)
+        large = _large(run)
+        # One kernel of the member's that runs again and again is an iteration, and not a chain.
+        own = {x.operation for x in large if x.step and x.step.language != "library"}
+        is_iteration = len(own) == 1 and own == {x.operation for x in large}
+        if is_pass and len(large) > 1 and any(x.moved_bytes for x in large) and not is_iteration:
+            yield run
+
+
+def _large(run: Sequence[_Work]) -> list[_Work]:
+    most = max(each.moved_bytes for each in run)
+    return [x for x in run if x.moved_bytes > _COMPARABLE * most or x.operation == _UNSEEN]
+
+
+def _one_pass_ns(run: Sequence[_Work], bytes_per_ns: float) -> float:
+    """It has to read as much as any of them does, and to write what the last one writes."""
+    large = [each for each in _large(run) if each.moved_bytes]
+    moved = max(each.read_bytes for each in large) + large[-1].written_bytes
+    return LAUNCH_NS + moved / bytes_per_ns
+
+
+def unfused(call: Call) -> list[Finding]:
+    work = _all_work(call)
+    if not call.bytes_per_ns or not (runs := list(_runs_of_passes(work))):
+        return []
+    passes = [each for run in runs for each in run]
+    now_ns = sum(each.ns for each in passes)
+    fused_ns = sum(_one_pass_ns(run, call.bytes_per_ns) for run in runs)
+    large = [each for run in runs for each in _large(run) if each.operation != _UNSEEN]
+    own = [each.step for each in large if each.step and each.step.language != "library"]
+    words = list(dict.fromkeys(x.operation for x in large if x.step not in own and x.operation))
+    at_least = "At least " if any(each.operation == _UNSEEN for each in passes) else ""
+    named = f" ({', '.join(words[:5])})" if words else ""
+    count = round(sum(each.step.launch.repeats if each.step else 1 for each in large))
+    if own:
+        advice = "Fuse them into one kernel, and keep what lies between them in registers."
+    else:
+        advice = "Fuse them into one kernel, with `torch.compile` or by writing it in Triton."
+    heavy = [x.step.analysed.operation for x in work if x.step and x.operation is None]
+    if operations.SOFTMAX in words and operations.PRODUCT in heavy:
+        advice = f"If this is attention, call `F.scaled_dot_product_attention`. Otherwise: {advice}"
+    fused = "One pass" if len(runs) == 1 else f"Fused into {len(runs)}, they"
+    return [
+        Finding(
+            kind="unfused",
+            summary="Separate kernels make passes over the same data",
+            evidence=f"{at_least}{counted(count, 'pass', 'passes')}{named} move "
+            f"{byte_size(sum(each.moved_bytes for each in passes))} in {duration(now_ns)}. "
+            f"{fused} would take about {duration(fused_ns)}.",
+            advice=advice,
+            saved_ns=now_ns - fused_ns,
+            lines=_lines(passes),
+        )
+    ]
+
+
+def needless_copy(call: Call) -> list[Finding]:
+    work = _all_work(call)
+    copies = [each for each in work if each.operation in _COPIES]
+    copy_ns = sum(each.ns for each in copies)
+    if not copies or copy_ns > _ALL_OF_THE_CALL * sum(each.ns for each in work):
+        return []
+    worst = max(copies, key=lambda each: each.ns)
+    moved = sum(each.moved_bytes for each in copies)
+    evidence = f"Copies, casts and transposes take {duration(copy_ns)}"
+    evidence += f" to move {byte_size(moved)}." if moved else "."
+    if worst.step and worst.step.first_kind == "uncoalesced" and call.bytes_per_ns:
+        plain_ns = worst.moved_bytes / call.bytes_per_ns
+        evidence += f" The longest is strided: a plain pass would take {duration(plain_ns)}."
+    advice = {
+        _MEMCPY: "Write straight into the destination, with `out=`, or return the tensor that you "
+        "have. Drop any `clone` that nothing needs.",
+        operations.CONCATENATE: "Write the parts into slices of one tensor, or work on them apart.",
+    }.get(
+        worst.operation or "",
+        "Remove the copy: drop `.contiguous()`, `.to()` and `.float()` where the next operation "
+        "takes the tensor as it is, as matmul takes a transpose, or keep one layout throughout.",
+    )
+    return [
+        Finding(
+            kind="needless_copy",
+            summary="Time goes to copying data",
+            evidence=evidence,
+            advice=advice,
+            saved_ns=copy_ns,
+            lines=_lines(copies),
+        )
+    ]

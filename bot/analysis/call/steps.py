@@ -1,0 +1,108 @@
+"""The call as a row of steps, in the form in which its rules ask for it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from bot.analysis.launch.counters import SECTOR_BYTES, Counters
+from bot.analysis.launch.hardware import SATURATED, Unit
+from bot.analysis.launch.origin import Language, definition
+from bot.analysis.launch.time_model import TimeModel
+from bot.analysis.models import Analysis, Finding, LaunchAnalysis
+from bot.reports.models import Launch, SourceFile
+from bot.reports.ncu.metrics import Metric
+
+# A launch leaves up to this much of what it wrote in L2, where DRAM's counters do not see it.
+_LEFT_IN_L2 = 30e6
+
+
+@dataclass
+class Step:
+    """A captured launch. In a loop it stands for every turn."""
+
+    launch: Launch
+    analysed: LaunchAnalysis
+    language: Language
+    source: SourceFile | None
+
+    @cached_property
+    def counters(self) -> Counters:
+        return Counters(self.launch)
+
+    @cached_property
+    def time(self) -> TimeModel:
+        return TimeModel(self.counters)
+
+    @cached_property
+    def code(self) -> str:
+        """Of the member's own kernel, where their file is known."""
+        return definition(self.launch.name, self.source)
+
+    @property
+    def ns(self) -> float:
+        return (self.launch.duration_ns or 0) * self.launch.repeats
+
+    @property
+    def read_bytes(self) -> float:
+        return self.counters[Metric.DRAM_READ_SECTORS] * SECTOR_BYTES
+
+    @property
+    def written_bytes(self) -> float:
+        in_dram = self.counters[Metric.DRAM_WRITE_SECTORS] * SECTOR_BYTES
+        return min(self.counters[Metric.STORE_SECTORS] * SECTOR_BYTES, in_dram + _LEFT_IN_L2)
+
+    @property
+    def dram_load(self) -> float:
+        """The part of its time that its DRAM traffic needs, which no fix of the kernel saves."""
+        return min(1.0, self.time.busy[Unit.DRAM] / SATURATED)
+
+    @property
+    def first_kind(self) -> str | None:
+        return next((finding.kind for finding in self.analysed.findings), None)
+
+    def part_of_instructions(self, *opcodes: str) -> float:
+        return self.counters.executed(*opcodes) / max(
+            1, self.counters.executed(*self.launch.opcodes)
+        )
+
+    def saving(self, finding: Finding, part: float) -> Finding:
+        """The finding as the call's: with the time that it saves, and its place."""
+        hot = next((x for x in self.analysed.hot_lines if x.line), None)
+        own = hot if hot and self.source and hot.file == self.source.name else None
+        line = own.line if own else self.launch.line
+        place = {"lines": [line] if line else [], "code": own and own.text}
+        kernel = {"kernel": self.analysed.short_name, "saved_ns": max(0.0, part) * self.ns}
+        return finding.model_copy(update=place | kernel)
+
+
+@dataclass
+class Call:
+    analysis: Analysis
+    steps: Sequence[Step]  # in capture order
+    source: SourceFile | None
+    sequence: Sequence[int] = ()  # the lines as they ran
+
+    def turn_of(self, line: int | None) -> int:
+        """For sorting into the program's order."""
+        return self.sequence.index(line) if line in self.sequence else line or 0
+
+    @cached_property
+    def bytes_per_ns(self) -> float:
+        """What DRAM sustains on this GPU. Zero where the file does not tell."""
+        peaks = (
+            x.counters[Metric.DRAM_PEAK_BYTES] * x.counters[Metric.DRAM_CLOCK] for x in self.steps
+        )
+        return next(filter(None, peaks), 0.0) * SATURATED / 1e9
+
+    @cached_property
+    def weighty_steps(self) -> list[Step]:
+        """Those that are worth judging one by one, and were measured well enough."""
+        least = sum(step.ns for step in self.steps) / 200
+        return [x for x in self.steps if x.ns > least and x.launch.opcodes and x.time.is_measured]
+
+
+CallRule = Callable[[Call], list[Finding]]
+
+
+def for_each_step(rule: Callable[[Step], Finding | None]) -> CallRule:
+    return lambda call: [found for step in call.weighty_steps if (found := rule(step))]
