@@ -1,5 +1,6 @@
 """Time in which the GPU has nothing to do. ncu cannot see it, and a benchmark can."""
 
+import re
 from collections.abc import Callable
 
 from bot.analysis.launch.time_model import LAUNCH_NS
@@ -17,6 +18,8 @@ _WAIT_NS = 15_000
 # Triton's and torch.compile's launchers take this long, with nothing for the member to fix.
 _PYTHON_LAUNCHER_NS = 40_000
 _MANY = 8
+_NAMED_WAIT = re.compile(r"\.(?:item|cpu|tolist|numpy|synchronize)\(|^(?:if|elif|while) ")
+_SIZED_BY_DATA = re.compile(r"\[[^]]*(?:[<>~]|[=!]=|mask)[^]]*\]|nonzero|masked_select")
 _FEWER_LAUNCHES = (
     "Do the whole loop in one kernel, or one batched call. Failing that, record the launches once "
     "and replay them as a CUDA graph."
@@ -44,6 +47,10 @@ def _is_many(work: Workload) -> bool:
     return is_known and work.launches >= _MANY and work.typical_ns < 2 * _LEAST_ISSUE_NS
 
 
+def _starting_ns(work: Workload) -> float:
+    return min(work.seen_ns, work.launches * LAUNCH_NS)
+
+
 def _placed(finding: Finding, lines: list[HostLine]) -> Finding:
     finding.lines, finding.code = [x.line for x in lines], lines[0].text if lines else None
     return finding
@@ -57,17 +64,16 @@ def many_launches(work: Workload, benchmark_ns: float | None) -> Finding | None:
     gap = idle_ns(work, benchmark_ns)
     if any(line.runs >= _MANY for line in work.waits):
         return None
-    starting_ns = min(work.seen_ns, work.launches * LAUNCH_NS)
     launches = counted(work.launches, "launch", "launches")
     each = f"of {duration(work.typical_ns)} on average"
     if gap and _is_issuing(work, gap):
-        saved_ns = gap + starting_ns
+        saved_ns = gap + _starting_ns(work)
         evidence = (
             f"{launches} {each} keep the GPU busy for {duration(work.seen_ns)} of the benchmark's "
             f"{duration(benchmark_ns)}."
         )
     elif gap is None and _is_many(work):
-        saved_ns = least_call_ns(work) - work.seen_ns + starting_ns
+        saved_ns = least_call_ns(work) - work.seen_ns + _starting_ns(work)
         count = launches if work.is_whole else f"at least {launches}"
         evidence = f"The call makes {count} {each}, and Python needs about as long to issue each."
     else:
@@ -87,6 +93,11 @@ def many_launches(work: Workload, benchmark_ns: float | None) -> Finding | None:
 def _host_advice(lines: list[HostLine]) -> str:
     if any("cudaMalloc" in line.text or "cudaFree" in line.text for line in lines):
         return "Replace `cudaMalloc` and `cudaFree` with `torch::empty`, whose memory is cached."
+    if lines and not _NAMED_WAIT.search(lines[0].text) and _SIZED_BY_DATA.search(lines[0].text):
+        return (
+            "Selecting by a mask waits for the GPU to learn the result's size. Keep the shape "
+            "fixed, with `torch.where`, a multiplication by the mask, or `index_add_`."
+        )
     if lines:
         return (
             "Keep the value on the GPU: replace `.item()`, `.cpu()` and Python branches on tensors "
@@ -110,6 +121,8 @@ def host_overhead(work: Workload, benchmark_ns: float | None) -> Finding | None:
     elif gap is None and waits:
         # What a single wait costs depends on what the host does next, which only a benchmark tells.
         saved_ns, evidence = waits * _WAIT_NS if waits >= _MANY else None, waiting
+        if saved_ns and _is_many(work):
+            saved_ns = least_call_ns(work) - work.seen_ns + _starting_ns(work)
     else:
         return None
     # The probe names the Python line, and the source may name the C++ line behind it.

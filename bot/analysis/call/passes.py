@@ -20,6 +20,7 @@ _MORE_THAN_A_PASS = re.compile(
     r"@|mm\b|matmul|linear|einsum|conv|sort|topk|cum|scatter|gather|index|linalg|fft|attention"
     r"|\]\(|replay"
 )
+_REPEATS = re.compile(r"\.(?:repeat|repeat_interleave|tile)\(")
 # Passes are over the same data only if they move comparable amounts.
 _COMPARABLE = 0.1
 # Where the copies are nearly all of the call, making them is its task.
@@ -147,6 +148,25 @@ def unfused(call: Call) -> list[Finding]:
     ]
 
 
+def _copy_advice(call: Call, copy: _Work) -> str:
+    if copy.operation == _MEMCPY:
+        return (
+            "Write straight into the destination, with `out=`, or return the tensor that you "
+            "have. Drop any `clone` that nothing needs."
+        )
+    if copy.operation == operations.CONCATENATE:
+        return "Write the parts into slices of one tensor, or work on them apart."
+    if any(x.line == copy.line and _REPEATS.search(x.text) for x in call.analysis.lines):
+        return (
+            "Do not repeat the data. Broadcast it, or reshape the other operand so that the "
+            "repeats become rows of one operation."
+        )
+    return (
+        "Remove the copy: drop `.contiguous()`, `.to()` and `.float()` where the next operation "
+        "takes the tensor as it is, as matmul takes a transpose, or keep one layout throughout."
+    )
+
+
 def needless_copy(call: Call) -> list[Finding]:
     work = _all_work(call)
     copies = [each for each in work if each.operation in _COPIES]
@@ -160,21 +180,12 @@ def needless_copy(call: Call) -> list[Finding]:
     if worst.step and worst.step.first_kind == "uncoalesced" and call.bytes_per_ns:
         plain_ns = worst.moved_bytes / call.bytes_per_ns
         evidence += f" The longest is strided: a plain pass would take {duration(plain_ns)}."
-    advice = {
-        _MEMCPY: "Write straight into the destination, with `out=`, or return the tensor that you "
-        "have. Drop any `clone` that nothing needs.",
-        operations.CONCATENATE: "Write the parts into slices of one tensor, or work on them apart.",
-    }.get(
-        worst.operation or "",
-        "Remove the copy: drop `.contiguous()`, `.to()` and `.float()` where the next operation "
-        "takes the tensor as it is, as matmul takes a transpose, or keep one layout throughout.",
-    )
     return [
         Finding(
             kind="needless_copy",
             summary="Time goes to copying data",
             evidence=evidence,
-            advice=advice,
+            advice=_copy_advice(call, worst),
             saved_ns=copy_ns,
             lines=_lines(copies),
         )

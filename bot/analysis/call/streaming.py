@@ -35,14 +35,18 @@ def _asked_bytes(step: Step) -> float:
     return step.counters[Metric.IDEAL_SECTORS] * SECTOR_BYTES
 
 
-def _is_slow_stream(step: Step, most_instructions: float) -> bool:
-    """It touches each byte about once, with little work on it."""
+def _bytes_per_block(step: Step) -> float:
+    return (step.read_bytes + step.written_bytes) / max(1, step.counters.blocks)
+
+
+def _is_slow_stream(step: Step, most_instructions: float, spare_bytes: float = 0) -> bool:
+    """It touches each byte about once, but for some to spare, with little work on it."""
     return (
         step.language != "library"
         and step.first_kind not in _OTHER_CAUSES
         and (step.launch.duration_ns or 0) >= _SHORTEST_NS
         and step.dram_load < _NEARLY_SATURATED
-        and 0 < _asked_bytes(step) <= 2 * (step.read_bytes + step.written_bytes)
+        and 0 < _asked_bytes(step) <= 2 * (step.read_bytes + step.written_bytes) + spare_bytes
         and step.counters[Metric.INSTRUCTIONS] <= most_instructions * _accesses(step)
     )
 
@@ -54,8 +58,10 @@ def _closing(step: Step) -> str | None:
         return "a reduction and an atomic"
     if step.first_kind == "atomic_contention":
         return None
+    # A norm writes as much as it reads, and its reduction weighs only where the rows are tiny.
+    is_tiny = _bytes_per_block(step) <= _TINY_BLOCK_BYTES and counters.executed("SHFL")
     reduces = counters.executed("SHFL", "BAR") and step.written_bytes < step.read_bytes / 10
-    return "a reduction" if reduces else None
+    return "a reduction" if reduces or is_tiny else None
 
 
 def little_work_per_block(step: Step) -> Finding | None:
@@ -63,10 +69,11 @@ def little_work_per_block(step: Step) -> Finding | None:
     threads = counters.blocks * counters[Metric.BLOCK_THREADS]
     if not threads or counters[Metric.WAVES] < _MANY_WAVES:
         return None
-    each = (step.read_bytes + step.written_bytes) / counters.blocks
+    each = _bytes_per_block(step)
     if closing:
         is_thin = step.read_bytes / threads <= _ONE_ACCESS_BYTES * 1.1
-        is_little = is_thin and _is_slow_stream(step, _LIGHT_WORK_WITH_REDUCTION)
+        weights = counters.blocks * _TINY_BLOCK_BYTES  # as a norm's, which every block reads
+        is_little = is_thin and _is_slow_stream(step, _LIGHT_WORK_WITH_REDUCTION, weights)
     else:
         is_tiny = each <= _TINY_BLOCK_BYTES and step.first_kind != "atomic_contention"
         is_little = is_tiny and _is_slow_stream(step, _LIGHT_WORK)
@@ -76,9 +83,10 @@ def little_work_per_block(step: Step) -> Finding | None:
         kind="little_work_per_block",
         summary="Each block does too little to pay for itself",
         evidence=f"{counters.blocks:,.0f} blocks move {byte_size(each)} each"
-        + (f", and each ends with {closing}" if closing else "")
+        + (f", and each pays for {closing}" if closing else "")
         + f". DRAM is {percent(step.time.busy[Unit.DRAM])} busy.",
-        advice="Raise `BLOCK` to several thousand elements, or let each program loop."
+        advice="Give each program several thousand elements: raise `BLOCK`, take several rows at "
+        "once, or loop."
         if step.language == "triton"
         else "Launch a few blocks per SM, and let each thread work through many elements in a "
         "grid-stride loop, with any running sum in a register.",
