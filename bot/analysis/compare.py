@@ -23,9 +23,8 @@ _TELLING_PART = 0.1  # a kernel with less of the time has no findings worth comp
 
 BY_BENCHMARK, BY_LINES, BY_LAUNCHES = "the benchmarks", "the call's lines", "the captured launches"
 _LEFT_OUT = {
-    BY_LINES: "This is GPU time. It leaves out idle time, which benchmarks of both would show.",
-    BY_LAUNCHES: "This is kernel time. It leaves out memcpys and idle time, which benchmarks of "
-    "both would show.",
+    BY_LINES: "This GPU time leaves out idle time.",
+    BY_LAUNCHES: "This kernel time leaves out memcpys and idle time.",
 }
 Pairs = list[tuple[Kernel | None, Kernel | None]]
 

@@ -179,7 +179,8 @@ def needless_copy(call: Call) -> list[Finding]:
     evidence += f" to move {byte_size(moved)}." if moved else "."
     if worst.step and worst.step.first_kind == "uncoalesced" and call.bytes_per_ns:
         plain_ns = worst.moved_bytes / call.bytes_per_ns
-        evidence += f" The longest is strided: a plain pass would take {duration(plain_ns)}."
+        if plain_ns < worst.ns / 2:
+            evidence += f" The longest is strided: a plain pass would take {duration(plain_ns)}."
     return [
         Finding(
             kind="needless_copy",

@@ -20,15 +20,16 @@ def finding_field(finding: Finding) -> Field:
 def benchmark_line(run: Run, shape: ShapeResult, analysis: Analysis) -> str | None:
     """The benchmark that the diagnosis used, or what is unknown without one."""
     request, unknown = run.request, analysis.unknown
+    if shape.wrong:
+        return None
     if unknown == NEEDS_BENCHMARK:
-        can_ask = request.kind == "profile" and request.provider == "hosted" and not shape.wrong
+        can_ask = request.kind == "profile" and request.provider == "hosted"
         if can_ask and request.only_scored_shape in (None, shape.index):
-            return f"-# {unknown} **Benchmark** finds out."
+            return f"{unknown} **Benchmark** finds out."
     known = (
         analysis.benchmark_ns and f"Your benchmark of this file: {duration(analysis.benchmark_ns)}."
     )
-    said = joined(known or None, unknown, by=" ")
-    return f"-# {said}" if said else None
+    return joined(known or None, unknown, by=" ") or None
 
 
 def _timed_line(line: LineTime) -> str:

@@ -104,7 +104,7 @@ def change_line(change: Change | None) -> str | None:
         return None
     mark = _MARKS.get(change.outcome, "⚪")
     said = f"{mark} Against run {change.since_run}: {prose(change.headline, 300)}"
-    return lines(said, *(f"-# {prose(caveat, 200)}" for caveat in change.caveats))
+    return lines(said, *(prose(caveat, 200) for caveat in change.caveats))
 
 
 def _options(run: Run) -> tuple[str, str] | None:
