@@ -81,7 +81,8 @@ def _verdict(analysis: Analysis, work: Workload, whole_ns: float) -> str:
     it = "it" if part > _ALL_OF_THE_CALL else f"that kernel, {percent(part)} of the call,"
     if left < _WORTH_SAYING / 2:
         return f"{work.limit.summary}. Tuning {it} has almost nothing to gain; only less work has."
-    return f"{work.limit.summary}. Tuning {it} can gain at most about {percent(left)}."
+    gain = f"can gain at most about {percent(left)}; only less work gains more"
+    return f"{work.limit.summary}. Tuning {it} {gain}."
 
 
 def _unknown(analysis: Analysis, work: Workload) -> str | None:

@@ -20,6 +20,10 @@ _MORE_THAN_A_PASS = re.compile(
     r"@|mm\b|matmul|linear|einsum|conv|sort|topk|cum|scatter|gather|index|linalg|fft|attention"
     r"|\]\(|replay"
 )
+_WRITTEN_COPY = re.compile(
+    r"\.(?:contiguous|clone|copy_|to|type\w*|float|double|half|bfloat16|int|long|repeat\w*|tile)\("
+    r"|\] *= "
+)
 _REPEATS = re.compile(r"\.(?:repeat|repeat_interleave|tile)\(")
 # Passes are over the same data only if they move comparable amounts.
 _COMPARABLE = 0.1
@@ -156,7 +160,14 @@ def _copy_advice(call: Call, copy: _Work) -> str:
         )
     if copy.operation == operations.CONCATENATE:
         return "Write the parts into slices of one tensor, or work on them apart."
-    if any(x.line == copy.line and _REPEATS.search(x.text) for x in call.analysis.lines):
+    whole_file = call.source.text if call.source else ""
+    text = next((x.text for x in call.analysis.lines if x.line == copy.line), whole_file)
+    if text and not _WRITTEN_COPY.search(text):
+        return (
+            "No copy is written there, so a reshape or a library call makes it, to get the layout "
+            "or type that it needs. Give it the tensor in that form, or replace the call."
+        )
+    if copy.line and _REPEATS.search(text):
         return (
             "Do not repeat the data. Broadcast it, or reshape the other operand so that the "
             "repeats become rows of one operation."

@@ -14,6 +14,9 @@ _NEARLY_SATURATED, _SHORTEST_NS = 0.8, 10_000
 # With more instructions than this for each access, arithmetic may be what sets the pace.
 _LIGHT_WORK, _LIGHT_WORK_WITH_REDUCTION = 25, 200
 _NARROW_BYTES = 4
+# Wider loads save none of these. Where they fill this part of the issue slots, they set the pace.
+_ARITHMETIC = ("FFMA", "FMUL", "FADD", "HFMA2", "HMUL2", "HADD2", "F2FP", "F2F", "I2F", "I2FP")
+_BUSY_COMPUTING = 0.3
 # A thread that reads no more than one float4 has nothing to spread its block's fixed costs over.
 _ONE_ACCESS_BYTES, _MANY_WAVES = 16, 4
 # A GPU starts about one block a nanosecond, so a block has to move more than this to fill DRAM.
@@ -99,6 +102,8 @@ def narrow_access(step: Step) -> Finding | None:
         return None
     width = _asked_bytes(step) / _accesses(step) / WARP
     if width > _NARROW_BYTES * 1.1 or step.first_kind in _NOT_FOR_WIDTH or _CHASE.search(step.code):
+        return None
+    if step.part_of_instructions(*_ARITHMETIC) * step.time.busy[Unit.ISSUE] > _BUSY_COMPUTING:
         return None
     finding = Finding(
         kind="narrow_access",

@@ -47,8 +47,7 @@ _L2 = _Roof(
 _ISSUE = _Roof(
     "instruction_bound",
     "instruction throughput",
-    "Run fewer instructions: hoist index arithmetic out of loops, unroll, use vector loads, and "
-    "try intrinsics such as __expf.",
+    "Run fewer instructions: hoist index arithmetic out of loops, unroll, and use vector loads.",
 )
 # In the order of preference.
 _ROOFS = {
