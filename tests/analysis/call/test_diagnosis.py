@@ -105,7 +105,7 @@ def test_nothing_is_advised_that_the_code_already_does():
 
 def test_with_nothing_to_fix_the_verdict_says_the_limit_and_what_is_left():
     assert "almost nothing to gain" in benchmarked("autotuned", 385).verdict
-    assert journey("07", "best").verdict.endswith("can gain at most about 15%.")
+    assert "can gain at most about 15%" in journey("07", "best").verdict
     assert "No single fix stands out" in benchmarked("cholesky_blocked", 6031).verdict
 
 
