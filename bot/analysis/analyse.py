@@ -50,7 +50,8 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
             for total in totals
         ],
         launches=[
-            _launch(report, x, short[x.name], sources, languages[x.name]) for x in report.launches
+            _launch(report, x, short[x.name], sources, languages[x.name], operations.get(x.name))
+            for x in report.launches
         ],
         lead=lead_index(report.launches),
         total_ns=_sum([total.total_ns for total in timed]),
@@ -105,7 +106,12 @@ def _totals(launches: list[Launch]) -> list[Total]:
 
 
 def _launch(
-    report: Report, launch: Launch, short_name: str, sources: SourceMap, written_in: Language
+    report: Report,
+    launch: Launch,
+    short_name: str,
+    sources: SourceMap,
+    written_in: Language,
+    does: str | None,
 ) -> LaunchAnalysis:
     counters = Counters(launch)
     verdict, findings = diagnose(counters)
@@ -121,7 +127,7 @@ def _launch(
         rules=launch.rules,
         line=launch.line,
         origin="library" if written_in == "library" else "own",
-        operation=operation(launch.name) if written_in == "library" else None,
+        operation=does,
     )
     if written_in == "library":
         return analysis  # its instructions are not the member's to change

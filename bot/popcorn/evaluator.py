@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from bot.probe.insertion import opens_range
+from bot.probe.insertion import opens_range, without_comment_lines
 
 
 class Gaps(NamedTuple):
@@ -20,9 +20,7 @@ def _has_string(source: str, text: str) -> bool:
 
 def judge_evaluator(files: Mapping[str, object], main: str | None) -> Gaps:
     sources = {
-        name: re.sub(r"(?m)^[ \t]*#.*", "", text)
-        for name, text in files.items()
-        if isinstance(text, str)
+        name: without_comment_lines(text) for name, text in files.items() if isinstance(text, str)
     }
     evaluator, everything = sources.get(main or "", ""), "\n".join(sources.values())
     if _has_string(evaluator, "benchmark") and not _has_string(everything, "profile"):

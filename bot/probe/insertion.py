@@ -34,9 +34,13 @@ def _probe_source() -> str:
     return (resources.files("bot.probe") / "source.py").read_text("utf-8")
 
 
+def without_comment_lines(source: str) -> str:
+    return re.sub(r"(?m)^[ \t]*#.*", "", source)
+
+
 def opens_range(source: str) -> bool:
     """Whether this Python opens the NVTX range that the runner's ncu captures."""
-    return bool(_RANGE.search(re.sub(r"(?m)^[ \t]*#.*", "", source)))
+    return bool(_RANGE.search(without_comment_lines(source)))
 
 
 def lines_of(source: str) -> list[str]:

@@ -2,10 +2,10 @@
 
 from bot.analysis.call.idle import least_call_ns
 from bot.analysis.kinds import KINDS
+from bot.analysis.launch.diagnosis import MOST_FINDINGS
 from bot.analysis.models import Analysis, Finding, Workload
 from bot.units import percent
 
-MOST_FINDINGS = 3
 NEEDS_BENCHMARK = "The profiler cannot see whether the GPU idles, so that is unknown."
 WRONG_RESULT = "The result is wrong, so fix that before the speed."
 # The estimates are not good enough to tell a smaller saving from none.

@@ -21,7 +21,7 @@ _MANY = 8
 _NAMED_WAIT = re.compile(r"\.(?:item|cpu|tolist|numpy|synchronize)\(|^(?:if|elif|while) ")
 _SIZED_BY_DATA = re.compile(r"\[[^]]*(?:[<>~]|[=!]=|mask)[^]]*\]|nonzero|masked_select")
 _FEWER_LAUNCHES = (
-    "Do the whole loop in one kernel, or one batched call. Failing that, record the launches once "
+    "Do {} in one kernel, or one batched call. Failing that, record the launches once "
     "and replay them as a CUDA graph."
 )
 
@@ -51,6 +51,11 @@ def _starting_ns(work: Workload) -> float:
     return min(work.seen_ns, work.launches * LAUNCH_NS)
 
 
+def _least_saving_ns(work: Workload) -> float:
+    """Of doing many tiny launches in one, where no benchmark tells."""
+    return least_call_ns(work) - work.seen_ns + _starting_ns(work)
+
+
 def _placed(finding: Finding, lines: list[HostLine]) -> Finding:
     finding.lines, finding.code = [x.line for x in lines], lines[0].text if lines else None
     return finding
@@ -73,7 +78,7 @@ def many_launches(work: Workload, benchmark_ns: float | None) -> Finding | None:
             f"{duration(benchmark_ns)}."
         )
     elif gap is None and _is_many(work):
-        saved_ns = least_call_ns(work) - work.seen_ns + _starting_ns(work)
+        saved_ns = _least_saving_ns(work)
         count = launches if work.is_whole else f"at least {launches}"
         evidence = f"The call makes {count} {each}, and Python needs about as long to issue each."
     else:
@@ -82,9 +87,7 @@ def many_launches(work: Workload, benchmark_ns: float | None) -> Finding | None:
         kind="many_launches",
         summary="The GPU idles between many tiny launches",
         evidence=evidence,
-        advice=_FEWER_LAUNCHES
-        if work.in_loop
-        else _FEWER_LAUNCHES.replace("the whole loop", "it all"),
+        advice=_FEWER_LAUNCHES.format("the whole loop" if work.in_loop else "it all"),
         saved_ns=saved_ns,
     )
     return _placed(finding, [work.loop] if work.loop else [])
@@ -122,7 +125,7 @@ def host_overhead(work: Workload, benchmark_ns: float | None) -> Finding | None:
         # What a single wait costs depends on what the host does next, which only a benchmark tells.
         saved_ns, evidence = waits * _WAIT_NS if waits >= _MANY else None, waiting
         if saved_ns and _is_many(work):
-            saved_ns = least_call_ns(work) - work.seen_ns + _starting_ns(work)
+            saved_ns = _least_saving_ns(work)
     else:
         return None
     # The probe names the Python line, and the source may name the C++ line behind it.

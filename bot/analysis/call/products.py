@@ -39,12 +39,11 @@ _FED_IN_TRITON, _FED_IN_CUDA = 0.75, 0.5
 
 
 def _fmas(step: Step) -> float:
-    opcodes = step.launch.opcodes
-    return sum(opcodes[name].working_threads for name in _FMAS if name in opcodes)
+    return step.counters.working_threads(*_FMAS)
 
 
 def _dram_bytes(step: Step) -> float:
-    return max(1.0, step.read_bytes + step.written_bytes)
+    return max(1.0, step.moved_bytes)
 
 
 def _is_product(step: Step) -> bool:

@@ -52,6 +52,10 @@ class Step:
         return min(self.counters[Metric.STORE_SECTORS] * SECTOR_BYTES, in_dram + _LEFT_IN_L2)
 
     @property
+    def moved_bytes(self) -> float:
+        return self.read_bytes + self.written_bytes
+
+    @property
     def dram_load(self) -> float:
         """The part of its time that its DRAM traffic needs, which no fix of the kernel saves."""
         return min(1.0, self.time.busy[Unit.DRAM] / SATURATED)

@@ -39,7 +39,7 @@ def _asked_bytes(step: Step) -> float:
 
 
 def _bytes_per_block(step: Step) -> float:
-    return (step.read_bytes + step.written_bytes) / max(1, step.counters.blocks)
+    return step.moved_bytes / max(1, step.counters.blocks)
 
 
 def _is_slow_stream(step: Step, most_instructions: float, spare_bytes: float = 0) -> bool:
@@ -49,7 +49,7 @@ def _is_slow_stream(step: Step, most_instructions: float, spare_bytes: float = 0
         and step.first_kind not in _OTHER_CAUSES
         and (step.launch.duration_ns or 0) >= _SHORTEST_NS
         and step.dram_load < _NEARLY_SATURATED
-        and 0 < _asked_bytes(step) <= 2 * (step.read_bytes + step.written_bytes) + spare_bytes
+        and 0 < _asked_bytes(step) <= 2 * step.moved_bytes + spare_bytes
         and step.counters[Metric.INSTRUCTIONS] <= most_instructions * _accesses(step)
     )
 

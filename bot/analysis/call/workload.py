@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from bot.analysis.call.steps import Call, Step
 from bot.analysis.kinds import KINDS
 from bot.analysis.launch.hardware import SATURATED
+from bot.analysis.launch.operations import COPY
 from bot.analysis.models import Finding, HostLine, Workload
 
 _WAITS = re.compile(
@@ -55,9 +56,8 @@ def _merged(findings: list[Finding]) -> list[Finding]:
 
 def _costs(call: Call) -> list[Finding]:
     causes = [x for kind in KINDS.values() if kind.call_rule for x in kind.call_rule(call)]
-    steps = [
-        x for x in call.steps if x.analysed.operation != "copy" or not _has(causes, "needless_copy")
-    ]
+    blames_copies = any(finding.kind == "needless_copy" for finding in causes)
+    steps = [x for x in call.steps if not (blames_copies and x.analysed.operation == COPY)]
     costs = _merged([*causes, *(x for step in steps for x in _launch_costs(step, causes))])
     if call.analysis.autotuning:
         return [finding for finding in costs if finding.kind in _IN_ANY_CONFIGURATION]
@@ -66,23 +66,16 @@ def _costs(call: Call) -> list[Finding]:
     return [x for x in costs if x.kind != "unfused" or (x.saved_ns or 0) > 1.15 * copies_ns]
 
 
-def _has(findings: list[Finding], kind: str) -> bool:
-    return any(finding.kind == kind for finding in findings)
-
-
-def _limit(call: Call) -> Finding | None:
+def _limit(call: Call, lead_ns: float) -> Finding | None:
     lead = call.analysis.launches[call.analysis.lead or 0]
-    steps = [step for step in call.steps if step.analysed.name == lead.name]
-    step = next((step for step in steps if step.analysed is lead), None)
+    step = next((step for step in call.steps if step.analysed is lead), None)
     if step is None or not step.time.is_measured:
         return None
     limit = next((x for x in lead.findings if KINDS[x.kind].is_limit), None)
     if limit is None:
         return None
     finding = step.saving(limit, 1)
-    finding.saved_ns = max(0.0, 1 - max(step.time.busy.values()) / SATURATED) * sum(
-        x.ns for x in steps
-    )
+    finding.saved_ns = max(0.0, 1 - max(step.time.busy.values()) / SATURATED) * lead_ns
     return finding
 
 
@@ -93,6 +86,7 @@ def workload(call: Call) -> Workload | None:
     code = _code_lines(call)
     names = Counter(step.launch.name for step in steps)
     lead = analysis.launches[analysis.lead or 0]
+    lead_ns = sum(x.ns for x in steps if x.analysed.name == lead.name)
     work = Workload(
         seen_ns=captured_ns,
         is_whole=not (analysis.hit_launch_limit or analysis.kernel_filter or analysis.autotuning),
@@ -104,8 +98,8 @@ def workload(call: Call) -> Workload | None:
             :_MOST_SUSPECTS
         ],
         costs=_costs(call),
-        limit=_limit(call),
-        lead_ns=sum(x.ns for x in steps if x.analysed.name == lead.name),
+        limit=_limit(call, lead_ns),
+        lead_ns=lead_ns,
     )
     if analysis.lines and analysis.probe and analysis.probe.aimed:
         _add_lines(work, call)

@@ -49,6 +49,10 @@ class Counters:
         """How often warps ran these opcodes."""
         return sum(x.executed for name in opcodes if (x := self.launch.opcodes.get(name)))
 
+    def working_threads(self, *opcodes: str) -> int:
+        """How often single threads did."""
+        return sum(x.working_threads for name in opcodes if (x := self.launch.opcodes.get(name)))
+
     @property
     def blocks(self) -> float:
         return self[Metric.BLOCKS] or math.prod(self.launch.grid or (0,))
@@ -70,9 +74,7 @@ class Counters:
     @property
     def has_closing_atomic(self) -> bool:
         """Each block issues one or two global atomics, as at the end of a reduction."""
-        opcodes = self.launch.opcodes
-        lanes = sum(opcodes[x].working_threads for x in _GLOBAL_ATOMICS if x in opcodes)
-        return 0 < lanes <= 2 * self.blocks
+        return 0 < self.working_threads(*_GLOBAL_ATOMICS) <= 2 * self.blocks
 
     @cached_property
     def charges(self) -> list[Charge]:

@@ -14,16 +14,15 @@ from bot.render.plain.text import block, escape, joined, lines, moment, prose
 
 _CURED_BY_PROBE = (Cause.NEEDS_PROBE, Cause.NO_NVTX)
 _MAYBE_THE_PROBE = (
-    *(
-        Cause.KERNELGUARD,
-        Cause.REFUSED,
-        Cause.TIMEOUT,
-        Cause.CRASH,
-        Cause.EXCEPTION,
-        Cause.ILLEGAL_ACCESS,
-        Cause.CUDA_ERROR,
-    ),
-    *(Cause.NO_LAUNCH, Cause.NO_RESULT),
+    Cause.KERNELGUARD,
+    Cause.REFUSED,
+    Cause.TIMEOUT,
+    Cause.CRASH,
+    Cause.EXCEPTION,
+    Cause.ILLEGAL_ACCESS,
+    Cause.CUDA_ERROR,
+    Cause.NO_LAUNCH,
+    Cause.NO_RESULT,
 )
 
 

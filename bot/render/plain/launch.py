@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from bot.analysis.compare import BY_LAUNCHES, BY_LINES
 from bot.analysis.kinds import KINDS
 from bot.analysis.models import Analysis, Finding, Glance, HotLine, Kernel, LaunchAnalysis
 from bot.render.plain.text import joined
@@ -125,5 +126,5 @@ def time_basis(analyses: Iterable[Analysis | None]) -> str:
     """What the times of these captures are the sum of."""
     by_line = [bool(analysis.call_ns) for analysis in analyses if analysis]
     if not any(by_line):
-        return "the captured launches"
-    return "the call's lines" if all(by_line) else "the call's lines, or else the captured launches"
+        return BY_LAUNCHES
+    return BY_LINES if all(by_line) else f"{BY_LINES}, or else {BY_LAUNCHES}"

@@ -53,7 +53,7 @@ def _nothing_to_read(entries: list[ZipEntry]) -> UnreadableFile:
     for kind in (FileKind.NSYS_REP, FileKind.PERFETTO):
         if any(entry.kind is kind for entry in entries):
             return refusal(kind)
-    return UnreadableFile("The zip holds no profiler output.", f"{ACCEPTED}")
+    return UnreadableFile("The zip holds no profiler output.", ACCEPTED)
 
 
 def _tell_apart(parts: list[_Part], labels: list[str | None]) -> list[str | None]:

@@ -28,7 +28,7 @@ _IMPOSSIBLE_PERCENT = 1_000
 
 def _unreadable(cell: Cell, problem: str) -> UnreadableFile:
     return UnreadableFile(
-        f"The value {quoted(cell.text)} of {quoted(cell.label)} {problem}.", f"{_EXPORT_AGAIN}"
+        f"The value {quoted(cell.text)} of {quoted(cell.label)} {problem}.", _EXPORT_AGAIN
     )
 
 

@@ -38,8 +38,7 @@ _GENERAL_PIPES = (Unit.ISSUE, Unit.FMA, Unit.ALU)
 def _idle_lanes(counters: Counters, names: Iterable[str] = ()) -> float:
     """Of these opcodes where the file counts them, and else of all instructions."""
     if executed := counters.executed(*names):
-        opcodes = counters.launch.opcodes
-        threads = sum(opcodes[name].working_threads for name in names if name in opcodes)
+        threads = counters.working_threads(*names)
         return 1 - ratio(threads, executed * WARP)
     return 1 - ratio(counters[Metric.WORKING_LANES] or WARP, WARP)
 
