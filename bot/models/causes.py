@@ -62,6 +62,7 @@ class Cause(StrEnum):
     DISK_FULL = auto()
     BOT_FAULT = auto()
     ERROR = auto()
+    RESTORED = auto()
 
     @classmethod
     def _missing_(cls, value: object) -> Self | None:

@@ -141,10 +141,19 @@ class Runs:
         )
         return int(total)
 
-    async def oldest_delivered_files(self, limit: int) -> list[KeptFiles]:
+    async def parked_bytes(self) -> tuple[int, int]:
+        """Of all parked results, and of the newest."""
+        rows = await self._db.rows(
+            "SELECT stored_bytes FROM runs WHERE folder IS NOT NULL AND state = 'parked'"
+            " ORDER BY number"
+        )
+        return sum(row[0] for row in rows), rows[-1][0] if rows else 0
+
+    async def oldest_delivered_files(self, limit: int, state: State = "closed") -> list[KeptFiles]:
         rows = await self._db.rows(
             "SELECT number, folder, stored_bytes, created_at FROM runs"
-            " WHERE folder IS NOT NULL AND state = 'closed' ORDER BY number LIMIT ?",
+            " WHERE folder IS NOT NULL AND state = ? ORDER BY number LIMIT ?",
+            state,
             limit,
         )
         return [KeptFiles(*row) for row in rows]
