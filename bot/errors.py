@@ -27,12 +27,34 @@ class DiskFull(MemberError):
         )
 
 
+class DatabaseLocked(MemberError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Another program has locked the bot's database, so this could not be done. "
+            "Try again in a minute, and tell a moderator if it lasts."
+        )
+
+
 def is_storage_fault(error: BaseException) -> bool:
-    """One that may pass, so that what met it is worth repeating."""
-    return is_disk_full(error) or isinstance(error, sqlite3.OperationalError)
+    """One that may pass, so that what met it is worth repeating. A mistake in SQL never does."""
+    return is_disk_full(error) or is_locked(error)
+
+
+def is_locked(error: BaseException) -> bool:
+    return _sqlite_code(error) & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+
+
+def is_damage(error: BaseException) -> bool:
+    return _sqlite_code(error) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def is_disk_full(error: BaseException) -> bool:
-    if isinstance(error, sqlite3.Error):
-        return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    # The second is a write-ahead log whose index cannot grow.
+    return _sqlite_code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+
+
+def _sqlite_code(error: BaseException) -> int:
+    """Its low byte is the kind of error."""
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_OK)

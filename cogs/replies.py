@@ -9,7 +9,7 @@ from discord import app_commands
 
 from bot.admission.probe_plan import ProbeNeeded
 from bot.delivery.errors import ANY_FAULT, PASSING_FAULTS
-from bot.errors import DiskFull, MarkupError, MemberError, is_disk_full
+from bot.errors import DatabaseLocked, DiskFull, MarkupError, MemberError, is_disk_full, is_locked
 from bot.models.outcomes import Outcome
 from bot.render.messages.cards import CHART_NAME, Card
 from bot.render.messages.embeds import card
@@ -80,6 +80,8 @@ def explain(error: BaseException, reference: int) -> str:
         error = error.original
     if is_disk_full(error):
         error = DiskFull()
+    elif is_locked(error):
+        error = DatabaseLocked()
     if isinstance(error, MarkupError):
         return str(error)
     if isinstance(error, MemberError):

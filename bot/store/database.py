@@ -1,4 +1,4 @@
-"""One SQLite connection, and the numbered migrations that bring a file up to date."""
+"""The connections to SQLite, and the numbered migrations that bring a file up to date."""
 
 import asyncio
 import sqlite3
@@ -9,9 +9,12 @@ from typing import Any, Self
 
 import aiosqlite
 
-from bot.errors import SetupError
+from bot.errors import SetupError, is_storage_fault
 
 Statement = tuple[str, Sequence[object]]
+
+_LOCK_WAIT_MS = 5000
+_SCRUB_WAIT_MS = 200  # every write waits meanwhile
 
 
 def migrations() -> list[str]:
@@ -29,20 +32,27 @@ def check_version(version: int) -> None:
         )
 
 
+async def _connect(path: Path) -> aiosqlite.Connection:
+    connection = await aiosqlite.connect(path, isolation_level=None, timeout=_LOCK_WAIT_MS / 1000)
+    connection.row_factory = sqlite3.Row
+    return connection
+
+
 class Database:
+    """A SELECT has its own connection, so it never queues behind a write that waits for a lock."""
+
     def __init__(self, connection: aiosqlite.Connection) -> None:
-        self._connection = connection
+        self._connection = self._reader = connection
         self._turn = asyncio.Lock()  # no statement may land inside another task's transaction
 
     @classmethod
     async def open(cls, path: Path) -> Self:
-        connection = await aiosqlite.connect(path, isolation_level=None)
-        connection.row_factory = sqlite3.Row
-        database = cls(connection)
+        database = cls(await _connect(path))
         try:
             await database._prepare()
+            database._reader = await _connect(path)
         except BaseException:
-            await connection.close()
+            await database.close()
             raise
         return database
 
@@ -59,9 +69,12 @@ class Database:
             )
 
     async def close(self) -> None:
+        await self._reader.close()
         await self._connection.close()
 
     async def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        if sql.startswith("SELECT"):
+            return list(await self._reader.execute_fetchall(sql, values))
         async with self._turn:
             return list(await self._connection.execute_fetchall(sql, values))
 
@@ -88,4 +101,15 @@ class Database:
 
     async def scrub(self) -> bool:
         """Empty the write-ahead log, which still holds deleted rows. A backup can be in the way."""
-        return not await self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        run = self._connection.execute_fetchall
+        async with self._turn:
+            try:
+                await run(f"PRAGMA busy_timeout = {_SCRUB_WAIT_MS}")
+                ((is_blocked, *_),) = await run("PRAGMA wal_checkpoint(TRUNCATE)")
+            except sqlite3.Error as error:
+                if not is_storage_fault(error):
+                    raise
+                return False
+            finally:
+                await run(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
+        return not is_blocked
