@@ -12,7 +12,7 @@ from bot.delivery.outbox import Outbox, Sent
 from bot.delivery.routes import Route
 from bot.render.messages.cards import Card
 
-DEFAULT_FILE_LIMIT = 10 * 1024 * 1024
+DEFAULT_FILE_LIMIT = 20 * 1024 * 1024
 
 
 class Place(Protocol):
@@ -46,7 +46,7 @@ class Mailbox:
 
     def file_limit(self, name: str) -> int:
         guild = getattr(self._client.get_channel(self._sent[name].channel_id), "guild", None)
-        return guild.filesize_limit if isinstance(guild, discord.Guild) else DEFAULT_FILE_LIMIT
+        return _file_limit(guild)
 
     async def post(self, name: str, card: Card) -> None:
         await self._send(name, card, name)
@@ -91,8 +91,7 @@ class Replies:
         self._messages: dict[str, discord.InteractionMessage | discord.WebhookMessage] = {}
 
     def file_limit(self, name: str) -> int:
-        guild = self._interaction.guild
-        return guild.filesize_limit if guild else DEFAULT_FILE_LIMIT
+        return _file_limit(self._interaction.guild)
 
     async def post(self, name: str, card: Card) -> None:
         with _size_checked():
@@ -106,6 +105,11 @@ class Replies:
     async def amend(self, name: str, card: Card) -> None:
         with _size_checked():
             await self._messages[name].edit(**card.to_edit())
+
+
+def _file_limit(guild: discord.Guild | None) -> int:
+    """discord.py knows what boosts allow, but its figure for other servers is too low."""
+    return max(guild.filesize_limit if guild else 0, DEFAULT_FILE_LIMIT)
 
 
 @contextlib.contextmanager
