@@ -2,13 +2,16 @@
 
 import json
 import logging
+import math
+import time
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 from bot.errors import MemberError
-from bot.popcorn.evaluator import judge_evaluator
+from bot.popcorn.evaluator import Gaps, judge_evaluator
+from bot.popcorn.json_list import ListSplitter
 from bot.popcorn.models import Moment, Reply, spec_text
+from bot.popcorn.salvage import as_dict, as_list, as_text, salvaged
 from bot.specs import same_spec
 
 log = logging.getLogger(__name__)
@@ -19,7 +22,7 @@ _LISTED = 25
 
 class Board(Reply):
     name: str
-    deadline: Moment
+    deadline: Moment | None  # None: not given, so it counts as open and Popcorn decides
     gpus: list[str]
     shapes: list[str]
     closed: bool = False
@@ -30,8 +33,12 @@ class Board(Reply):
     ranking_by: str | None = None  # "geom", "mean" or "last"
 
     @property
+    def ends_at(self) -> float:
+        return self.deadline.timestamp() if self.deadline else math.inf
+
+    @property
     def ended(self) -> bool:
-        return self.deadline <= datetime.now(UTC)
+        return self.ends_at <= time.time()
 
     @property
     def cannot_be_profiled(self) -> bool:
@@ -56,6 +63,10 @@ class Board(Reply):
 
     def gpu_named(self, typed: str | None) -> str:
         """The leaderboard's spelling of a GPU; with none typed, its only one."""
+        if not self.gpus:
+            if typed and typed.strip():
+                return typed.strip()[:50]  # for Popcorn to judge
+            raise MemberError(f"Popcorn lists no GPU for {self.name}. Set the `gpu` option.")
         offered = ", ".join(self.gpus)
         if typed is None:
             if len(self.gpus) == 1:
@@ -86,8 +97,7 @@ def open_first(boards: Iterable[Board]) -> list[Board]:
     """Open ones by nearest deadline, then ended ones by latest."""
 
     def place(board: Board) -> tuple[bool, float, str]:
-        deadline = board.deadline.timestamp()
-        return board.ended, -deadline if board.ended else deadline, board.name
+        return board.ended, -board.ends_at if board.ended else board.ends_at, board.name
 
     return sorted(boards, key=place)
 
@@ -101,30 +111,35 @@ def open_names(boards: Iterable[Board]) -> str:
 
 
 def parse_boards(body: bytes) -> list[Board]:
-    listed = json.loads(body)
-    if not isinstance(listed, list):
-        raise ValueError("not a list")
-    boards = []
-    for raw in listed:
-        try:
-            boards.append(_board(raw))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            log.warning("A leaderboard was left out: the API describes it in an unknown way")
-    return boards
+    splitter = ListSplitter()
+    items = splitter.feed(body)
+    splitter.finish()
+    return [board for board in map(read_board, items) if board]
+
+
+def read_board(item: bytes) -> Board | None:
+    """A null or odd field costs that field. Only the name cannot be done without."""
+    try:
+        return _board(as_dict(json.loads(item.decode(errors="replace"))))
+    except (ValueError, RecursionError):
+        log.warning("A leaderboard was left out: the API describes it in an unknown way")
+        return None
 
 
 def _board(raw: dict[str, Any]) -> Board:
-    task = raw.get("task") or {}
-    gaps = judge_evaluator(task.get("files") or {}, (task.get("config") or {}).get("main"))
-    return Board(
-        name=raw["name"],
-        deadline=raw["deadline"],
-        gpus=raw.get("gpu_types") or [],
-        shapes=[spec_text(shape) for shape in task.get("benchmarks") or []],
-        closed=raw.get("visibility", "public") != "public",
-        language=task.get("lang") or "py",
-        multi_gpu=bool(task.get("multi_gpu")),
-        lacks_nvtx_range=gaps.lacks_nvtx_range,
-        lacks_profile_mode=gaps.lacks_profile_mode,
-        ranking_by=task.get("ranking_by"),
-    )
+    task = as_dict(raw.get("task"))
+    files, main = as_dict(task.get("files")), as_text(as_dict(task.get("config")).get("main"))
+    is_whole = all(isinstance(text, str) for text in files.values())
+    fields = {
+        "name": as_text(raw.get("name")) or None,
+        "deadline": raw.get("deadline"),
+        "gpus": [gpu for gpu in map(as_text, as_list(raw.get("gpu_types"))) if gpu],
+        # An odd shape keeps its place, since shapes go by number.
+        "shapes": [as_text(spec_text(as_dict(x))) for x in as_list(task.get("benchmarks"))],
+        "closed": raw.get("visibility", "public") != "public",  # in doubt, nothing is announced
+        "language": as_text(task.get("lang")) or "py",
+        "multi_gpu": task.get("multi_gpu"),
+        "ranking_by": as_text(task.get("ranking_by")) or None,
+        **(judge_evaluator(files, main) if is_whole else Gaps())._asdict(),
+    }
+    return salvaged(Board, fields, deadline=None)

@@ -38,6 +38,11 @@ class Catalogue:
     async def refresh(self) -> list[Board]:
         boards = await self._api.boards()
         self._fetched = time.monotonic()
+        earlier = {board.name: board for board in self._boards}
+        for board in boards:
+            if known := earlier.get(board.name):  # for a field that the API left out this time
+                board.deadline = board.deadline or known.deadline
+                board.gpus = board.gpus or known.gpus
         if boards and boards != self._boards:  # an empty list is a glitch, not the end of them all
             self._boards = boards
             await self._save(_BOARDS.dump_json(boards).decode())

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from bot.models.news import Move, Standing
 from bot.popcorn.models import StandingsRow
+from bot.popcorn.standings import UNKNOWN_SUBMISSION
 
 DEPTH = 25  # enough to tell a new entry from an old one that moved up
 PODIUM = 3
@@ -58,7 +59,7 @@ def _arrival(entry: Standing, place: int, old: Top, standing: list[Standing]) ->
     was_below_sight = len(old.entries) == DEPTH and entry.seconds >= old.entries[-1].seconds
     if (own and entry.seconds >= own.seconds) or was_below_sight:
         return None  # it only moved up, because another went
-    if entry.submission_id in old.seen:
+    if entry.submission_id != UNKNOWN_SUBMISSION and entry.submission_id in old.seen:
         return Move(kind="restored", entry=entry, place=place)
     leader = next(iter(old.entries), None)
     if place == 1 and (leader is None or entry.seconds < leader.seconds):

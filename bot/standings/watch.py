@@ -1,14 +1,16 @@
 """What was last seen of one leaderboard, and the news in each new reply."""
 
 import time
+from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Self
 
 from pydantic import BaseModel
 
-from bot.models.news import Item, ItemKind
+from bot.models.news import Item, ItemKind, Standing
 from bot.popcorn.boards import Board
 from bot.popcorn.models import StandingsRow
+from bot.popcorn.standings import UNKNOWN_SUBMISSION, AnyRow, timed
 from bot.standings.changes import PODIUM, Top, moves_between
 
 _HOUR = 3600
@@ -24,7 +26,7 @@ class Stage(IntEnum):
 
     @classmethod
     def of(cls, board: Board) -> Self:
-        left = board.deadline.timestamp() - time.time()
+        left = board.ends_at - time.time()
         return cls(sum(left <= mark for mark in (24 * _HOUR, _HOUR, 0, -_HOUR)))
 
 
@@ -33,7 +35,14 @@ _REMINDERS: dict[Stage, ItemKind] = {Stage.LAST_DAY: "day", Stage.LAST_HOUR: "ho
 
 def item_of(kind: ItemKind, board: Board, gpu: str | None = None) -> Item:
     gpus = [gpu] if gpu else board.gpus
-    return Item(kind=kind, board=board.name, gpus=gpus, deadline=board.deadline.timestamp())
+    deadline = board.ends_at if board.deadline else 0
+    return Item(kind=kind, board=board.name, gpus=gpus, deadline=deadline)
+
+
+def _is_same(old: Standing, row: AnyRow) -> bool:
+    if row.user_id:
+        return row.user_id == old.user_id
+    return row.submission_id == old.submission_id != UNKNOWN_SUBMISSION
 
 
 class GpuWatch(BaseModel):
@@ -45,6 +54,24 @@ class GpuWatch(BaseModel):
     @property
     def best_seconds(self) -> float | None:
         return self.top.entries[0].seconds if self.top and self.top.entries else None
+
+    def mended(self, rows: list[AnyRow]) -> list[StandingsRow]:
+        """A row that lacks its time or its member is as it was last seen, and so is no news."""
+        seen = self.top.entries if self.top else []
+        entries = []
+        for row in rows:
+            is_whole = isinstance(row, StandingsRow) and row.user_id
+            if not is_whole and (old := next((x for x in seen if _is_same(x, row)), None)):
+                row = StandingsRow(
+                    submission_id=old.submission_id,
+                    rank=row.rank,
+                    submission_time=datetime.now(UTC),
+                    submission_score=old.seconds,
+                    user_id=old.user_id,
+                    user_name=old.name,
+                )
+            entries.append(row)
+        return timed(entries)
 
     def see(self, board: Board, gpu: str, entries: list[StandingsRow], *, over: bool) -> list[Item]:
         if not entries:

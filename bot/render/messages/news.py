@@ -43,6 +43,8 @@ def _headline(item: Item) -> str:
 
 def _story(item: Item, *, brief: bool = False) -> str:
     if item.kind in ("new", "day", "hour"):
+        if not item.deadline:
+            return "Popcorn gives no deadline for it."
         return f"The deadline is {moment(item.deadline)}, on {moment(item.deadline, 'f')}."
     top = [f"{medal} {_name(x)} · {_time(x)}" for medal, x in zip(_MEDALS, item.top, strict=False)]
     if brief and item.moves:

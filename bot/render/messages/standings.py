@@ -51,7 +51,9 @@ def shape_remark(board: Board, index: int) -> str | None:
 
 
 def _deadline(board: Board) -> str:
-    at = board.deadline.timestamp()
+    if not board.deadline:
+        return "No deadline given"
+    at = board.ends_at
     return f"Ended {moment(at)}" if board.ended else f"Ends {moment(at, 'f')}, {moment(at)}"
 
 
