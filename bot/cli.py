@@ -49,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("doctor", help="check the set-up, and print the invite link")
     backup = commands.add_parser("backup", help="save the database and the stored files")
     backup.add_argument("file", type=Path)
-    restore = commands.add_parser("restore", help="unpack a backup into an empty data folder")
+    restore = commands.add_parser("restore", help="unpack a backup into a folder with no database")
     restore.add_argument("file", type=Path)
     return parser
 
@@ -114,7 +114,8 @@ def _restore(settings: Settings, options: argparse.Namespace) -> None:
     files = DataFolder(settings.data_dir)
     runs = restore(files, options.file)
     print(
-        f"Restored {runs:,} runs to {files.root}. The bot needs its original key, in "
+        f"Restored {runs:,} runs to {files.root}. Any that were unfinished are ended, and /runs "
+        "tells their members why. The bot needs its original key, in "
         f"POPCORN_BOT_SECRET_KEY or at {files.key_file}."
     )
 

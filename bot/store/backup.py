@@ -9,25 +9,35 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from bot.errors import SetupError
+from bot.errors import SetupError, is_damage
 from bot.store.database import check_version
 from bot.store.files import DataFolder
-from bot.store.store import read_only
+from bot.store.restored import settle
+from bot.store.soundness import check_not_lost, damaged, has_database, is_whole, read_only
 
-_SKIPPED_NUMBERS = 100_000
+_NO_BACKUP = "No backup was written or replaced."
 _ENTRY = re.compile(r"bot\.sqlite3|runs/[0-9a-f]{32}/\w[\w.-]*")
 
 
 def back_up(files: DataFolder, target: Path) -> int:
-    """Safe while the bot runs. Returns how many runs the backup holds."""
-    if not files.database.exists():
+    """Safe while the bot runs. Returns how many runs the backup holds.
+
+    An earlier backup is replaced only by one that `restore` would take.
+    """
+    check_not_lost(files)
+    if not has_database(files):
         raise SetupError(f"There is no database in {files.root}. Check POPCORN_BOT_DATA_DIR.")
     if target.exists() and not _is_backup(target, files):
         raise SetupError(f"{target} exists and is not a backup. Choose another name.")
     try:
         with tempfile.TemporaryDirectory(dir=target.parent) as drafts:
             snapshot, draft = Path(drafts, files.database.name), Path(drafts, "backup")
-            runs, folders = _snapshot(files.database, snapshot)
+            runs, folders = _snapshot(files, snapshot)
+            if target.exists() and folders and not any((files.runs / x).exists() for x in folders):
+                raise SetupError(
+                    f"All the runs' files are missing from {files.runs}, and {target} may have "
+                    f"them. {_NO_BACKUP} Put them back, or choose another name."
+                )
             draft.touch(mode=0o600)
             with draft.open("wb") as file:
                 with tarfile.open(fileobj=file, mode="w") as archive:
@@ -38,6 +48,8 @@ def back_up(files: DataFolder, target: Path) -> int:
                 os.fsync(file.fileno())
             draft.replace(target)
     except (OSError, sqlite3.Error) as error:
+        if is_damage(error):
+            raise damaged(files, _NO_BACKUP) from None
         raise SetupError(f"Cannot write the backup {target}: {_reason(error)}.") from None
     return runs
 
@@ -49,35 +61,40 @@ def _is_backup(path: Path, files: DataFolder) -> bool:
     return path.is_file() and path.stat().st_size == 0
 
 
-def _snapshot(database: Path, to: Path) -> tuple[int, list[str]]:
-    with read_only(database) as live, contextlib.closing(sqlite3.connect(to)) as copy:
+def _snapshot(files: DataFolder, to: Path) -> tuple[int, list[str]]:
+    with read_only(files.database) as live, contextlib.closing(sqlite3.connect(to)) as copy:
         live.backup(copy)
         copy.execute("PRAGMA journal_mode = DELETE")
+        if not is_whole(copy):
+            raise damaged(files, _NO_BACKUP)
         folders = [row[0] for row in copy.execute("SELECT folder FROM runs")]
     return len(folders), [folder for folder in folders if folder]
 
 
 def _add_folder(archive: tarfile.TarFile, files: DataFolder, folder: str) -> None:
     for path in sorted((files.runs / folder).glob("*")):
+        name = f"runs/{folder}/{path.name}"
+        if not path.is_file() or not _ENTRY.fullmatch(name):
+            continue  # not the bot's, and `restore` would refuse the whole backup for it
         # The running bot may remove a file at any moment; one that is open stays whole.
         with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
-            archive.addfile(archive.gettarinfo(None, f"runs/{folder}/{path.name}", file), file)
+            archive.addfile(archive.gettarinfo(None, name, file), file)
 
 
 def restore(files: DataFolder, source: Path) -> int:
     """Into a folder with no database. Returns how many runs came back."""
     with files.claimed():
-        if files.database.exists():
+        if has_database(files):
             raise SetupError(
                 f"{files.root} already holds a database, and restoring would destroy it. "
-                "Move that folder aside, or set POPCORN_BOT_DATA_DIR to an empty one."
+                f"Move {files.database.name}* aside, or set POPCORN_BOT_DATA_DIR to a new folder."
             )
         try:
             with tempfile.TemporaryDirectory(dir=files.root) as drafts:
                 draft = DataFolder(Path(drafts))
                 _extract(source, draft)
                 runs = _verify(draft.database)
-                _skip_run_numbers(draft.database)
+                settle(draft)
                 for stale in files.root.glob(f"{files.database.name}-*"):  # another database's log
                     stale.unlink()
                 shutil.copytree(
@@ -114,19 +131,9 @@ def _extract(source: Path, to: DataFolder) -> None:
 def _verify(database: Path) -> int:
     with read_only(database) as db:
         check_version(db.execute("PRAGMA user_version").fetchone()[0])
-        if db.execute("PRAGMA quick_check").fetchone()[0] != "ok":
+        if not is_whole(db):
             raise sqlite3.DatabaseError
         return int(db.execute("SELECT count(*) FROM runs").fetchone()[0])
-
-
-def _skip_run_numbers(database: Path) -> None:
-    """Discord still has the buttons of runs made after the backup, which name them by number."""
-    with contextlib.closing(sqlite3.connect(database)) as db, db:
-        (last,) = db.execute(
-            "SELECT total(seq) FROM sqlite_sequence WHERE name = 'runs'"
-        ).fetchone()
-        db.execute("DELETE FROM sqlite_sequence WHERE name = 'runs'")
-        db.execute("INSERT INTO sqlite_sequence VALUES ('runs', ?)", [int(last) + _SKIPPED_NUMBERS])
 
 
 def _reason(error: Exception) -> str:

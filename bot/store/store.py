@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from bot.errors import SetupError
+from bot.errors import SetupError, is_damage
 from bot.logs import without_cli_ids
 from bot.models.runs import Run
 from bot.store.database import Database, check_version
@@ -18,6 +18,7 @@ from bot.store.outcomes import Outcomes
 from bot.store.posts import Posts
 from bot.store.rules import Rules
 from bot.store.runs import Runs
+from bot.store.soundness import check_not_lost, damaged, has_database, is_whole, read_only
 from bot.store.vault import Vault, new_vault, stored_vault
 
 _ANY_SEALED_ID = (
@@ -53,24 +54,25 @@ class Store:
         return path if path and path.exists() else None
 
 
-def read_only(database: Path) -> contextlib.closing[sqlite3.Connection]:
-    return contextlib.closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True))
-
-
 def inspect(files: DataFolder, key: str | None) -> Vault | None:
-    """Check the database's version and the key, and change nothing."""
+    """Check the database, its version and the key, and change nothing."""
     sample = None
-    if files.database.exists():
-        try:
+    try:
+        check_not_lost(files)
+        if has_database(files):
             with read_only(files.database) as db:
                 (version,) = db.execute("PRAGMA user_version").fetchone()
                 check_version(version)
+                if not is_whole(db):
+                    raise damaged(files)
                 sample = db.execute(_ANY_SEALED_ID).fetchone() if version else None
-        except sqlite3.Error as error:
-            raise SetupError(
-                f"The database {files.database} cannot be read: {error}. Check its owner, or "
-                "move it aside and restore a backup."
-            ) from None
+    except (OSError, sqlite3.Error) as error:
+        if is_damage(error):
+            raise damaged(files) from None
+        raise SetupError(
+            f"The database {files.database} cannot be read: {error}. Check its owner, and that "
+            "no other program has it open."
+        ) from None
     return stored_vault(key, files.key_file, sample[0] if sample else None)
 
 
