@@ -1,5 +1,8 @@
 """A member's link to their Popcorn account. There is no shared or fallback identity."""
 
+import asyncio
+import contextlib
+
 from bot.errors import MemberError
 from bot.logs import CLI_ID
 from bot.models.outcomes import RunFailed
@@ -7,6 +10,8 @@ from bot.popcorn.client import Popcorn
 from bot.popcorn.errors import Refused
 from bot.popcorn.refusals import NOT_LINKED
 from bot.store.members import Members
+
+_NOTE_SECONDS = 0.5  # a view of the standings does not wait for a locked database
 
 
 class Links:
@@ -57,5 +62,6 @@ class Links:
         if not (latest := await self._api.submissions(member.cli_id, limit=1)):
             return None
         account_id = (await self._api.submission(member.cli_id, latest[0].id)).user_id
-        await self._members.set_account(member_id, account_id)
+        with contextlib.suppress(TimeoutError):  # it can be learned again
+            await asyncio.wait_for(self._members.set_account(member_id, account_id), _NOTE_SECONDS)
         return account_id

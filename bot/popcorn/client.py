@@ -11,11 +11,13 @@ import httpx
 
 from bot.models.outcomes import RunFailed
 from bot.models.runs import Request
-from bot.popcorn.boards import Board, is_hosted, parse_boards
+from bot.popcorn.boards import Board, is_hosted
 from bot.popcorn.diagnosis import service_fault
-from bot.popcorn.errors import Refused, Unavailable
+from bot.popcorn.errors import Refused
+from bot.popcorn.listings import Listings
 from bot.popcorn.models import Reply, StandingsRow, Submission, SubmissionEntry
 from bot.popcorn.refusals import legacy_refusal
+from bot.popcorn.standings import timed
 from bot.popcorn.transport import Transport, route, signed, spool
 
 SignInProvider = Literal["discord", "github"]
@@ -66,6 +68,7 @@ def upload_options(cli_id: str, request: Request, source: bytes) -> dict[str, An
 
 class Popcorn:
     def __init__(self, transport: Transport, silence_seconds: float) -> None:
+        self.listings = Listings(transport)
         self._api = transport
         self._upload_timeout = httpx.Timeout(silence_seconds, connect=15)
 
@@ -73,20 +76,12 @@ class Popcorn:
         await self._api.call(Reply, "GET", "/health", timeout=5)
 
     async def boards(self) -> list[Board]:
-        async with self._api.open("GET", f"{self._api.base_url}/leaderboards") as response:
-            body = await response.aread()
-        try:
-            return await asyncio.to_thread(parse_boards, body)
-        except ValueError:
-            raise Unavailable(self._api.service) from None
+        return await self.listings.boards()
 
     async def standings(
         self, board: str, gpu: str, cli_id: str | None = None, limit: int | None = None
     ) -> list[StandingsRow]:
-        path, query = route("submissions", board, gpu), {"limit": limit} if limit else {}
-        return await self._api.call(
-            list[StandingsRow], "GET", path, headers=signed(cli_id), params=query
-        )
+        return timed(await self.listings.standings(board, gpu, cli_id, limit))
 
     async def join(self, cli_id: str, code: str) -> list[str]:
         options = {"headers": signed(cli_id), "json": {"code": code}}

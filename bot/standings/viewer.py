@@ -7,6 +7,7 @@ from bot.identity.links import Links
 from bot.popcorn.boards import Board
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
+from bot.popcorn.standings import timed
 from bot.render.charts.plots import Plot, standings_plot
 from bot.render.messages.actions import Page
 from bot.render.messages.cards import Card
@@ -29,12 +30,13 @@ class Viewer:
     ) -> tuple[Card, Plot | None]:
         # An id that has stopped working would be refused even where none is needed.
         cli_id = await self._links.cli_id(member_id) if board.closed else None
-        entries = await self._api.standings(board.name, gpu, cli_id)
         account = None
         with contextlib.suppress(MemberError):
-            account = await self._links.account_id(member_id)
+            account = await self._links.account_id(member_id) or None
+        # Last, so that the whole table is never held while something else is awaited.
+        entries = await self._api.listings.standings(board.name, gpu, cli_id)
         page = Page(number, len(entries), ROWS)
-        plot = standings_plot(entries[page.span], account)
+        plot = standings_plot(timed(entries[page.span]), account)
         return standings_card(board, gpu, entries, page, account), plot
 
     async def join(self, member_id: int, code: str) -> list[str]:

@@ -85,10 +85,10 @@ class Watcher:
             seen = watch.gpus.setdefault(gpu, GpuWatch())
             if seen.finished:
                 continue
-            ask = partial(self._api.standings, board.name, gpu, limit=DEPTH)
-            if (entries := await self._fetch(f"{board.name} on {gpu}", ask)) is not None:
+            ask = partial(self._api.listings.standings, board.name, gpu, limit=DEPTH)
+            if (rows := await self._fetch(f"{board.name} on {gpu}", ask)) is not None:
                 best = seen.best_seconds
-                items += seen.see(board, gpu, entries, over=watch.stage is Stage.OVER)
+                items += seen.see(board, gpu, seen.mended(rows), over=watch.stage is Stage.OVER)
                 if seen.best_seconds not in (None, best):
                     records.append(Record(board.name, gpu, seen.best_seconds))
         return items

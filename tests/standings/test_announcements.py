@@ -150,3 +150,26 @@ async def test_a_server_that_is_no_longer_served_hears_nothing(rig, channel):
     await rig.restart(guilds=1)
     rig.p.set_score(*BOARD, "member-6", 20e-6)
     assert await channel.news() == []
+
+
+@pytest.mark.parametrize("field", ["submission_score", "user_id", "submission_id", "rank"])
+async def test_a_field_that_is_null_for_a_while_is_no_news_and_hides_none(rig, channel, field):
+    first = rig.p.standings[BOARD][0]
+    whole, first[field] = first[field], None
+    assert await channel.news() == []
+    first[field] = whole
+    assert await channel.news() == []
+    rig.p.set_score(*BOARD, "member-7", 20e-6)
+    rig.p.standings[BOARD][1][field] = None
+    (text,) = await channel.news()
+    assert "takes first place with 20.0 µs, passing **member-2**'s 37.9 µs" in text
+    assert "no longer listed" not in text
+
+
+async def test_a_deadline_that_is_null_for_a_while_repeats_no_reminder(rig, channel):
+    channel.ends_in(hours=5)
+    assert len(await channel.news()) == 1
+    rig.p.leaderboards[0]["deadline"] = None
+    assert await channel.news() == []
+    channel.ends_in(hours=5)
+    assert await channel.news() == []

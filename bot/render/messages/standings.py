@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bot.popcorn.boards import Board
 from bot.popcorn.models import StandingsRow
+from bot.popcorn.standings import AnyRow
 from bot.render.messages.actions import Act, Page
 from bot.render.messages.cards import Card, Menu, action
 from bot.render.messages.embeds import MENU_OPTIONS, card, embed, option
@@ -90,16 +91,19 @@ def shapes_card(board: Board) -> Card:
 
 
 def standings_card(
-    board: Board, gpu: str, entries: Sequence[StandingsRow], page: Page, account: str | None
+    board: Board, gpu: str, entries: Sequence[AnyRow], page: Page, account: str | None
 ) -> Card:
-    def row(entry: StandingsRow) -> str:
-        first, own = entries[0].submission_score, entry.user_id == account
-        behind = (
-            f"+{gap(entry.submission_score, first)}" if entry.submission_score > first else None
-        )
+    first = next((x.submission_score for x in entries if isinstance(x, StandingsRow)), 0)
+
+    def row(entry: AnyRow) -> str:
+        own = entry.user_id == account
         name = escape(entry.user_name, 32) or "?"
         who = f"`{entry.rank:>2}` " + (f"➡️ **{name} (you)**" if own else name)
-        return joined(who, f"**{duration(entry.submission_score * 1e9)}**", behind)
+        if not isinstance(entry, StandingsRow):
+            return joined(who, "no time given")
+        seconds = entry.submission_score
+        behind = f"+{gap(seconds, first)}" if seconds > first else None
+        return joined(who, f"**{duration(seconds * 1e9)}**", behind)
 
     shown = entries[page.span]
     elsewhere = [row(x) for x in entries if x.user_id == account and x not in shown]
