@@ -49,6 +49,8 @@ def is_damage(error: BaseException) -> bool:
 
 
 def is_disk_full(error: BaseException) -> bool:
+    if isinstance(error, DiskFull):
+        return True
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
     # The second is a write-ahead log whose index cannot grow.

@@ -4,16 +4,19 @@ A try is recorded before it is made. If its fate is unknown, the channel's histo
 before another. The nonce covers Discord's own short memory, and a history that cannot be read.
 """
 
+import asyncio
 import contextlib
 import hashlib
 import logging
 import re
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
 
+import aiohttp
 import discord
 import tenacity
 
@@ -26,6 +29,7 @@ from bot.delivery.errors import (
     is_passing,
     is_too_large,
 )
+from bot.delivery.flights import Flights
 from bot.delivery.routes import Route
 from bot.render.messages.cards import Card
 from bot.store.posts import Post, Posts
@@ -36,6 +40,8 @@ T = TypeVar("T")
 _CLOCK_SKEW_SECONDS = 120
 _HISTORY_LIMIT = 500
 _OUTAGE_SECONDS = 6 * 3600
+_LANDING_SECONDS = 20  # how long an erasure waits for a message on its way
+_LATEST_LANDING_SECONDS = 600  # for one whose answer was lost
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ class Sent:
 class Outbox:
     def __init__(self, client: discord.Client, posts: Posts) -> None:
         self._client, self._posts = client, posts
+        self._flights = Flights[Post, discord.Message]()
 
     async def send(
         self, name: str, route: Route, card: Card, *, run: int | None, ping: int | None = None
@@ -61,6 +68,11 @@ class Outbox:
             return message.edit(**card.to_edit(), allowed_mentions=_only(ping))
 
         await _persist(partial(self._awake, sent, replace))
+
+    async def find(self, name: str) -> Sent | None:
+        """The message of this name, if it is known to have arrived."""
+        post = await self._posts.get(name)
+        return Sent(post.channel_id, post.message_id) if post and post.message_id else None
 
     def link_to(self, sent: Sent) -> str:
         guild = getattr(self._client.get_channel(sent.channel_id), "guild", None)
@@ -79,37 +91,49 @@ class Outbox:
     async def retract(self) -> int:
         """Delete the messages of erased runs, and return how many are still there.
 
-        After a passing fault, the next call tries again.
+        After a passing fault, or for a message that is still on its way, the next call tries again.
         """
         left = 0
         for key, post in (await self._posts.to_retract()).items():
             try:
-                if message_id := post.message_id or await self._search(post):
+                if message_id := post.message_id or await self._landed(post):
                     sent = Sent(post.channel_id, message_id)
                     await self._awake(sent, lambda message: message.delete())
+                elif time.time() < post.tried_at + _LATEST_LANDING_SECONDS:
+                    continue
             except ANY_FAULT as error:
                 left += not isinstance(error, discord.NotFound)
                 if is_passing(error):
                     continue
+            self._flights.drop(post)
             await self._posts.note_retracted(key)
         return left
+
+    async def _landed(self, post: Post) -> int | None:
+        """Raises TimeoutError if it is still on its way."""
+        if flight := self._flights.get(post):
+            with contextlib.suppress(discord.HTTPException, aiohttp.ClientError):
+                return (await asyncio.wait_for(asyncio.shield(flight), _LANDING_SECONDS)).id
+        return await self._search(post)
 
     async def _send(
         self, name: str, route: Route, card: Card, run: int | None, ping: int | None
     ) -> Sent:
         earlier = await self._posts.get(name)
-        if earlier and (message_id := earlier.message_id or await self._search(earlier)):
-            await self._posts.note_arrival(name, message_id)
-            return Sent(earlier.channel_id, message_id)
-        problem = "there is no place to send it"
+        if earlier and (message_id := earlier.message_id or await self._landed(earlier)):
+            return await self._arrived(name, earlier, message_id)
+        problem, likeness = "there is no place to send it", _likeness(card.content, card.embeds)
         async for channel_id in route():
-            await self._posts.note_try(name, run, channel_id, _likeness(card.content, card.embeds))
+            if not (post := await self._posts.note_try(name, run, channel_id, likeness)):
+                raise Undeliverable("its run has been deleted")
+            request = partial(
+                self._client.get_partial_messageable(channel_id).send,
+                **card.to_send(),
+                nonce=_digest(f"{name} {channel_id}"),
+                allowed_mentions=_only(ping),
+            )
             try:
-                message = await self._client.get_partial_messageable(channel_id).send(
-                    **card.to_send(),
-                    nonce=_digest(f"{name} {channel_id}"),
-                    allowed_mentions=_only(ping),
-                )
+                message = await asyncio.shield(self._flights.join_or_start(post, request))
             except discord.HTTPException as error:
                 if is_passing(error) or is_too_large(error):
                     raise
@@ -117,9 +141,13 @@ class Outbox:
                 log.warning("Channel %d refused a message: %s", channel_id, error.text)
                 await self._posts.drop(name)
             else:
-                await self._posts.note_arrival(name, message.id)
-                return Sent(channel_id, message.id)
+                return await self._arrived(name, post, message.id)
         raise Undeliverable(problem)
+
+    async def _arrived(self, name: str, post: Post, message_id: int) -> Sent:
+        await self._posts.note_arrival(name, message_id)
+        self._flights.drop(post)
+        return Sent(post.channel_id, message_id)
 
     async def _search(self, post: Post) -> int | None:
         since = datetime.fromtimestamp(post.tried_at - _CLOCK_SKEW_SECONDS, UTC)

@@ -62,6 +62,13 @@ class Mailbox:
             text = f"The files of run {self._run}.\n{card.content}"
             await self.post(f"{name} files {names}", Card(text.strip(), files=card.files))
 
+    async def revise(self, name: str, card: Card) -> None:
+        """Edit a message that was posted earlier, even before a restart. It never sends one."""
+        if sent := await self._outbox.find(f"{self._purpose} {self._run} {name}"):
+            self._sent[name] = sent
+            with contextlib.suppress(Undeliverable):
+                await self._edit(name, card)
+
     async def _send(self, name: str, card: Card, key: str) -> None:
         self._sent[name] = await self._outbox.send(
             f"{self._purpose} {self._run} {key}",

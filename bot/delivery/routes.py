@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 import discord
 
 from bot.delivery.errors import is_passing
-from bot.delivery.threads import Threads
+from bot.delivery.threads import Delayed, Threads
 from bot.models.runs import Origin
 from bot.store.store import Store
 
@@ -37,21 +37,32 @@ class Routes:
         return route
 
     def private(self, origin: Origin) -> Route:
-        """The member's thread, a new one in place of a dead one, and a DM."""
+        """The member's thread, a new one in place of a dead one, and a DM.
 
-        async def threads() -> AsyncIterator[int]:
+        A thread that Discord holds up is waited for only if the DM is refused.
+        """
+        is_delayed = False  # it lasts, so that the messages of one result stay together
+
+        async def threads(*, patient: bool) -> AsyncIterator[int]:
             for _ in range(2):
-                if not (thread_id := await self._threads.of(origin)):
+                if not (thread_id := await self._threads.of(origin, patient=patient)):
                     return
                 yield thread_id
                 await self._store.posts.drop_thread(origin, thread_id)
 
         async def route() -> AsyncIterator[int]:
-            ways = [threads, self.direct(origin.member_id)]
-            if (await self._store.members.get(origin.member_id)).wants_dm:
-                ways.reverse()
-            for way in ways:
-                async for channel_id in way():
+            nonlocal is_delayed
+            wants_dm = (await self._store.members.get(origin.member_id)).wants_dm
+            if not (wants_dm or is_delayed):
+                try:
+                    async for channel_id in threads(patient=False):
+                        yield channel_id
+                except Delayed:
+                    is_delayed = True
+            async for channel_id in self.direct(origin.member_id)():
+                yield channel_id
+            if wants_dm or is_delayed:
+                async for channel_id in threads(patient=True):
                     yield channel_id
 
         return route

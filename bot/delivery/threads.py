@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import time
 import weakref
+from functools import partial
 from typing import Final
 
 import discord
@@ -14,6 +16,7 @@ from bot.delivery.errors import (
     UNKNOWN_CHANNEL,
     is_passing,
 )
+from bot.delivery.flights import Flights
 from bot.delivery.permissions import (
     THREAD_PERMISSIONS,
     can_have_private_threads,
@@ -23,9 +26,14 @@ from bot.models.runs import Origin
 from bot.store.posts import Posts
 
 _WEEK_MINUTES: Final = 10080
+_PATIENCE_SECONDS = 5  # discord.py waits out a rate limit in silence, and this one lasts minutes
 _NEEDED_IN_A_THREAD = THREAD_PERMISSIONS & ~discord.Permissions(
     create_private_threads=True, read_message_history=True
 )
+
+
+class Delayed(Exception):
+    """Discord is holding up the making of the thread."""
 
 
 class Threads:
@@ -33,24 +41,31 @@ class Threads:
         self._client, self._posts = client, posts
         self._turns = weakref.WeakValueDictionary[Origin, asyncio.Lock]()
         self._unconfirmed: set[Origin] = set()  # whose member may be unable to read their thread
+        self._creations = Flights[Origin, discord.Thread]()
+        self._asked_at = weakref.WeakKeyDictionary[asyncio.Task[discord.Thread], float]()
 
     async def prepare(self, origin: Origin) -> None:
         """Have the thread ready while the GPU works, with the member in it even if they left."""
         self._unconfirmed.add(origin)
-        with contextlib.suppress(*ANY_FAULT):
-            await self.of(origin)
+        with contextlib.suppress(Delayed, *ANY_FAULT):
+            await self.of(origin, patient=False)
 
-    async def of(self, origin: Origin) -> int | None:
-        """None where the bot cannot post a whole result, or the member could not read it."""
+    async def of(self, origin: Origin, *, patient: bool = True) -> int | None:
+        """None where the bot cannot post a whole result, or the member could not read it.
+
+        Unless `patient`, it may raise Delayed. The thread is then still made, for a later call.
+        """
         async with self._turns.setdefault(origin, asyncio.Lock()):
             try:
-                return await self._ready(origin)
+                return await self._ready(origin, patient)
             except discord.HTTPException as error:
+                if error.status == 429 and not patient:
+                    raise Delayed from None
                 if is_passing(error):
                     raise
                 return None
 
-    async def _ready(self, origin: Origin) -> int | None:
+    async def _ready(self, origin: Origin, patient: bool) -> int | None:
         cached = self._client.get_channel(origin.channel_id)
         parent = cached or await self._client.fetch_channel(origin.channel_id)
         if not isinstance(parent, discord.TextChannel) or not can_have_private_threads(parent):
@@ -65,19 +80,27 @@ class Threads:
             member = await parent.guild.fetch_member(origin.member_id)
             if not parent.permissions_for(member).view_channel:
                 return None
-        thread_id = thread_id or await self._create(parent, origin)
+        thread_id = thread_id or await self._create(parent, origin, patient)
         await self._add_member(thread_id, origin)
         self._unconfirmed.discard(origin)
         return thread_id
 
-    async def _create(self, parent: discord.TextChannel, origin: Origin) -> int:
-        thread = await parent.create_thread(
+    async def _create(self, parent: discord.TextChannel, origin: Origin, patient: bool) -> int:
+        request = partial(
+            parent.create_thread,
             name="Your kernel runs",
             type=discord.ChannelType.private_thread,
             invitable=False,
             auto_archive_duration=_WEEK_MINUTES,
         )
+        creation = self._creations.join_or_start(origin, request)
+        waited = time.monotonic() - self._asked_at.setdefault(creation, time.monotonic())
+        await asyncio.wait([creation], timeout=None if patient else _PATIENCE_SECONDS - waited)
+        if not creation.done():
+            raise Delayed
+        thread = creation.result()
         await self._posts.set_thread(origin, thread.id)
+        self._creations.drop(origin)
         return thread.id
 
     async def _add_member(self, thread_id: int, origin: Origin) -> None:

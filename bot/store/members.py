@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from bot.store.database import Database
+from bot.store.database import Database, Statement
 from bot.store.vault import Vault
 
 
@@ -43,8 +43,9 @@ class Members:
 
     async def set_link(self, member_id: int, cli_id: str | None) -> None:
         sealed = self._vault.seal(cli_id) if cli_id else None
-        await self._update(member_id, sealed_id=sealed, account_id=None)
-        await self._db.rows("DELETE FROM sign_ins WHERE member_id = ?", member_id)
+        link = _upsert(member_id, sealed_id=sealed, account_id=None)
+        await self._db.together([link, ("DELETE FROM sign_ins WHERE member_id = ?", [member_id])])
+        await self._db.scrub()  # of the id that was there before
 
     async def set_account(self, member_id: int, account_id: str) -> None:
         await self._db.rows(
@@ -90,10 +91,14 @@ class Members:
         await self._db.together((sql, [member_id]) for sql in steps)
 
     async def _update(self, member_id: int, **columns: object) -> None:
-        names, marks = ", ".join(columns), ", ?" * len(columns)
-        await self._db.rows(
-            f"INSERT INTO members (member_id, {names}) VALUES (?{marks})"
-            f" ON CONFLICT DO UPDATE SET {', '.join(f'{x} = excluded.{x}' for x in columns)}",
-            member_id,
-            *columns.values(),
-        )
+        sql, values = _upsert(member_id, **columns)
+        await self._db.rows(sql, *values)
+
+
+def _upsert(member_id: int, **columns: object) -> Statement:
+    names, marks = ", ".join(columns), ", ?" * len(columns)
+    sql = (
+        f"INSERT INTO members (member_id, {names}) VALUES (?{marks})"
+        f" ON CONFLICT DO UPDATE SET {', '.join(f'{x} = excluded.{x}' for x in columns)}"
+    )
+    return sql, [member_id, *columns.values()]

@@ -25,15 +25,21 @@ class Posts:
         )
         return Post(*row) if row else None
 
-    async def note_try(self, name: str, run: int | None, channel_id: int, likeness: str) -> None:
-        await self._db.rows(
-            "INSERT OR REPLACE INTO posts VALUES (?, ?, ?, ?, ?, NULL)",
+    async def note_try(
+        self, name: str, run: int | None, channel_id: int, likeness: str
+    ) -> Post | None:
+        """None if the run has been erased."""
+        post = Post(channel_id, likeness, time.time(), None)
+        noted = await self._db.rows(
+            "INSERT OR REPLACE INTO posts SELECT ?1, ?2, ?3, ?4, ?5, NULL"
+            " WHERE ?2 IS NULL OR EXISTS (SELECT 1 FROM runs WHERE number = ?2) RETURNING 1",
             name,
             run,
             channel_id,
             likeness,
-            time.time(),
+            post.tried_at,
         )
+        return post if noted else None
 
     async def note_arrival(self, name: str, message_id: int) -> None:
         await self._db.rows("UPDATE posts SET message_id = ? WHERE name = ?", message_id, name)
@@ -64,8 +70,10 @@ class Posts:
         return thread_id
 
     async def set_thread(self, origin: Origin, thread_id: int) -> None:
+        """Not for a member whose runs were erased while the thread was being made."""
         await self._db.rows(
-            "INSERT OR REPLACE INTO threads VALUES (?, ?, ?)",
+            "INSERT OR REPLACE INTO threads SELECT ?1, ?2, ?3"
+            " WHERE EXISTS (SELECT 1 FROM runs WHERE member_id = ?1)",
             origin.member_id,
             origin.channel_id,
             thread_id,

@@ -100,3 +100,20 @@ async def test_a_thread_deleted_before_the_files_come_gets_the_whole_result_agai
     result = await rig.result(member)
     assert has_tables(result)
     assert has_chart(result)
+
+
+async def test_a_rate_limit_on_threads_sends_the_whole_result_by_dm(rig, member, monkeypatch):
+    monkeypatch.setattr("bot.delivery.threads._PATIENCE_SECONDS", 0.05)
+    limit = rig.d.fail("POST", "/threads$", 429, times=10_000, retry_after=0.2)
+    messages = await rig.ended(member, rig.profile(member, shape=None))
+    assert [message.channel.is_dm for message in messages] == [True] * 4
+    limit.remaining = 0
+    monkeypatch.setattr("bot.delivery.threads._PATIENCE_SECONDS", 60)
+    assert [(await rig.result(member)).channel] == rig.d.threads
+
+
+async def test_with_dms_closed_a_rate_limited_thread_is_waited_for(rig, member, monkeypatch):
+    monkeypatch.setattr("bot.delivery.threads._PATIENCE_SECONDS", 0.05)
+    rig.d.close_dms(member)
+    rig.d.fail("POST", "/threads$", 429, retry_after=0.7)
+    assert [(await rig.result(member)).channel] == rig.d.threads
