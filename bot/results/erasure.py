@@ -1,6 +1,7 @@
 """Deleting: a member's data when they ask, and old files as time passes."""
 
 import asyncio
+import logging
 import time
 
 from bot.admission.admit import Admission
@@ -10,6 +11,8 @@ from bot.jobs.scheduler import Scheduler
 from bot.results.retention import drop_old_files
 from bot.settings import Settings
 from bot.store.store import Store
+
+log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 60
 _DAY = 86400
@@ -38,6 +41,7 @@ class Erasure:
             await self._jobs.abandon(member_id)
         await asyncio.gather(*map(store.files.remove, folders))
         await store.db.scrub()
+        log.info("A member's data was erased, with the files of %d runs", len(folders))
         return await self._outbox.retract()
 
     async def sweep(self) -> None:
