@@ -13,8 +13,15 @@ def read_only(database: Path) -> contextlib.closing[sqlite3.Connection]:
 
 
 def has_database(files: DataFolder) -> bool:
-    """SQLite takes an empty file for a new database."""
-    return files.database.exists() and files.database.stat().st_size > 0
+    """SQLite takes an empty file for a new database, and likewise one that has only its header."""
+    # Opening an empty file would delete the write-ahead log beside it.
+    if not files.database.exists() or files.database.stat().st_size == 0:
+        return False
+    try:
+        with read_only(files.database) as db:
+            return bool(db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0])
+    except sqlite3.Error:
+        return True  # one that cannot be read
 
 
 def check_not_lost(files: DataFolder) -> None:

@@ -13,15 +13,21 @@ def stored_files(rig):
     return sorted(rig.data.glob("runs/*/*"))
 
 
-@pytest.mark.parametrize("emptied", [False, True])
+@pytest.mark.parametrize("loss", ["deleted", "emptied", "without tables"])
 async def test_without_its_database_it_refuses_and_keeps_the_files(
-    rig, member, cli, tmp_path, emptied
+    rig, member, cli, tmp_path, loss
 ):
     await rig.result(member)
     await rig.crash()
     await cli("backup", tmp_path / "backup")
     files, database = stored_files(rig), rig.data / "bot.sqlite3"
-    database.write_bytes(b"") if emptied else database.unlink()
+    for path in rig.data.glob("bot.sqlite3*"):
+        path.unlink()
+    if loss == "emptied":
+        database.touch()
+    elif loss == "without tables":  # as when all of it was in a write-ahead log that is lost
+        with connected(rig.data) as db:
+            db.execute("PRAGMA journal_mode = WAL")
     with pytest.raises(SetupError, match=r"missing or empty.*popcorn-bot restore"):
         await rig.start()
     assert "missing or empty" in (await cli("backup", tmp_path / "backup"))[1]
