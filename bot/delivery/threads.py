@@ -66,6 +66,7 @@ class Threads:
                 return None
 
     async def _ready(self, origin: Origin, patient: bool) -> int | None:
+        for_a_run = await self._posts.has_runs(origin.member_id)
         cached = self._client.get_channel(origin.channel_id)
         parent = cached or await self._client.fetch_channel(origin.channel_id)
         if not isinstance(parent, discord.TextChannel) or not can_have_private_threads(parent):
@@ -80,7 +81,10 @@ class Threads:
             member = await parent.guild.fetch_member(origin.member_id)
             if not parent.permissions_for(member).view_channel:
                 return None
-        thread_id = thread_id or await self._create(parent, origin, patient)
+        if not thread_id:
+            thread_id = await self._create(parent, origin, patient)
+            await self._posts.set_thread(origin, thread_id, for_a_run=for_a_run)
+            self._creations.drop(origin)
         await self._add_member(thread_id, origin)
         self._unconfirmed.discard(origin)
         return thread_id
@@ -98,10 +102,7 @@ class Threads:
         await asyncio.wait([creation], timeout=None if patient else _PATIENCE_SECONDS - waited)
         if not creation.done():
             raise Delayed
-        thread = creation.result()
-        await self._posts.set_thread(origin, thread.id)
-        self._creations.drop(origin)
-        return thread.id
+        return creation.result().id
 
     async def _add_member(self, thread_id: int, origin: Origin) -> None:
         """A thread that is gone, locked or archived is left for the message to find out."""

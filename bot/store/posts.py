@@ -69,14 +69,20 @@ class Posts:
         )
         return thread_id
 
-    async def set_thread(self, origin: Origin, thread_id: int) -> None:
-        """Not for a member whose runs were erased while the thread was being made."""
+    async def has_runs(self, member_id: int) -> bool:
+        return bool(
+            await self._db.value("SELECT 1 FROM runs WHERE member_id = ? LIMIT 1", member_id)
+        )
+
+    async def set_thread(self, origin: Origin, thread_id: int, *, for_a_run: bool = False) -> None:
+        """One made for a run is not stored if the member's runs have been erased meanwhile."""
         await self._db.rows(
             "INSERT OR REPLACE INTO threads SELECT ?1, ?2, ?3"
-            " WHERE EXISTS (SELECT 1 FROM runs WHERE member_id = ?1)",
+            " WHERE NOT ?4 OR EXISTS (SELECT 1 FROM runs WHERE member_id = ?1)",
             origin.member_id,
             origin.channel_id,
             thread_id,
+            for_a_run,
         )
 
     async def drop_thread(self, origin: Origin, thread_id: int) -> None:
