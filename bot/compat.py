@@ -140,7 +140,7 @@ MOVED = {
     "bot.render.launch": _Now("bot.render.plain.launch"),
     "bot.render.news": _Now("bot.render.messages.news"),
     "bot.render.plots": _Now("bot.render.charts.plots"),
-    "bot.render.result": _Now("bot.render.messages.result"),
+    "bot.render.result": _Now("bot.render.messages.result", "bot.render.messages.overview"),
     "bot.render.runs": _Now("bot.render.messages.runs"),
     "bot.render.share": _Now("bot.render.messages.share"),
     "bot.render.standings": _Now("bot.render.messages.standings"),

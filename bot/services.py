@@ -29,6 +29,7 @@ from bot.popcorn.admin import PopcornAdmin
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
 from bot.popcorn.transport import Transport, new_client
+from bot.results.backlog import LOOK_SECONDS, Backlog
 from bot.results.delivering import ResultDelivery
 from bot.results.erasure import SWEEP_SECONDS, Erasure
 from bot.results.history import History
@@ -61,7 +62,7 @@ class Services(compat.ReleasedServices):
         self.background = background = Background()
         self.metrics = Metrics()
         transport = Transport(http, settings.api_url, "Popcorn")
-        self.api = api = Popcorn(transport, settings.silence_seconds)
+        self.api = api = Popcorn(transport, settings.silence_seconds, settings.poll_seconds)
         self.catalogue = Catalogue(api, background, saved_boards, partial(store.facts.set, _BOARDS))
         self.links = Links(api, store.members)
         self.preferences = Preferences(store.members)
@@ -70,17 +71,19 @@ class Services(compat.ReleasedServices):
         outbox = Outbox(client, store.posts)
 
         self.gate = ServerRules(settings, store.rules)
-        reader = ReportReader(store, workers)
+        reader = ReportReader(store, workers, settings.full_shapes)
         runners = Runners(settings, store, http, api, self.catalogue, self.links, reader)
         execution = Execution(store, runners.for_request, self.metrics.run_ended)
         self.launches = Launches(store, workers, reader, self.gate)
         self.presenter = Presenter(store, workers, settings.full_shapes)
         delivery = ResultDelivery(client, store, outbox, routes, self.presenter)
         self.jobs = Scheduler(store, execution, delivery, background, settings.max_running)
+        self.backlog = Backlog(store, reader, delivery)
+        self.jobs.abandon_too.append(self.backlog.abandon)
         self.attachments = Attachments(store, http)
         self.admission = Admission(settings, store, self.gate, self.catalogue, self.jobs)
         self.progress = Progress(self.jobs)
-        self.history = History(store, self.jobs)
+        self.history = History(store, self.jobs, reader)
         self.sharing = Sharing(client, self.gate, outbox, routes, self.presenter, workers)
         self.erasure = Erasure(settings, store, self.admission, self.jobs, self.sign_ins, outbox)
 
@@ -98,6 +101,7 @@ class Services(compat.ReleasedServices):
         await self.jobs.recover()
         await self.sign_ins.resume()
         self.background.repeat(self.progress.tick, TICK_SECONDS)
+        self.background.repeat(self.backlog.work_off, LOOK_SECONDS)
         self.background.repeat(self.announcer.round, self.settings.standings_seconds)
         self.background.repeat(self.erasure.sweep, SWEEP_SECONDS)
 

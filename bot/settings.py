@@ -98,6 +98,7 @@ class Settings(BaseModel):
     standings_seconds: Positive = 60
     silence_seconds: Positive = 60
     grace_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 20
+    readers: Count | None = None
     worker_seconds: Positive = 120
     worker_mib: Annotated[int, Field(ge=512)] = 2048
 

@@ -1,16 +1,17 @@
-"""From a started run to its one stored ending, whatever goes wrong on the way."""
+"""From a started run to its one stored ending, which an error of our own turns to a failure."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Callable
 
-from bot.errors import DiskFull, MemberError, is_storage_fault
+from bot.errors import DiskFull, MemberError
 from bot.jobs.job import Job
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome, RunFailed
 from bot.models.runs import Request, Run
 from bot.popcorn.diagnosis import NO_NVTX, NOTHING_LAUNCHED
-from bot.render.messages.runs import summary_of
+from bot.render.messages.runs import after_cancel, summary_of
 from bot.runners.runner import Runner
 from bot.store.files import PROBED_SOURCE, SOURCE
 from bot.store.store import Store
@@ -27,6 +28,20 @@ BOT_FAULT = Failure(
     title="The bot had an internal error",
     advice="Your code is not the cause. Run it again, and give a moderator this run's number.",
 )
+
+
+async def stored_outcome(store: Store, run: Run) -> Outcome | None:
+    """The run's own row has the last word, as a fault may have come after its outcome or for it."""
+    if run.cause != Cause.BOT_FAULT:
+        return await store.outcomes.get(run.number)
+    outcome = Outcome()
+    with contextlib.suppress(Exception):  # reading it may be the very fault
+        outcome = await store.outcomes.get(run.number) or outcome
+    outcome.failure = BOT_FAULT
+    if run.request.kind == "submit" and run.remote_id:
+        advice = f"{after_cancel(run)} Give a moderator this run's number."
+        outcome.failure = BOT_FAULT.model_copy(update={"advice": advice})
+    return outcome
 
 
 def _acquit_evaluator(outcome: Outcome) -> None:
@@ -73,17 +88,22 @@ class Execution:
             self._ended(run, outcome.cause)
         return concluded
 
+    async def fail(self, run: Run) -> None:
+        """For an error of the bot's own, before the run's ending or after."""
+        had_ended = run.ending is not None
+        await self._store.runs.fail(run, BOT_FAULT.cause, BOT_FAULT.title)
+        if not had_ended:
+            self._ended(run, run.cause)
+
     async def _outcome(self, job: Job) -> Outcome:
         try:
             return await self._runner_for(job.run.request).outcome(job)
         except RunFailed as error:
             return Outcome(failure=error.failure)
         except DiskFull:
-            return Outcome(failure=DISK_FULL)
+            # An upload that a disk with room cannot unpack would wait for ever.
+            if job.run.request.kind == "analyze" and not self._store.files.room.is_short:
+                return Outcome(failure=DISK_FULL)
+            raise  # what the service sent is still on disk, so the run can wait for room
         except MemberError as error:
             return Outcome(failure=Failure(cause=Cause.ERROR, title="It failed", advice=str(error)))
-        except Exception as error:
-            if is_storage_fault(error):
-                raise  # what the service sent is still on disk, so the run can wait for room
-            log.exception("A run had an internal error")
-            return Outcome(failure=BOT_FAULT)

@@ -18,6 +18,7 @@ class Job:
     over: bool = False
     closing: bool = False
     free_slot: Callable[[], None] = lambda: None
+    abandoned: bool = False  # its rows are erased
 
     @property
     def waiting(self) -> bool:

@@ -11,6 +11,7 @@ from bot.delivery.errors import ANY_FAULT, is_passing
 from bot.jobs.job import Admitted, Job
 from bot.jobs.scheduler import Scheduler
 from bot.render.messages.runs import ended_status, progress_text, running_status, waiting_status
+from bot.render.plain.text import lines
 
 TICK_SECONDS = 0.5
 _EDITS_IN_A_TICK = 10
@@ -41,9 +42,8 @@ class Progress:
         if job.over:
             return ended_status(job.run, job.link)
         if job.waiting:
-            return waiting_status(
-                (self._jobs.positions() if positions is None else positions).get(job)
-            )
+            position = (self._jobs.positions() if positions is None else positions).get(job)
+            return waiting_status(position, self._jobs.hold_up(job))
         return running_status(time.time() - (job.run.started_at or time.time()), job.note)
 
     async def confirm(self, admitted: Admitted, edit: Edit) -> None:
@@ -60,7 +60,7 @@ class Progress:
         for reply in sorted(self._replies, key=lambda x: (not x.job.over, x.edited)):
             status, last = self.status(reply.job, positions), reply.job.over
             if not last and now - reply.made > _TOKEN_SECONDS:
-                status, last = _LAST_WORDS, True
+                status, last = lines(_LAST_WORDS, self._jobs.hold_up(reply.job)), True
             if last or (status != reply.status and now - reply.edited > _SECONDS_BETWEEN_EDITS):
                 due.append((reply, status, last))
         await asyncio.gather(*(self._update(*each) for each in due[:_EDITS_IN_A_TICK]))

@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from itertools import count
 from typing import Protocol
 
 from bot.background import Background, stop
@@ -13,15 +12,15 @@ from bot.jobs.execution import Execution
 from bot.jobs.fair_queue import FairQueue
 from bot.jobs.job import Job
 from bot.logs import current_run
+from bot.models.hold_ups import HOLD_UPS
 from bot.models.outcomes import Failure, Outcome
 from bot.models.runs import Run, RunKind
 from bot.store.store import Store
 
 log = logging.getLogger(__name__)
 
-_RETRY_SECONDS, _MOST_ATTEMPTS = 5, 3
+_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 5, 60
 _TURN_SECONDS = 30
-_DISK_FULL = "The bot's disk is full. Your run is safe, and continues once there is space."
 
 
 class Delivery(Protocol):
@@ -44,11 +43,13 @@ class Scheduler:
         self._queues: dict[RunKind, FairQueue] = {
             "profile": FairQueue(max_running),
             "submit": FairQueue(None),
-            "analyze": FairQueue(1),
+            "analyze": FairQueue(max_running),  # the workers have a line of their own
         }
         self._jobs: dict[int, Job] = {}
         self._paused: set[int] = set()
         self.closing = False
+        # Each stops other work on a member's files, when their jobs are abandoned.
+        self.abandon_too: list[Callable[[int], Awaitable[None]]] = []
 
     async def recover(self) -> None:
         self._paused = await self._store.rules.paused_guilds()
@@ -82,6 +83,15 @@ class Scheduler:
         lines = (queue.line(self._paused) for queue in self._queues.values())
         return {job: position for line in lines for position, job in enumerate(line, 1)}
 
+    def hold_up(self, job: Job) -> str | None:
+        """What keeps this run, or those ahead of it, from going on."""
+        request = job.run.request
+        lane = request.kind, request.provider
+        ahead = (
+            x for x in self._jobs.values() if (x.run.request.kind, x.run.request.provider) == lane
+        )
+        return next((x.note for x in (ahead if job.waiting else [job]) if x.note in HOLD_UPS), None)
+
     def set_paused(self, guild_id: int, paused: bool) -> None:
         self._paused = self._paused | {guild_id} if paused else self._paused - {guild_id}
         self._advance()
@@ -91,17 +101,25 @@ class Scheduler:
         if not await self._execution.conclude(job.run, Outcome(failure=reason), deliver=tell):
             return False
         await self._halt([job])
+        if job.abandoned:
+            return True
         self._spawn(job)  # to tidy its files, and to deliver the notice if there is one
         return True
 
     async def abandon(self, member_id: int) -> None:
-        """Stop a member's jobs without an ending, since their rows are about to be erased."""
+        """Stop a member's jobs without an ending, since their rows are erased.
+
+        When it returns, no thread or worker writes a file for them any more.
+        """
         jobs = [job for job in self._jobs.values() if job.run.origin.member_id == member_id]
+        for job in jobs:
+            job.abandoned, job.run.ending = True, job.run.ending or "cancelled"
         await self._halt(jobs)
         for job in jobs:
-            job.run.ending = job.run.ending or "cancelled"
             self._finish(job)
         self._advance()
+        for abandon in self.abandon_too:
+            await abandon(member_id)
 
     async def close(self, grace_seconds: float) -> None:
         """What is cut off stays stored as it is, and the next start carries on."""
@@ -146,28 +164,55 @@ class Scheduler:
         await stop(tasks)
 
     async def _work(self, job: Job) -> None:
+        """After an error of our own, each next way asks less of the code that failed."""
         current_run.set(job.run.number)
-        for attempt in count(1):
+        for way in (self._steps, self._fail_and_tell, self._park):
             try:
-                await self._steps(job)
+                await self._through_storage_faults(way, job)
                 break
-            except Exception as error:  # every step can be repeated
-                log.exception("A run is held up")
-                if attempt >= _MOST_ATTEMPTS and not is_storage_fault(error):
-                    break  # it stays stored as it is, for the next start
-                job.note = _DISK_FULL if is_disk_full(error) else None
-                await asyncio.sleep(_RETRY_SECONDS)
+            except Exception:
+                log.exception("A run had an internal error")
+        job.run.ending = job.run.ending or "failed"
         self._finish(job)
 
-    async def _steps(self, job: Job) -> None:
-        outcome = None
-        if job.run.ending is None:
-            preparing = self._background.spawn(self._delivery.prepare(job.run))
+    async def _through_storage_faults(
+        self, way: Callable[[Job], Awaitable[None]], job: Job
+    ) -> None:
+        """Every step can be repeated."""
+        pause: float = _RETRY_SECONDS
+        while True:
             try:
-                outcome = await self._execution.perform(job)
-            except asyncio.CancelledError:
-                await stop([preparing])  # or it could store a thread for a member who is erased
-                raise
+                return await way(job)
+            except Exception as error:
+                if not is_storage_fault(error):
+                    raise
+                log.warning("A run waits, since the disk is full or the database is locked")
+                is_full = is_disk_full(error)
+            if is_full:
+                await self._store.files.room.wait_for_more(pause, job.say)
+                pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
+            else:
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _steps(self, job: Job) -> None:
+        if job.run.ending is not None:
+            return await self._deliver(job, None)
+        preparing = self._background.spawn(self._delivery.prepare(job.run))
+        try:
+            await self._deliver(job, await self._execution.perform(job))
+        except asyncio.CancelledError:
+            await stop([preparing])  # or it could store a thread for a member who is erased
+            raise
+
+    async def _fail_and_tell(self, job: Job) -> None:
+        await self._execution.fail(job.run)
+        await self._deliver(job, None)
+
+    async def _park(self, job: Job) -> None:
+        if job.run.ending:
+            await self._store.runs.set_state(job.run, "parked")
+
+    async def _deliver(self, job: Job, outcome: Outcome | None) -> None:
         self._free_slot(job)
         # Results come in order, unless Discord holds one up.
         patience = asyncio.get_running_loop().call_later(_TURN_SECONDS, self._end_turn, job)

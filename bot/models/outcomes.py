@@ -30,6 +30,25 @@ class Change(BaseModel):
     caveats: list[str] = []
 
 
+class OutlinedLaunch(BaseModel):
+    duration_ns: float
+    dram_percent: float | None = None  # of the peak, as are the next two
+    memory_percent: float | None = None  # of the busiest part of the memory system
+    sm_percent: float | None = None
+    repeats: float = 1  # how many of the call's launches it stands for
+
+
+class Outline(BaseModel):
+    """What a zip's CSV says of a shape. It has neither tables nor findings."""
+
+    analysis: Analysis  # only the times: of the kernels, of the capture and of the probe's lines
+    launches: list[OutlinedLaunch] = []  # in capture order
+
+    @property
+    def total_ns(self) -> float:
+        return self.analysis.call_ns or self.analysis.total_ns or 0
+
+
 class ShapeResult(BaseModel):
     """One shape of a profile, or one report of an analysed file."""
 
@@ -43,11 +62,22 @@ class ShapeResult(BaseModel):
     log: str | None = None
     download_url: str | None = None
     change: Change | None = None
+    outline: Outline | None = None  # in a run of many shapes; it stays once the report is read
+
+    @property
+    def is_unread(self) -> bool:
+        """It is only outlined so far."""
+        return self.outline is not None and self.analysis is None and self.failure is None
+
+    @property
+    def timed(self) -> Analysis | None:
+        """The best that is known of its times."""
+        return self.analysis or (self.outline.analysis if self.outline else None)
 
     @property
     def total_ns(self) -> float | None:
         """Of the whole call where the probe timed it, and else of the captured launches."""
-        return (self.analysis.call_ns or self.analysis.total_ns) if self.analysis else None
+        return (timed.call_ns or timed.total_ns) if (timed := self.timed) else None
 
     def launch_number(self, launch: int) -> int:
         return self.launch_numbers[launch] if self.launch_numbers else launch
@@ -120,9 +150,14 @@ class Outcome(BaseModel):
 
     @property
     def slowest(self) -> int:
-        """The position of the shape that took longest."""
-        shapes = self.shapes
-        return max(
-            range(len(shapes)),
-            key=lambda n: (shapes[n].analysis is not None, shapes[n].total_ns or 0),
-        )
+        """The position of the shape that took longest.
+
+        An outline's time is rounded. It decides all the same, so that reading changes no order.
+        """
+
+        def rank(position: int) -> tuple[bool, float]:
+            shape = self.shapes[position]
+            ns = shape.outline.total_ns if shape.outline else shape.total_ns
+            return shape.timed is not None, ns or 0
+
+        return max(range(len(self.shapes)), key=rank)

@@ -23,6 +23,13 @@ class Origin:
     channel_id: int
 
 
+class Capture(NamedTuple):
+    """What ncu was asked for, which its report need not tell."""
+
+    kernel_filter: str  # empty: there was none
+    launch_limit: int | None
+
+
 class Request(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -40,6 +47,9 @@ class Request(BaseModel):
     can_probe: bool = False  # set by admission: the probe could be added to this file
     source_digest: str | None = None  # likewise: it tells runs of the same file
     only_scored_shape: int | None = None  # likewise: no other shape can be benchmarked
+
+    def capture(self, default_limit: int | None) -> Capture:
+        return Capture(self.kernel or "", self.launches or default_limit)
 
     def capture_options(self) -> dict[str, str]:
         """The options given, under the names of /profile."""
@@ -61,6 +71,7 @@ class Run:
     uploads: int = 0  # that may have reached the service
     remote_id: str | None = None  # the submission or the Brev job that is polled
     is_wrong: bool = False  # it was profiled, but the evaluator rejected its output
+    cause: str | None = None  # why it failed
 
 
 class Listed(NamedTuple):

@@ -9,7 +9,7 @@ from bot.models.outcomes import Failure, RunFailed
 from bot.models.runs import Request
 from bot.popcorn.client import FORM_FIELDS, capture_form, upload_options
 from bot.popcorn.errors import Redirected, Refused, Unavailable
-from bot.popcorn.models import Reply, Text
+from bot.popcorn.models import Lenient, Reply, Text
 from bot.popcorn.transport import Transport, route, signed, spool
 
 BREV_GPU = "B200"
@@ -21,7 +21,7 @@ class Artifact(Reply):
     url: str
 
 
-class BrevJob(Reply):
+class BrevJob(Lenient):
     status: Text = ""
     queue_position: int | None = None
     error: Text = ""

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlencode
@@ -16,11 +17,13 @@ from bot.popcorn.diagnosis import service_fault
 from bot.popcorn.errors import Refused
 from bot.popcorn.listings import Listings
 from bot.popcorn.models import Reply, StandingsRow, Submission, SubmissionEntry
+from bot.popcorn.pace import Pace
 from bot.popcorn.refusals import legacy_refusal
 from bot.popcorn.standings import timed
-from bot.popcorn.transport import Transport, route, signed, spool
+from bot.popcorn.transport import Transport, chunks_of, route, signed, spool
 
 SignInProvider = Literal["discord", "github"]
+Sink = Path | Callable[[AsyncIterator[bytes]], Awaitable[None]]  # of a reply, as it comes
 _RUN_SECONDS = 65 * 60  # the server allows a run an hour
 FORM_FIELDS = {
     "shape": "benchmark_index",
@@ -67,7 +70,10 @@ def upload_options(cli_id: str, request: Request, source: bytes) -> dict[str, An
 
 
 class Popcorn:
-    def __init__(self, transport: Transport, silence_seconds: float) -> None:
+    def __init__(
+        self, transport: Transport, silence_seconds: float, poll_seconds: float = 5
+    ) -> None:
+        self.polls = Pace(poll_seconds)
         self.listings = Listings(transport)
         self._api = transport
         self._upload_timeout = httpx.Timeout(silence_seconds, connect=15)
@@ -120,7 +126,7 @@ class Popcorn:
         options = upload_options(cli_id, request, source) | {"timeout": self._upload_timeout}
         return (await self._api.call(_Accepted, "POST", path, **options)).details.id
 
-    async def profile(self, cli_id: str, request: Request, source: bytes, to: Path) -> None:
+    async def profile(self, cli_id: str, request: Request, source: bytes, to: Sink) -> None:
         """By the hosted route where the GPU and the server have it, and else by the legacy one."""
         if is_hosted(request.gpu or ""):
             try:
@@ -131,7 +137,7 @@ class Popcorn:
                     raise legacy_refusal(request, why) from None
         return await self.profile_legacy(cli_id, request, source, to)
 
-    async def profile_hosted(self, cli_id: str, request: Request, source: bytes, to: Path) -> None:
+    async def profile_hosted(self, cli_id: str, request: Request, source: bytes, to: Sink) -> None:
         path = route("profile", request.leaderboard, request.gpu)
         options = upload_options(cli_id, request, source) | {"data": capture_form(request)}
         try:
@@ -142,16 +148,16 @@ class Popcorn:
                 raise NoHostedRoute from None
             raise
 
-    async def profile_legacy(self, cli_id: str, request: Request, source: bytes, to: Path) -> None:
+    async def profile_legacy(self, cli_id: str, request: Request, source: bytes, to: Sink) -> None:
         path = route(request.leaderboard, request.gpu, "profile")
         await self._events(path, upload_options(cli_id, request, source), to)
 
-    async def _events(self, path: str, options: dict[str, Any], to: Path) -> None:
+    async def _events(self, path: str, options: dict[str, Any], to: Sink) -> None:
         url = self._api.base_url + path
         reply = self._api.open("POST", url, timeout=self._upload_timeout, **options)
         try:
             async with asyncio.timeout(_RUN_SECONDS), reply as response:
-                await spool(response, to)
+                await (spool(response, to) if isinstance(to, Path) else to(chunks_of(response)))
         except TimeoutError:
             raise RunFailed(
                 service_fault("It timed out: no result came within the hour.")

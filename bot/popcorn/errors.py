@@ -16,6 +16,14 @@ class NotConnected(Unavailable):
     """The connection never opened, so even an upload may be repeated."""
 
 
+class TurnedAway(Unavailable):
+    """A proxy answered in the service's place, as during a deploy."""
+
+    def __init__(self, service: str, status: int) -> None:
+        super().__init__(service)
+        self.status = status
+
+
 class Refused(RunFailed):
     """The service said no, and would say so again."""
 

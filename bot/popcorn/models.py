@@ -1,9 +1,31 @@
 """The Popcorn API's replies, cut down to what the bot uses."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
+
+from bot.popcorn.salvage import as_dict
+
+# An escaped backslash and a whole pair are matched so that they are passed over.
+_HALF_A_CHARACTER = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.IGNORECASE)
+
+
+def mended(body: bytes) -> str:
+    """JSON without its broken characters, one of which would make the parser refuse it all."""
+    text = body.decode(errors="replace")
+    return _HALF_A_CHARACTER.sub(lambda match: "?" if match[1] else match[0], text)
 
 
 def _aware(moment: datetime) -> datetime:
@@ -19,10 +41,33 @@ class Reply(BaseModel):
     model_config = ConfigDict(hide_input_in_errors=True)
 
 
-class Output(Reply):
+class Lenient(Reply):
+    """A null or odd field gets its default, and so costs only itself."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _or_empty(cls, value: object) -> object:
+        return value if isinstance(value, BaseModel) else as_dict(value)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _or_default(
+        cls, value: object, handler: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> object:
+        try:
+            return handler(value)
+        except ValidationError:
+            if (field := cls.model_fields[info.field_name or ""]).is_required():
+                raise
+            return field.get_default()
+
+
+class Output(Lenient):
     """Of a compiler or of the evaluator."""
 
-    success: bool = False
+    success: bool | None = None
     exit_code: int | None = None
     stdout: Text = ""
     stderr: Text = ""
@@ -35,27 +80,27 @@ class EvaluatorOutput(Output):
     result: Figures = {}
 
 
-class Trace(Reply):
+class Trace(Lenient):
     trace: Text = ""  # base64 on the wire; a file's name once the reply is unpacked
     download_url: str | None = None
 
 
-class Evaluation(Reply):
+class Evaluation(Lenient):
     compilation: Output | None = None
     run: EvaluatorOutput | None = None
     profile: Trace | None = None
 
 
-class System(Reply):
+class System(Lenient):
     gpu: Text = ""
 
 
-class ProfileMetadata(Reply):
-    benchmark_specs: dict[str, dict[str, Any]] | None = None
+class ProfileMetadata(Lenient):
+    benchmark_specs: dict[str, Annotated[dict[str, Any], BeforeValidator(as_dict)]] | None = None
     config_sha256: str | None = None
 
 
-class FullResult(Reply):
+class FullResult(Lenient):
     success: bool = False
     error: Text = ""
     system: System | None = None
@@ -67,7 +112,7 @@ class ResultEvent(Reply):
     results: list[FullResult]
 
 
-class ErrorEvent(Reply):
+class ErrorEvent(Lenient):
     detail: Text = ""
     status_code: int | None = None  # present for a refusal
     raw_error: Text = ""
@@ -77,29 +122,30 @@ class Diagnostics(Output):
     compilation: Output | None = None
 
 
-class SubmissionRun(Reply):
-    mode: str
-    secret: bool = False
-    passed: bool = False
+class SubmissionRun(Lenient):
+    mode: Text = ""
+    secret: bool | None = None
+    passed: bool | None = None
+    runner: Text = ""  # the GPU
     score: float | None = None
     result: Figures = {}
     diagnostics: Diagnostics | None = None
 
 
-class SubmissionJob(Reply):
+class SubmissionJob(Lenient):
     status: Text = ""
     error: Text = ""
 
 
-class SubmissionEntry(Reply):
-    id: int
+class SubmissionEntry(Lenient):
+    id: int = 0
     file_name: Text = ""
-    submission_time: Moment
+    submission_time: Moment | None = None
+    done: bool = False
 
 
 class Submission(SubmissionEntry):
     user_id: Text = ""
-    done: bool = False
     code: Text = ""
     runs: list[SubmissionRun] = []
     job: SubmissionJob | None = None

@@ -1,6 +1,5 @@
 """HTTP for the Popcorn API and Brev: foreign errors end here, and large replies go to disk."""
 
-import asyncio
 import contextlib
 import json
 import logging
@@ -17,8 +16,10 @@ from pydantic import TypeAdapter, ValidationError
 from bot.errors import SetupError
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, RunFailed
-from bot.popcorn.errors import NotConnected, Redirected, Unavailable
+from bot.popcorn.errors import NotConnected, Redirected, TurnedAway, Unavailable
+from bot.popcorn.models import mended
 from bot.popcorn.refusals import refusal
+from bot.threads import in_thread
 from bot.units import byte_size
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ T = TypeVar("T")
 
 MAX_REPLY_BYTES = 1_000_000_000
 _WRITE_BYTES = 1 << 20
-_PROXY_STATUSES = (408, 502, 503, 504)
+_PROXY_STATUSES = (502, 503, 504)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -62,7 +63,7 @@ class Transport:
         async with self.open(method, self.base_url + path, **options) as response:
             body = await response.aread()
         try:
-            return cast(T, _adapter(reply).validate_json(body))
+            return cast(T, _adapter(reply).validate_json(mended(body)))
         except ValidationError as error:
             log.warning("%s sent a reply that is not a %s", self.service, error.title)
             raise Unavailable(self.service) from None
@@ -85,9 +86,10 @@ class Transport:
         if response.next_request:
             return Redirected(self.service, status, str(response.next_request.url))
         # The application explains itself in JSON, even under a 500; a proxy does not.
-        if status in _PROXY_STATUSES or (status >= 500 and not detail):
+        if status in (408, *_PROXY_STATUSES) or (status >= 500 and not detail):
             log.warning("%s answered %d", self.service, status)
-            return Unavailable(self.service)
+            from_proxy = status in _PROXY_STATUSES
+            return TurnedAway(self.service, status) if from_proxy else Unavailable(self.service)
         return refusal(self.service, status, detail)
 
 
@@ -102,21 +104,26 @@ def _detail(body: bytes) -> str:
     return str(detail)
 
 
+async def chunks_of(response: httpx.Response, limit: int = MAX_REPLY_BYTES) -> AsyncIterator[bytes]:
+    _check_size(int(response.headers.get("content-length", 0)), limit)
+    size = 0
+    async for chunk in response.aiter_bytes():
+        _check_size(size := size + len(chunk), limit)
+        yield chunk
+
+
 async def spool(response: httpx.Response, path: Path, limit: int = MAX_REPLY_BYTES) -> None:
     """Write the body to disk as it comes. What came before a cut is written too."""
-    _check_size(int(response.headers.get("content-length", 0)), limit)
-    pending, size = bytearray(), 0
+    pending = bytearray()
     with path.open("wb") as file:
         try:
-            async for chunk in response.aiter_bytes():
-                size += len(chunk)
-                _check_size(size, limit)
+            async for chunk in chunks_of(response, limit):
                 pending += chunk
                 if len(pending) >= _WRITE_BYTES:
                     block, pending = pending, bytearray()
-                    await asyncio.to_thread(file.write, block)
+                    await in_thread(file.write, block)
         finally:
-            await asyncio.to_thread(_finish, file, pending)
+            await in_thread(_finish, file, pending)
 
 
 def _finish(file: BinaryIO, rest: bytearray) -> None:

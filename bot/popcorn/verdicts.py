@@ -34,7 +34,9 @@ def _shape(evaluation: Evaluation, request: Request, own_lines: int | None) -> S
     shape = ShapeResult(spec=figures.get("benchmark.0.spec"))
     if run and (run.exit_code == _WRONG_ANSWER or figures.get("check") == "fail"):
         shape.wrong = figures.get("benchmark.0.error") or "the evaluator gave no reason"
-    if run and run.success and profile and "No kernels were profiled" not in run.stdout:
+    # Where the reply does not say how the run went, a report speaks for itself.
+    failed = run and (run.success is False or "No kernels were profiled" in run.stdout)
+    if profile and not failed:
         shape.archive = profile.trace or None
         if re.fullmatch(r"https?://[^\s<>]{1,500}", profile.download_url or ""):
             shape.download_url = profile.download_url
@@ -47,7 +49,7 @@ def judge_submission(
     submission: Submission, request: Request
 ) -> tuple[SubmissionResult, Failure | None, str]:
     """What the public runs show, why the submission failed if it did, and its log."""
-    runs = {run.mode: run for run in submission.runs if not run.secret}
+    runs = _public_runs(submission, request)
     ranked = runs.get("leaderboard")
     result = SubmissionResult(
         tests=_cases(runs["test"].result, "test") if "test" in runs else [],
@@ -57,13 +59,31 @@ def judge_submission(
     errors = [f"===== {case.spec} =====\n{case.error}\n" for case in cases if case.error]
     outputs = [run.diagnostics for run in runs.values() if run.diagnostics]
     log = "\n".join([*errors, *(whole_log(x, x.compilation) for x in outputs)]).strip()
-    failed = next((run for run in runs.values() if not run.passed), None)
+    failed = next((run for run in runs.values() if _has_failed(run)), None)
     failure = _run_failure(failed) if failed else _job_failure(submission, request, runs)
     if ranked and not failure:
         result.score_seconds = ranked.score
     if failed and failure and submission.job and submission.job.error:
         failure = failure.model_copy(update={"advice": f"{failure.advice} {_verdict(submission)}"})
     return result, failure, log
+
+
+def _public_runs(submission: Submission, request: Request) -> dict[str, SubmissionRun]:
+    """By mode. Only a ranked submission has secret runs, one beside each public one."""
+    hidden = {run.mode for run in submission.runs if run.secret}
+
+    def is_public(run: SubmissionRun) -> bool:
+        if run.secret is None:
+            return request.mode != "ranked" or run.mode in hidden
+        return not run.secret
+
+    return {run.mode: run for run in submission.runs if run.mode and is_public(run)}
+
+
+def _has_failed(run: SubmissionRun) -> bool:
+    if run.passed is None:
+        return run.result.get("check") != "pass" and run.score is None
+    return not run.passed
 
 
 def _cases(figures: Mapping[str, str], prefix: str) -> list[Case]:

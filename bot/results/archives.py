@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bot.delivery.errors import TooLarge
-from bot.delivery.places import DEFAULT_FILE_LIMIT, Place
+from bot.delivery.places import Place
 from bot.render.messages.archives import RECOMPRESSED, part_name, part_text, too_large_text
 from bot.render.messages.cards import Attachment, Card
 from bot.render.plain.text import lines
@@ -14,6 +14,8 @@ from bot.store.files import DataFolder
 from bot.workers.pool import Workers
 
 _REQUEST_BYTES = 24 << 20  # Discord takes 25 MiB in one request, whatever it allows for a file
+# It fits wherever Discord still holds to its older limit, and stays the same across a restart.
+_PART_BYTES = 10 << 20
 _MOST_PARTS = 30
 
 
@@ -57,8 +59,7 @@ class ArchiveSender:
             if await _fits(place, name, whole):
                 return
             limit = size // 2
-        # A server's own limit is unknown just after a restart, and the parts must stay the same.
-        limit = min(limit, DEFAULT_FILE_LIMIT)
+        limit = min(limit, _PART_BYTES)
         while (count := math.ceil(size / max(limit, 1))) <= _MOST_PARTS:
             try:
                 for number in range(1, count + 1):

@@ -8,15 +8,14 @@ from bot.delivery.errors import Undeliverable
 from bot.delivery.outbox import Outbox
 from bot.delivery.places import Mailbox
 from bot.delivery.routes import Routes
-from bot.errors import is_storage_fault
-from bot.jobs.execution import BOT_FAULT
+from bot.jobs.execution import stored_outcome
 from bot.jobs.job import Job
 from bot.models.outcomes import Outcome
 from bot.models.runs import Run, State
-from bot.render.messages.failure import failure_card
-from bot.results.presenter import Presenter
+from bot.results.presenter import OVERVIEW, Presenter
 from bot.store.files import PROBED_SOURCE, SOURCE
 from bot.store.store import Store
+from bot.workers.crew import Urgency
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +38,9 @@ class ResultDelivery:
     async def deliver(self, job: Job, outcome: Outcome | None) -> str | None:
         """Returns its link, and is safe to repeat. Without `outcome`, the stored one is used."""
         run, link = job.run, None
-        outcome = outcome or await self._store.outcomes.get(run.number) or Outcome()
+        outcome = outcome or await stored_outcome(self._store, run) or Outcome()
         if run.state == "delivering":
-            route, member_id = self._routes.private(run.origin), run.origin.member_id
-            mailbox = Mailbox(
-                self._client, self._outbox, route, run=run.number, purpose="result", ping=member_id
-            )
+            mailbox = self._mailbox(run)
             state = await self._show(mailbox, run, outcome)
             if state == "closed" and mailbox.first:
                 link = self._outbox.link_to(mailbox.first)
@@ -54,17 +50,20 @@ class ResultDelivery:
         await self._store.runs.set_state(run, state)
         return link
 
+    async def renew_overview(self, run: Run, outcome: Outcome) -> None:
+        """With what has been read since. It sends nothing new."""
+        card = await self._presenter.overview(run, outcome)
+        await self._mailbox(run).revise(OVERVIEW, card)
+
+    def _mailbox(self, run: Run) -> Mailbox:
+        route, member_id = self._routes.private(run.origin), run.origin.member_id
+        return Mailbox(
+            self._client, self._outbox, route, run=run.number, purpose="result", ping=member_id
+        )
+
     async def _show(self, mailbox: Mailbox, run: Run, outcome: Outcome) -> State:
         try:
-            try:
-                await self._presenter.show(mailbox, run, outcome)
-            except Undeliverable:
-                raise
-            except Exception as error:
-                if is_storage_fault(error):
-                    raise
-                log.exception("A result could not be shown")
-                await mailbox.post("fault", failure_card(run, outcome, BOT_FAULT))
+            await self._presenter.show(mailbox, run, outcome, Urgency.RESULT)
         except Undeliverable as error:
             log.warning("The result waits in /runs, since %s", error)
             return "parked"

@@ -6,6 +6,7 @@ from bot.analysis.compare import compare, counterpart
 from bot.analysis.models import Analysis, Comparison
 from bot.analysis.names import family_name
 from bot.errors import MemberError
+from bot.jobs.execution import stored_outcome
 from bot.jobs.scheduler import Scheduler
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome, ShapeResult
@@ -13,6 +14,7 @@ from bot.models.runs import Listed, Run
 from bot.render.messages.actions import Page
 from bot.render.messages.cards import Card
 from bot.render.messages.runs import ROWS, runs_card
+from bot.runners.reading import ReportReader
 from bot.store.store import Store
 
 _CANCELLED = Failure(cause=Cause.CANCELLED, title="You cancelled it", advice="")
@@ -32,8 +34,8 @@ Compared = tuple[Run, Run, list[Pair]]  # the pair to show in full comes first
 
 
 class History:
-    def __init__(self, store: Store, jobs: Scheduler) -> None:
-        self._store, self._jobs = store, jobs
+    def __init__(self, store: Store, jobs: Scheduler, reader: ReportReader | None = None) -> None:
+        self._store, self._jobs, self._reader = store, jobs, reader
 
     async def own(self, member_id: int, number: int) -> Run:
         run = await self._store.runs.get(number)
@@ -43,7 +45,7 @@ class History:
 
     async def ended(self, member_id: int, number: int) -> Ended:
         run = await self.own(member_id, number)
-        if (outcome := await self._store.outcomes.get(number)) is None:
+        if (outcome := await stored_outcome(self._store, run)) is None:
             raise MemberError(f"Run {number} has no result yet. You will be pinged with it.")
         return run, outcome
 
@@ -84,7 +86,7 @@ class History:
                 ):
                     continue
                 try:
-                    return _compared(loaded[earlier], loaded[later], position)
+                    return await self._in_full(loaded[earlier], loaded[later], position)
                 except MemberError as miss:
                     first_miss = first_miss or miss
         raise first_miss or MemberError(
@@ -92,6 +94,15 @@ class History:
             "shape, the earlier with a correct result, or files with the same kernels. For any "
             "others, name `before` and `after`."
         )
+
+    async def _in_full(self, before: Ended, after: Ended, position: int | None) -> Compared:
+        """The pair that leads needs its reports read. For the others, outlines do."""
+        first = _compared(before, after, position)[2][0]
+        for (run, outcome), side in ((before, first.before), (after, first.after)):
+            if self._reader:
+                places = [n for n, shape in enumerate(outcome.shapes) if shape.timed is side]
+                await self._reader.read_later(run, outcome, places)
+        return _compared(before, after, position)
 
 
 def _kernels(outcome: Outcome) -> set[str]:
@@ -119,10 +130,10 @@ def _compared(before: Ended, after: Ended, position: int | None) -> Compared:
     if all(boards) and boards[0] != boards[1]:
         raise MemberError(f"{both} cannot be compared: they are of different leaderboards.")
     leading = new.slowest if position is None else position
-    measured = [shape.analysis for shape in old.shapes if shape.analysis]
+    measured = [shape.timed for shape in old.shapes if shape.timed]
     pairs = []
     for place, shape in sorted(enumerate(new.shapes), key=lambda each: each[0] != leading):
-        if later := shape.analysis:
+        if later := shape.timed:
             earlier = counterpart(later, place, measured)
             pairs.append(Pair(shape, earlier, later, compare(earlier, later)))
     wanted = pairs if position is None else pairs[:1]

@@ -40,7 +40,7 @@ class Launches:
         path = self._store.kept_file(run, SOURCE if uploaded else shape.archive)
         assert shape.analysis
         if path and not shape.analysis.launches[launch].detailed:
-            if uploaded:  # that takes the worker which everyone's uploads wait for
+            if uploaded:  # that takes a worker that everyone's uploads wait for
                 await self._rules.check_start(run.origin)
             only = position if uploaded else 0
             (read,) = await self._reader.read(run, path, shape.launch_number(launch), only)

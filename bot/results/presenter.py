@@ -3,19 +3,25 @@
 from dataclasses import dataclass, replace
 
 from bot.delivery.places import Place
+from bot.errors import MemberError
+from bot.models.causes import Cause
 from bot.models.outcomes import Outcome, ShapeResult
 from bot.models.runs import Run
 from bot.render.charts.plots import Plot, analysis_plot, times_plot
-from bot.render.messages.archives import EXPIRED, file_name
+from bot.render.messages.archives import EXPIRED, ONLY_OUTLINED, file_name
 from bot.render.messages.cards import Attachment, Card
 from bot.render.messages.failure import failure_card
 from bot.render.messages.heading import shape_name
-from bot.render.messages.result import overview_card, shape_card
+from bot.render.messages.overview import overview_card
+from bot.render.messages.result import shape_card
 from bot.render.messages.submission import submission_card
 from bot.results.archives import Archive, ArchiveSender
+from bot.runners.reading import ReportReader
 from bot.store.store import Store
+from bot.workers.crew import CLICK, Turn, Urgency
 from bot.workers.pool import Workers
 
+OVERVIEW = "overview"  # the name of that message
 _MOST_BARS = 16
 _MOST_LOGS = 8
 
@@ -33,9 +39,13 @@ class Presenter:
     def __init__(self, store: Store, workers: Workers, full_shapes: int) -> None:
         self._store, self._workers, self._full_shapes = store, workers, full_shapes
         self._archives = ArchiveSender(store.files, workers)
+        self._reader = ReportReader(store, workers)
 
-    async def show(self, place: Place, run: Run, outcome: Outcome) -> None:
-        await self._post(place, self._messages(run, outcome, self._full_shapes))
+    async def show(
+        self, place: Place, run: Run, outcome: Outcome, urgency: Urgency = Urgency.CLICK
+    ) -> None:
+        messages = await self._messages(run, outcome, self._full_shapes, urgency)
+        await self._post(place, messages, Turn(urgency, run.number))
 
     async def show_again(self, place: Place, run: Run, outcome: Outcome) -> None:
         """For /runs, where a result that neither a thread nor a DM took is then delivered."""
@@ -44,23 +54,34 @@ class Presenter:
             await self._store.runs.set_state(run, "closed")
 
     async def show_shape(self, place: Place, run: Run, outcome: Outcome, position: int) -> None:
+        await self._reader.read_later(run, outcome, [position])
+        if outcome.shapes[position].is_unread:
+            raise MemberError(ONLY_OUTLINED)
         await self._post(place, [self._shape(run, outcome, position)])
 
     async def show_to_friend(self, place: Place, run: Run, outcome: Outcome) -> None:
         """Only the owner can use the controls, so every shape comes in full."""
-        messages = self._messages(run, outcome, len(outcome.shapes))
+        messages = await self._messages(run, outcome, len(outcome.shapes), Urgency.RESULT)
         await self._post(place, [replace(x, card=replace(x.card, rows=())) for x in messages])
 
-    async def _post(self, place: Place, messages: list[_Message]) -> None:
+    async def overview(self, run: Run, outcome: Outcome) -> Card:
+        chart = await self._workers.chart(_times(outcome.shapes), Turn(Urgency.BACKGROUND))
+        return overview_card(run, outcome).with_chart(chart)
+
+    async def _post(self, place: Place, messages: list[_Message], turn: Turn = CLICK) -> None:
         for message in messages:
             await place.post(message.name, message.card)
         for message in messages:
-            charted = message.card.with_chart(await self._workers.chart(message.plot))
+            charted = message.card.with_chart(await self._workers.chart(message.plot, turn))
             whole = charted.with_files(*message.logs)
             await self._archives.amend(place, message.name, whole, message.archive)
 
-    def _messages(self, run: Run, outcome: Outcome, most_in_full: int) -> list[_Message]:
+    async def _messages(
+        self, run: Run, outcome: Outcome, most_in_full: int, urgency: Urgency
+    ) -> list[_Message]:
         shapes, log = outcome.shapes, self._log(run, None, outcome.log)
+        if outcome.failure and outcome.cause == Cause.BOT_FAULT:  # perhaps after other messages
+            return [_Message("fault", failure_card(run, outcome, outcome.failure))]
         if outcome.submission:
             return [_Message("result", submission_card(run, outcome, outcome.submission), logs=log)]
         if outcome.failure:
@@ -70,9 +91,10 @@ class Presenter:
             card = failure_card(run, outcome, failure, shapes)
             return [_Message("result", card, logs=tuple(logs))]
         positions = range(len(shapes)) if len(shapes) <= most_in_full else [outcome.slowest]
-        messages = [self._shape(run, outcome, position) for position in positions]
+        await self._reader.read_later(run, outcome, positions, urgency)
+        messages = [self._shape(run, outcome, n) for n in positions if not shapes[n].is_unread]
         if len(shapes) > 1:
-            messages.insert(0, _Message("overview", overview_card(run, outcome), _times(shapes)))
+            messages.insert(0, _Message(OVERVIEW, overview_card(run, outcome), _times(shapes)))
         return messages
 
     def _shape(self, run: Run, outcome: Outcome, position: int) -> _Message:

@@ -8,6 +8,7 @@ from bot.runners.runner import Assignment
 from bot.specs import shape_in
 from bot.store.files import SOURCE
 from bot.store.store import Store
+from bot.workers.crew import Turn, Urgency
 
 
 class Analyzer:
@@ -16,7 +17,11 @@ class Analyzer:
 
     async def outcome(self, job: Assignment) -> Outcome:
         try:
-            shapes = await self._reader.read(job.run, self._store.folder_of(job.run) / SOURCE)
+            path, turn = (
+                self._store.folder_of(job.run) / SOURCE,
+                Turn(Urgency.RESULT, job.run.number),
+            )
+            shapes = await self._reader.read(job.run, path, turn=turn)
         except DiskFull:
             raise
         except MemberError as error:

@@ -12,21 +12,18 @@ from bot.store.store import Store
 _MOST_RUNS = 5
 
 
-def _time_of(shape: ShapeResult, cases: Sequence[Case]) -> float | None:
-    return next((x.mean_ns for x in cases if shape.spec and same_spec(x.spec, shape.spec)), None)
+def time_of(shape: ShapeResult, cases: Sequence[Case]) -> float | None:
+    timed = (x for x in cases if x.mean_ns and shape.spec and same_spec(x.spec, shape.spec))
+    return next((case.mean_ns for case in timed), None)
 
 
-async def benchmark_of(store: Store, run: Run, shape: ShapeResult) -> float | None:
-    """The latest time of this profile's file, shape and GPU."""
+async def benchmarks_of(store: Store, run: Run) -> list[Case]:
+    """Of this profile's file and GPU, the latest first."""
+    cases = []
     for number in (await store.outcomes.of_same_file(run, "submit"))[:_MOST_RUNS]:
-        outcome = await store.outcomes.get(number)
-        if (
-            outcome
-            and outcome.submission
-            and (ns := _time_of(shape, outcome.submission.benchmarks))
-        ):
-            return ns
-    return None
+        if (outcome := await store.outcomes.get(number)) and outcome.submission:
+            cases += outcome.submission.benchmarks
+    return cases
 
 
 async def revise_profiles(store: Store, run: Run, cases: Sequence[Case]) -> list[Revision]:
@@ -35,7 +32,7 @@ async def revise_profiles(store: Store, run: Run, cases: Sequence[Case]) -> list
     for number in (await store.outcomes.of_same_file(run, "profile"))[:_MOST_RUNS]:
         outcome = await store.outcomes.get(number)
         for position, shape in enumerate(outcome.shapes if outcome else []):
-            analysis, ns = shape.analysis, _time_of(shape, cases)
+            analysis, ns = shape.analysis, time_of(shape, cases)
             if not (analysis and analysis.workload and ns):
                 continue
             is_news = analysis.benchmark_ns is None and analysis.workload.is_whole

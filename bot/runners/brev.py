@@ -7,9 +7,9 @@ from bot.identity.links import Links
 from bot.logs import without_cli_ids
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome, RunFailed, ShapeResult
-from bot.models.runs import Run
+from bot.models.runs import Request, Run
 from bot.popcorn.brev import Artifact, Brev, BrevJob
-from bot.popcorn.errors import Refused
+from bot.popcorn.errors import NotConnected, Refused, Unavailable
 from bot.popcorn.refusals import NO_BREV
 from bot.popcorn.transport import MAX_REPLY_BYTES
 from bot.runners.polling import poll
@@ -61,8 +61,7 @@ class BrevProfiler:
     async def outcome(self, job: Assignment) -> Outcome:
         run = job.run
         while run.remote_id is None:
-            await self._brev.check_filters(run.request)
-            run.remote_id = await self._uploader.send_profile(job, self._brev.submit)
+            run.remote_id = await self._uploader.send_profile(job, self._submit)
         await self._store.runs.save_progress(run)
         job.free_slot()  # Brev has its own queue, which is not to hold up hosted runs
         ended = await poll(partial(self._ended, job), self._pause, _JOB_SECONDS, _TOO_LATE)
@@ -80,9 +79,18 @@ class BrevProfiler:
                 shape.failure = _NO_DOWNLOAD if isinstance(error, Refused) else error.failure
             else:
                 shape.archive = path.name
-                await self._reading.fill_in(run, shape, None)
             shapes.append(shape)
-        return Outcome(shapes=sorted(shapes, key=lambda shape: shape.index or 0))
+        outcome = Outcome(shapes=sorted(shapes, key=lambda shape: shape.index or 0))
+        async with self._reading.zips_of(run) as zips:
+            await self._reading.read_first(run, outcome, zips, run.request.capture(None))
+        return outcome
+
+    async def _submit(self, cli_id: str, request: Request, source: bytes) -> str:
+        try:
+            await self._brev.check_filters(request)
+        except Unavailable:
+            raise NotConnected("Brev") from None  # the file was not sent
+        return await self._brev.submit(cli_id, request, source)
 
     async def _ended(self, job: Assignment) -> BrevJob | None:
         cli_id = await self._links.cli_id(job.run.origin.member_id)
@@ -93,5 +101,10 @@ class BrevProfiler:
 
     async def _download(self, run: Run, artifact: Artifact, to: Path, limit: int) -> int:
         cli_id = await self._links.cli_id(run.origin.member_id)
-        await self._brev.download(cli_id, artifact, to, limit)
+        try:
+            await self._brev.download(cli_id, artifact, to, limit)
+        except Unavailable:  # if all of Brev is down, that is waited out, and costs no try
+            ask = partial(self._brev.job, cli_id, run.remote_id or "")
+            await poll(ask, self._pause, _JOB_SECONDS, _NO_DOWNLOAD)
+            raise
         return to.stat().st_size

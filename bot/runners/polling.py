@@ -1,7 +1,6 @@
 """Asks a service again and again until it has an answer, through its passing faults."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import TypeVar
@@ -15,8 +14,7 @@ T = TypeVar("T")
 async def poll(
     ask: Callable[[], Awaitable[T | None]], pause: float, seconds: float, too_late: Failure
 ) -> T:
-    """The time counts from now, so that a job that ended during an outage is still fetched."""
-    deadline = time.monotonic() + seconds
+    """Only the pauses count toward `seconds`, so a slow service gets no fewer tries."""
     while True:
         try:
             if (answer := await ask()) is not None:
@@ -32,6 +30,7 @@ async def poll(
                 and not from_proxy
             ):
                 raise
-        if time.monotonic() > deadline:
+        if seconds <= 0:
             raise RunFailed(too_late)
+        seconds -= pause
         await asyncio.sleep(pause)

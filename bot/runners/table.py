@@ -34,7 +34,7 @@ class Runners:
         uploader = Uploader(store, links, pause, allows_probe=settings.probe)
         brev = Brev(Transport(http, settings.brev_url, "Brev")) if settings.brev_url else None
         self._table: dict[tuple[RunKind, Provider], Runner] = {
-            ("profile", "hosted"): PopcornProfiler(store, api, uploader, reader),
+            ("profile", "hosted"): PopcornProfiler(store, api, uploader, reader, catalogue),
             ("profile", "brev"): BrevProfiler(store, brev, links, uploader, reader, pause),
             ("submit", "hosted"): Submitter(store, api, catalogue, links, uploader, pause),
             ("analyze", "hosted"): Analyzer(store, reader),

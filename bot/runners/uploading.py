@@ -1,16 +1,18 @@
 """Sends a run's file under its member's identity, and counts each upload that may have arrived."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
-
-import tenacity
+from http import HTTPStatus
+from typing import TypeVar, get_args
 
 from bot.identity.links import Links
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, RunFailed
-from bot.models.runs import Request
-from bot.popcorn.errors import NotConnected, Unavailable
+from bot.models.runs import Provider, Request
+from bot.popcorn.errors import NotConnected, Refused, TurnedAway, Unavailable
+from bot.popcorn.transport import MAX_REPLY_BYTES
+from bot.runners.outage import LONGEST_SECONDS, Outage
 from bot.runners.runner import Assignment
 from bot.store.files import PROBED_SOURCE, SOURCE
 from bot.store.store import Store
@@ -18,7 +20,8 @@ from bot.store.store import Store
 T = TypeVar("T")
 Send = Callable[[str, Request, bytes], Awaitable[T]]  # a client's method: CLI id, request, source
 
-_MOST_PROFILE_UPLOADS, _MOST_CONNECTIONS = 2, 6
+MOST_UPLOADS = 2
+_USUAL_SHAPES, _USUAL_LAUNCHES, _BYTES_OF_A_LAUNCH = 12, 10, 1_000_000
 _LOST = Failure(
     cause=Cause.LOST,
     title="The connection was lost twice",
@@ -32,11 +35,17 @@ _PROBE_OFF = Failure(
     title="The operator turned the probe off while this run waited",
     advice="The file was not sent with it. Run it again.",
 )
-_UNREACHABLE = Failure(
+UNREACHABLE = Failure(
     cause=Cause.UNREACHABLE,
     title="The service cannot be reached",
-    advice="The bot could not connect, so this try did not count. Try again in a few minutes.",
+    advice=f"The bot tried for {LONGEST_SECONDS // 3600} hours. Run it again when it is back.",
 )
+
+
+def _expected_bytes(request: Request, shapes: int | None) -> int:
+    count = 1 if request.shape is not None else shapes or _USUAL_SHAPES
+    launches = max(request.launches or 0, _USUAL_LAUNCHES)
+    return min(count * launches * _BYTES_OF_A_LAUNCH, MAX_REPLY_BYTES)
 
 
 class Uploader:
@@ -45,46 +54,74 @@ class Uploader:
     ) -> None:
         self._store, self._links, self._pause = store, links, pause
         self._allows_probe = allows_probe
+        self._outages = {provider: Outage(pause, 6 * pause) for provider in get_args(Provider)}
 
-    async def send(self, job: Assignment, upload: Send[T]) -> T | None:
-        """None: the answer was lost, and the service may or may not have the file."""
-        run = job.run
-        if run.request.probe and not self._allows_probe:
-            raise RunFailed(_PROBE_OFF)
-        path = self._store.folder_of(run) / (PROBED_SOURCE if run.request.probe else SOURCE)
-        source = await asyncio.to_thread(path.read_bytes)
-        reconnecting = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(NotConnected),
-            wait=tenacity.wait_exponential(self._pause, max=self._pause * 4),
-            stop=tenacity.stop_after_attempt(_MOST_CONNECTIONS),
-            before_sleep=lambda _: job.say("The service cannot be reached. The bot keeps trying."),
-        )
-        try:
-            return await reconnecting(self._send_once, job, upload, source)
-        except tenacity.RetryError:
-            raise RunFailed(_UNREACHABLE) from None
-        except Unavailable:
-            return None
-
-    async def _send_once(self, job: Assignment, upload: Send[T], source: bytes) -> T:
-        cli_id = await self._links.cli_id(job.run.origin.member_id)
-        await self._count(job, +1)  # first, so that a crash cannot hide an upload
-        job.say(None)
-        try:
-            return await upload(cli_id, job.run.request, source)
-        except NotConnected:
-            await self._count(job, -1)
-            raise
-
-    async def send_profile(self, job: Assignment, upload: Send[T]) -> T | None:
+    async def send_profile(
+        self, job: Assignment, upload: Send[T], shapes: int | None = None
+    ) -> T | None:
         """For each try at a profile, of which a lost one gets a second."""
-        if job.run.uploads >= _MOST_PROFILE_UPLOADS:
+        if job.run.uploads >= MOST_UPLOADS:
             raise RunFailed(_LOST)
         if job.run.uploads:
             await asyncio.sleep(self._pause)
             if job.closing:  # the last try is the next start's, which will not cut it short
                 raise asyncio.CancelledError
-        return await self.send(job, upload)
+        return await self.send(job, upload, _expected_bytes(job.run.request, shapes))
+
+    async def send(self, job: Assignment, upload: Send[T], reply_bytes: int = 0) -> T | None:
+        """Through any outage. None: the answer was lost, and the service may have the file."""
+        outage, give_up = self._outage_of(job), time.monotonic() + LONGEST_SECONDS
+        while time.monotonic() < give_up:
+            try:
+                answer = await self.reach(job, upload, outage, reply_bytes)
+            except TurnedAway as error:
+                outage.begin()
+                # After a 502 or 504 it may have run, which the result says. But it is no last try.
+                if error.status == HTTPStatus.SERVICE_UNAVAILABLE or job.run.uploads > 1:
+                    await self.uncount(job)
+            except Unavailable:
+                return None
+            except Refused:
+                outage.end()
+                raise
+            else:
+                outage.end()
+                return answer
+        raise RunFailed(UNREACHABLE)
+
+    def answered(self, job: Assignment) -> None:
+        """For an upload whose answer is long: the service is up once that has begun."""
+        self._outage_of(job).end()
+
+    async def reach(
+        self, job: Assignment, upload: Send[T], outage: Outage, reply_bytes: int = 0
+    ) -> T:
+        """Send the file once, when there is a connection, and room for the reply."""
+        run, give_up = job.run, time.monotonic() + LONGEST_SECONDS
+        if run.request.probe and not self._allows_probe:
+            raise RunFailed(_PROBE_OFF)
+        path = self._store.folder_of(run) / (PROBED_SOURCE if run.request.probe else SOURCE)
+        source = await asyncio.to_thread(path.read_bytes)
+        while time.monotonic() < give_up:
+            await outage.turn(job)
+            async with self._store.files.room.set_aside(reply_bytes, job.say):
+                cli_id = await self._links.cli_id(run.origin.member_id)
+                await self._count(job, +1)  # first, so that a crash cannot hide an upload
+                job.say(None)
+                try:
+                    return await upload(cli_id, run.request, source)
+                except NotConnected:
+                    outage.begin()
+                    await self.uncount(job)
+        raise RunFailed(UNREACHABLE)
+
+    async def uncount(self, job: Assignment) -> None:
+        """Take back the last upload, which is known not to have arrived."""
+        job.run.uploads -= 1
+        await self._store.runs.save_progress(job.run)
+
+    def _outage_of(self, job: Assignment) -> Outage:
+        return self._outages[job.run.request.provider]
 
     async def _count(self, job: Assignment, change: int) -> None:
         job.run.uploads += change

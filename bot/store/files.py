@@ -1,6 +1,5 @@
 """The data folder: where everything lies, and each run's files."""
 
-import asyncio
 import contextlib
 import os
 import shutil
@@ -11,10 +10,12 @@ from pathlib import Path
 import filelock
 
 from bot.errors import DiskFull, SetupError
+from bot.store.room import Room
+from bot.threads import in_thread
 
 SOURCE = "source"  # in a run's folder: the member's file
 PROBED_SOURCE = "probed-source"  # beside it: the file as it is sent, where it has the probe
-RESERVE_BYTES = 100_000_000  # left for the database, and for the replies of runs under way
+RESERVE_BYTES = 100_000_000  # left for the database, and for unpacking reports
 
 
 class DataFolder:
@@ -24,6 +25,7 @@ class DataFolder:
         self.key_file = root / "secret.key"
         self.runs = root / "runs"
         self._scratch = root / "scratch"
+        self.room = Room(lambda: self.free_bytes(), RESERVE_BYTES)
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -66,7 +68,7 @@ class DataFolder:
         return folder
 
     async def remove(self, folder: str) -> None:
-        await asyncio.to_thread(shutil.rmtree, self.runs / folder, ignore_errors=True)
+        await in_thread(shutil.rmtree, self.runs / folder, ignore_errors=True)
 
     async def keep_only(self, folder: str | None, names: Collection[str]) -> None:
         def prune(paths: Iterator[Path]) -> None:
@@ -75,7 +77,7 @@ class DataFolder:
                     path.unlink(missing_ok=True)
 
         if folder:
-            await asyncio.to_thread(prune, (self.runs / folder).glob("*"))
+            await in_thread(prune, (self.runs / folder).glob("*"))
 
     @contextlib.asynccontextmanager
     async def scratch(self) -> AsyncIterator[Path]:
@@ -84,7 +86,7 @@ class DataFolder:
         try:
             yield folder
         finally:
-            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+            await in_thread(shutil.rmtree, folder, ignore_errors=True)
 
 
 async def write_durably(path: Path, data: bytes) -> None:
@@ -94,4 +96,4 @@ async def write_durably(path: Path, data: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
 
-    await asyncio.to_thread(write)
+    await in_thread(write)

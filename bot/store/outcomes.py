@@ -41,14 +41,15 @@ class Outcomes:
         ]
         update = (
             "UPDATE runs SET state = ?, ending = ?, cause = ?, summary = ?, stored_bytes = ?,"
-            " ended_at = ?, is_wrong = ? WHERE number = ? AND ending IS NULL RETURNING number"
+            " ended_at = ?, is_wrong = ?, has_unread = ?"
+            " WHERE number = ? AND ending IS NULL RETURNING number"
         )
         values = state, ending, outcome.cause, summary, stored_bytes, time.time()
-        if not await self._db.together(
-            [*statements, (update, (*values, outcome.is_wrong, run.number))]
-        ):
+        flags = outcome.is_wrong, any(shape.is_unread for shape in outcome.shapes)
+        if not await self._db.together([*statements, (update, (*values, *flags, run.number))]):
             return False
         run.state, run.ending, run.is_wrong = state, ending, outcome.is_wrong
+        run.cause = outcome.cause
         return True
 
     async def get(self, number: int) -> Outcome | None:
@@ -64,8 +65,9 @@ class Outcomes:
 
     async def update_shape(self, number: int, position: int, shape: ShapeResult) -> None:
         await self._db.rows(
-            "UPDATE shapes SET result = ? WHERE run = ? AND position = ?",
+            "UPDATE shapes SET result = ?, measured = ? WHERE run = ? AND position = ?",
             shape.model_dump_json(),
+            shape.total_ns is not None,
             number,
             position,
         )

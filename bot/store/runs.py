@@ -41,6 +41,7 @@ def _run(row: sqlite3.Row) -> Run:
         uploads=row["uploads"],
         remote_id=row["remote_id"],
         is_wrong=bool(row["is_wrong"]),
+        cause=row["cause"],
     )
 
 
@@ -116,6 +117,36 @@ class Runs:
             "SELECT remote_id FROM runs WHERE member_id = ? AND created_at > ?", member_id, since
         )
         return {row[0] for row in rows if row[0]}
+
+    async def ended_before(self, run: Run, remote_id: str) -> bool | None:
+        """Whether the member's run with this id had ended when `run` began. None: there is none."""
+        row = await self._db.row(
+            "SELECT ended_at < ? FROM runs WHERE member_id = ? AND leaderboard = ?"
+            " AND kind = 'submit' AND remote_id = ? AND number != ?",
+            *(run.created_at, run.origin.member_id, run.request.leaderboard, remote_id, run.number),
+        )
+        return bool(row[0]) if row else None
+
+    async def fail(self, run: Run, cause: str, summary: str) -> None:
+        """Whatever its ending was, unless it was cancelled. It touches no other table."""
+        if await self._db.rows(
+            "UPDATE runs SET state = 'delivering', ending = 'failed', cause = ?, summary = ?,"
+            " is_wrong = 0, has_unread = 0, ended_at = ifnull(ended_at, ?)"
+            " WHERE number = ? AND ending IS NOT 'cancelled' RETURNING number",
+            *(cause, summary, time.time(), run.number),
+        ):
+            run.state, run.ending, run.cause, run.is_wrong = "delivering", "failed", cause, False
+
+    async def latest_unread(self) -> Run | None:
+        """Of the delivered runs that have shapes which are only outlined."""
+        row = await self._db.row(
+            f"SELECT * FROM runs WHERE has_unread AND NOT {_UNFINISHED}"
+            " ORDER BY number DESC LIMIT 1"
+        )
+        return _run(row) if row else None
+
+    async def note_all_read(self, number: int) -> None:
+        await self._db.rows("UPDATE runs SET has_unread = 0 WHERE number = ?", number)
 
     async def timings(self, guild_id: int, since: float) -> list[Timing]:
         rows = await self._db.rows(

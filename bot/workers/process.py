@@ -53,6 +53,11 @@ class Worker:
         self._last_words = ""  # what its last process printed while it started
         self.healthy = True  # False while its process cannot be started
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether it would start on a task at once."""
+        return bool(self._process and self._process.returncode is None) and not self._turn.locked()
+
     async def keep_warm(self) -> None:
         """Start the process, and return when it has ended."""
         with contextlib.suppress(WorkerFailed):
@@ -80,7 +85,9 @@ class Worker:
         if process:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
-            _, printed = await process.communicate()
+            assert process.stderr and process.stdin
+            process.stdin.close()
+            printed, _ = await asyncio.gather(process.stderr.read(), process.wait())
             self._last_words = printed[-_LAST_WORDS_BYTES:].decode(errors="replace")
 
     async def _started(self) -> asyncio.subprocess.Process:

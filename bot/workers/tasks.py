@@ -8,10 +8,22 @@ import tempfile
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 
 from bot.workers.process import Task, serve
+
+if TYPE_CHECKING:
+    from bot.reports.models import Report
+
+
+def _as_asked(report: "Report", capture: list[Any] | None) -> "Report":
+    """The analysis has to know whether a filter or a limit left launches out."""
+    if capture:
+        report.kernel_filter, limit = capture
+        report.launch_limit = report.launch_limit or (limit if report.launches else None)
+    return report
 
 
 def _reading_tasks() -> Mapping[str, Task]:
@@ -22,24 +34,28 @@ def _reading_tasks() -> Mapping[str, Task]:
     from bot.workers.trim import trimmed
 
     def analyses(
-        path: str, scratch: str, source: list[str] | None, detail: Detail, only: int | None
+        path: str,
+        scratch: str,
+        source: list[str] | None,
+        detail: Detail,
+        only: int | None = None,
+        capture: list[Any] | None = None,
     ) -> list[Analysis]:
         tempfile.tempdir = scratch  # the parent removes it, even if this process is killed
         upload = None
         if source:
             upload = SourceFile(name=source[0], text=Path(source[1]).read_bytes().decode())
-        return [analyse(x, upload) for x in read_file(Path(path), Path(scratch), detail, only)]
+        reports = read_file(Path(path), Path(scratch), detail, only)
+        return [analyse(_as_asked(report, capture), upload) for report in reports]
 
-    def shapes(
-        path: str, scratch: str, source: list[str] | None, detail: Detail, only: int | None
-    ) -> str:
-        found = map(trimmed, analyses(path, scratch, source, detail, only))
+    def shapes(**arguments: Any) -> str:
+        found = map(trimmed, analyses(**arguments))
         return f"[{','.join(shape.model_dump_json() for shape in found)}]"
 
     def whole(path: str, scratch: str, source: list[str] | None, detail: Detail) -> str:
         """Into a file, as it can be far larger than an answer may be."""
         target = Path(scratch, "analyses.json")
-        found = analyses(path, scratch, source, detail, None)
+        found = analyses(path, scratch, source, detail)
         target.write_bytes(TypeAdapter(list[Analysis]).dump_json(found))
         return json.dumps(str(target))
 
@@ -54,6 +70,19 @@ def _warm_reading_tasks() -> Mapping[str, Task]:
 
     warm_up()
     return {**_reading_tasks(), "has_ncu_reader": has_ncu_reader}
+
+
+def _outlining_tasks() -> Mapping[str, Task]:
+    from bot.analysis.analyse import analyse
+    from bot.reports.containers.outline import read_outline
+    from bot.workers.trim import outlined
+
+    def outline(path: str, capture: list[Any]) -> str:
+        if (report := read_outline(Path(path))) is None:
+            return "null"
+        return outlined(report, analyse(_as_asked(report, capture))).model_dump_json()
+
+    return {"outline": outline}
 
 
 def _drawing_tasks() -> Mapping[str, Task]:
@@ -79,6 +108,7 @@ def _recompress(source: str, target: str) -> str:
 
 _ROLES = {
     "reader": _warm_reading_tasks,
+    "outliner": _outlining_tasks,
     "uploads": _reading_tasks,
     "painter": _drawing_tasks,
     "packer": lambda: {"recompress": _recompress},

@@ -1,10 +1,17 @@
 """Cuts an analysis down to what Discord can show, so that the bot never holds a huge one."""
 
 from bot.analysis.models import Analysis, Kernel
-from bot.models.outcomes import ShapeResult
+from bot.models.outcomes import Outline, OutlinedLaunch, ShapeResult
+from bot.reports.models import Report
+from bot.reports.ncu.metrics import Metric
+from bot.reports.ncu.tables import COMPUTE_ROW, MEMORY_ROW
 
 _LAUNCHES = 25  # as many as a menu holds
 _TOTALS, _LANES = 100, 16
+_TIMES = (
+    *("format", "kernels", "total_ns", "lines", "probe", "autotuning"),
+    *("compute_capability", "launch_limit", "kernel_filter"),
+)
 
 
 def trimmed(analysis: Analysis) -> ShapeResult:
@@ -26,6 +33,23 @@ def trimmed(analysis: Analysis) -> ShapeResult:
         for totals in (timeline.copies, timeline.collectives, timeline.ranges):
             del totals[_TOTALS:]
     return shape
+
+
+def outlined(report: Report, analysis: Analysis) -> Outline:
+    """The findings are left out, as they would rest on a few of the counters."""
+    times = Analysis(**{name: getattr(analysis, name) for name in _TIMES})
+    trimmed(times)
+    launches = [
+        OutlinedLaunch(
+            duration_ns=launch.duration_ns or 0,
+            dram_percent=launch.metrics.get(Metric.DRAM),
+            memory_percent=(launch.tables.throughput or {}).get(MEMORY_ROW),
+            sm_percent=(launch.tables.throughput or {}).get(COMPUTE_ROW),
+            repeats=launch.repeats,
+        )
+        for launch in report.launches
+    ]
+    return Outline(analysis=times, launches=launches)
 
 
 def _telling_launches(analysis: Analysis, lead: int) -> list[int]:

@@ -1,11 +1,9 @@
 import asyncio
-import errno
 import json
 
 import pytest
 
 from bot.popcorn import transport
-from bot.store.files import DataFolder
 from tests.standins.discord_standin import DROP
 from tests.support.rig import COMMAND, Subprocess, has_tables, kernel, own_environment
 
@@ -78,30 +76,10 @@ async def test_heartbeats_keep_a_run_alive_and_silence_ends_it(stopped):
     assert "lost twice" in (await rig.result(member)).text
 
 
-async def test_an_unreachable_service_is_a_clear_failure(rig, member):
-    await rig.services.catalogue.refresh()
-    rig.env["POPCORN_API_URL"] = "http://127.0.0.1:9"
-    await rig.restart()
-    assert "cannot be reached" in (await rig.result(member)).text
-
-
 async def test_a_reply_past_the_limit_is_refused(rig, member, monkeypatch):
-    monkeypatch.setattr(transport.spool, "__defaults__", (10_000,))
+    monkeypatch.setattr(transport.chunks_of, "__defaults__", (10_000,))
     assert "larger than the bot's limit" in (await rig.result(member)).text
     assert [path.name for path in rig.data.glob("runs/*/*")] == ["source"]
-
-
-async def test_a_full_disk_refuses_clearly_and_damages_nothing(rig, member, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(DataFolder, "free_bytes", lambda _: 1000)
-        assert "disk is full" in (await rig.profile(member)).text
-    with monkeypatch.context() as patch:
-        patch.setattr(transport, "_finish", full)
-        assert "disk is full" in (await rig.result(member)).text
-    assert has_tables(await rig.result(member))
 
 
 @pytest.mark.parametrize("took_effect", [False, True])
@@ -171,15 +149,3 @@ async def test_a_delivery_that_discord_holds_up_does_not_block_the_next_run(
     await rig.profile(member, kernel("library"))
     await rig.until(lambda: len(rig.results(member)) == 2)
     assert not any(result.files for result in rig.results(member))
-
-
-async def test_a_run_waits_while_the_database_is_full_and_then_goes_on(rig, member, monkeypatch):
-    monkeypatch.setattr("bot.jobs.scheduler._RETRY_SECONDS", 0.05)
-    await rig.in_flight(member)
-    await rig.services.store.db.rows("PRAGMA max_page_count = 1")
-    rig.p.release()
-    await rig.until(lambda: rig.services.jobs.job(1).note)
-    assert "disk is full" in await rig.says(member, "runs", run=1)
-    await rig.services.store.db.rows("PRAGMA max_page_count = 100000")
-    await rig.idle()
-    assert len(rig.results(member)) == len(rig.p.uploads) == 1

@@ -82,7 +82,10 @@ async def test_health_fails_for_each_part_that_is_down_and_metrics_count_runs(st
     await rig.d.drop_gateway(resumable=False)
     await rig.until(lambda: not rig.bot.gateway_up)
     (rig.data / "bot.sqlite3").unlink()
-    assert await get("/healthz") == (503, '{"gateway": false, "database": false, "workers": true}')
+    assert await get("/healthz") == (
+        503,
+        '{"gateway": false, "database": false, "workers": true, "disk": true}',
+    )
 
 
 async def test_commands_are_synced_only_when_they_changed(rig):

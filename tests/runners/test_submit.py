@@ -75,14 +75,6 @@ async def test_a_submission_whose_reply_was_lost_is_found_by_its_code(rig, membe
     assert len(rig.p.uploads) == 2
 
 
-async def test_a_submission_that_never_arrived_is_not_mistaken_or_resent(rig, member):
-    await submitted(rig, member, "test")
-    await rig.result(member)  # Popcorn lists a profile among the submissions too
-    rig.p.fail("^/submission/", 502)
-    assert "did not arrive" in (await submitted(rig, member, "test")).text
-    assert len(rig.p.uploads) == 3
-
-
 async def test_a_closed_leaderboards_rivals_are_not_named_in_the_thread(rig, member):
     rig.p.users[rig.ids["member-1"]].boards.add("closed_demo")
     rig.p.set_score("closed_demo", "H100", "member-77", 1e-6)

@@ -162,6 +162,12 @@ class InProcess(Rig):
     async def idle(self):
         await self.until(lambda: not self.services.jobs.jobs(), 60)
 
+    async def all_read(self):
+        """Wait until the shapes that were only outlined have been read too."""
+        async with asyncio.timeout(60):
+            while await self.services.store.runs.latest_unread():
+                await asyncio.sleep(0.02)
+
     async def ended(self, user, started):
         """The messages that are delivered to the member from here until all runs are over."""
         earlier = self.delivered(user)

@@ -9,6 +9,7 @@ from bot.render.plain.text import code, lines
 from bot.units import byte_size
 
 EXPIRED = "The files of this run are no longer kept. Its numbers are kept."
+ONLY_OUTLINED = "The files of that run are no longer kept, and of this shape only the time is."
 RECOMPRESSED = "The zip is packed with LZMA to fit. Open it with 7-Zip or `python -m zipfile -e`."
 
 

@@ -10,6 +10,7 @@ from bot.render.plain.launch import profiler_name
 from bot.render.plain.text import escape, joined, one_line
 from bot.specs import without_seed
 
+CHANGE_MARKS = {"faster": "🟢", "slower": "🔴"}
 RESENT = "The connection was lost on the first try, so the file was sent once more."
 
 

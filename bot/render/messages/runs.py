@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bot.models.hold_ups import HOLD_UPS
 from bot.models.outcomes import Outcome
 from bot.models.runs import Listed, Run
 from bot.render.messages.actions import Act, Page
@@ -35,13 +36,15 @@ def progress_text(run: Run, status: str, notes: Sequence[str] = ()) -> str:
     return lines(run_line(run), status, *(f"-# {prose(note, 400)}" for note in notes))
 
 
-def waiting_status(position: int | None) -> str:
+def waiting_status(position: int | None, hold_up: str | None = None) -> str:
     if position is None:
         return "⏸️ Waiting until the moderators lift the pause."
-    return f"⏳ Queued, at position {position}."
+    return joined(f"⏳ Queued, at position {position}.", hold_up, by=" ")
 
 
 def running_status(seconds: float, note: str | None) -> str:
+    if note in HOLD_UPS:
+        return f"⏸️ {note}"
     shown = seconds // _ELAPSED_STEP * _ELAPSED_STEP
     return joined(
         f"⚙️ Running{f' for {elapsed(shown)}' if shown else ''}.", note and prose(note), by=" "

@@ -1,0 +1,64 @@
+"""Room on the disk: setting it aside for replies to come, and waiting for it."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+
+from bot.errors import is_disk_full
+from bot.models.hold_ups import NO_ROOM
+from bot.threads import in_thread
+
+Say = Callable[[str | None], None]
+
+_LOOK_SECONDS = 1.0
+_WORTH_A_TRY_BYTES = 10_000_000
+
+
+class Room:
+    def __init__(self, free_bytes: Callable[[], int], reserve: int) -> None:
+        self._free_bytes, self._reserve = free_bytes, reserve
+        self._set_aside = self._waiting = 0
+
+    @property
+    def is_short(self) -> bool:
+        return bool(self._waiting) or self._free_bytes() < self._reserve
+
+    @contextlib.asynccontextmanager
+    async def set_aside(self, size: int, say: Say) -> AsyncIterator[None]:
+        """Waits until `size` fits beside the reserve and what is set aside for others."""
+        while size and self._free_bytes() < self._reserve + self._set_aside + size:
+            with self._waited_for(say):
+                await asyncio.sleep(_LOOK_SECONDS)
+        self._set_aside += size
+        try:
+            yield
+        finally:
+            self._set_aside -= size
+
+    async def wait_for_more(self, most_seconds: float, say: Say) -> None:
+        """After a write failed. The time is capped, as a quota can be full on a disk with room."""
+        enough, end = self._free_bytes() + _WORTH_A_TRY_BYTES, time.monotonic() + most_seconds
+        with self._waited_for(say):
+            while self._free_bytes() < enough and (left := end - time.monotonic()) > 0:
+                await asyncio.sleep(min(left, _LOOK_SECONDS))
+
+    async def insist(self, write: Callable[[], None], say: Say) -> None:
+        """Repeat a write, in a thread, until there is room for it."""
+        while True:
+            try:
+                return await in_thread(write)
+            except OSError as error:
+                if not is_disk_full(error):
+                    raise
+            await self.wait_for_more(_LOOK_SECONDS, say)
+
+    @contextlib.contextmanager
+    def _waited_for(self, say: Say) -> Iterator[None]:
+        self._waiting += 1
+        say(NO_ROOM)
+        try:
+            yield
+        finally:
+            self._waiting -= 1
+            say(None)

@@ -1,0 +1,177 @@
+import asyncio
+from datetime import datetime, timedelta
+
+import pytest
+from aiohttp import web
+
+from bot.models.runs import Request
+from bot.popcorn.pace import Pace
+from tests.standins import popcorn_standin
+from tests.standins.brev_standin import Brev
+from tests.support import recordings
+from tests.support.rig import has_tables, kernel
+
+
+def end_outage(rig):
+    for fault in rig.p._faults:
+        fault.times = 0
+
+
+async def submitted(rig, member, mode="ranked"):
+    (message,) = await rig.ended(member, rig.slash(member, "submit", file=kernel(), mode=mode))
+    return message
+
+
+@pytest.fixture
+def lose_answers(monkeypatch):
+    """While the list has a status, the next submission is stored and its answer is that."""
+    real, statuses = popcorn_standin.Popcorn._submit_polling, []
+
+    async def answer(self, request):
+        response = await real(self, request)
+        return web.Response(status=statuses.pop(), text="proxy") if statuses else response
+
+    monkeypatch.setattr(popcorn_standin.Popcorn, "_submit_polling", answer)
+    return statuses
+
+
+@pytest.mark.parametrize("status", [502, 503, 504])
+async def test_an_outage_pauses_the_queue_tells_who_waits_and_loses_nothing(stopped, status):
+    rig = stopped
+    await rig.start(max_running=3)
+    members = [await rig.linked(f"member-{n}") for n in range(4)]
+    rig.p.fail("^/profile/", status, times=10**6)
+    for member in members:
+        await rig.profile(member)
+    await rig.until(lambda: len(rig.p.uploads) >= 7)
+    assert "position 1. The service is not answering" in await rig.says(members[3], "runs", run=4)
+    assert "not answering" in await rig.says(members[0], "runs", run=1)
+    # One try for the whole lane, at the longest pause by now: six times poll_seconds.
+    assert rig.p.uploads[6].started - rig.p.uploads[4].started > 0.15
+    end_outage(rig)
+    await rig.idle()
+    assert [list(map(has_tables, rig.delivered(x))) for x in members] == [[True]] * 4
+    assert ("sent once more" in rig.results(members[0])[0].text) == (status != 503)
+
+
+async def test_a_run_that_a_deploy_cut_off_keeps_its_second_try(rig, member):
+    rig.p.cut_after(50_000)
+    await rig.in_flight(member)
+    rig.p.fail("^/profile/", 502, times=3)
+    rig.p.release()
+    await rig.idle()
+    assert (len(rig.results(member)), len(rig.p.uploads)) == (1, 5)
+
+
+async def test_an_unreachable_service_is_waited_for_across_a_restart_but_not_for_ever(
+    rig, member, monkeypatch
+):
+    await rig.services.catalogue.refresh()
+    rig.env["POPCORN_API_URL"] = "http://127.0.0.1:9"
+    await rig.restart()
+    await rig.profile(member)
+    await rig.until(lambda: rig.services.jobs.job(1).note)
+    await asyncio.wait_for(rig.services.drain(), 5)  # and not the grace period's 20 s
+    rig.env |= rig.p.env
+    await rig.restart()
+    await rig.idle()
+    assert "once more" not in rig.results(member)[0].text
+
+    monkeypatch.setattr("bot.runners.uploading.LONGEST_SECONDS", 0.2)
+    rig.p.fail("^/profile/", 503, times=10**6)
+    assert "cannot be reached" in (await rig.result(member)).text
+
+
+async def test_brev_being_down_holds_up_no_hosted_run_once_it_has_a_slot(stopped):
+    rig, zips = stopped, {"profile.2.zip": recordings.first_zip("hosted_tensor")}
+    await rig.start(brev_url="http://127.0.0.1:9")
+    waiting, other = await rig.linked("member-1"), await rig.linked("member-2")
+    await rig.profile(waiting, provider="brev", launches=2)
+    await rig.until(lambda: rig.services.jobs.job(1).note)
+    await rig.profile(other)
+    await rig.until(lambda: rig.results(other))
+    await rig.until(lambda: rig.services.jobs.job(1).run.uploads == 0)
+    async with Brev(zips) as brev:
+        brev.filters = ["ncu_launch_count"]
+        await rig.restart(brev_url=brev.url)
+        await rig.idle()
+    assert len(rig.results(waiting)) == 1
+
+
+async def test_a_submission_that_met_a_503_is_sent_again_without_a_pause(stopped):
+    rig = stopped
+    await rig.start(poll_seconds=20)
+    member = await rig.linked()
+    rig.p.fail("^/submission/", 503)
+    await rig.slash(member, "submit", file=kernel(), mode="ranked")
+    await rig.until(lambda: rig.p.submissions, 10)
+    assert len(rig.p.uploads) == 2
+
+
+@pytest.mark.parametrize("status", [502, 503])
+async def test_a_submission_outlasts_an_outage_of_every_route(rig, member, status):
+    await submitted(rig, member)
+    await rig.result(member)  # Popcorn lists a profile among the submissions too
+    rig.p.fail("^/", status, times=25)
+    assert "Score" in (await submitted(rig, member)).text
+    assert len(rig.p.submissions) == 3
+
+
+@pytest.mark.parametrize("hours", [-5, 5])
+async def test_a_lost_submission_is_found_whatever_the_clocks_say(
+    lose_answers, rig, member, monkeypatch, hours
+):
+    class Skewed(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + timedelta(hours=hours)
+
+    monkeypatch.setattr(popcorn_standin, "datetime", Skewed)
+    lose_answers.append(503)
+    assert "Score" in (await submitted(rig, member)).text
+    assert len(rig.p.uploads) == 1
+
+
+@pytest.mark.parametrize(("mode", "is_over"), [("ranked", True), ("test", True), ("test", False)])
+async def test_the_same_file_from_popcorn_cli_is_not_taken_for_a_lost_one(
+    rig, member, mode, is_over
+):
+    rig.p.hold()
+    target = {"file_name": "tensor.py", "leaderboard": "matmul_demo", "gpu": "H100"}
+    request = Request(kind="submit", mode=mode, **target)
+    await rig.services.api.submit(rig.ids["member-1"], request, kernel().data)
+    if is_over:
+        rig.p.release()
+        await rig.until(lambda: not rig.p.running)
+    rig.p.fail("^/submission/", 503)
+    await rig.slash(member, "submit", file=kernel(), mode="ranked")
+    await rig.until(lambda: rig.services.jobs.job(1) is None or rig.services.jobs.job(1).note)
+    rig.p.release()
+    await rig.idle()
+    assert "Score" in rig.delivered(member)[0].text
+    assert [x.mode for x in rig.p.submissions.values()][1:] == ["leaderboard"]
+
+
+async def test_a_submission_that_is_lost_twice_is_not_sent_a_third_time(rig, member):
+    rig.p.fail("^/submission/", 500, times=5)
+    assert "did not arrive" in (await submitted(rig, member)).text
+    assert len(rig.p.uploads) == 2
+
+
+async def test_polls_are_spaced_few_at_once_and_a_crowd_of_them_holds_up_no_other():
+    pace, started, answered = Pace(poll_seconds=0.25), [], asyncio.Event()
+
+    async def poll(name, in_crowd):
+        async with pace.turn(in_crowd=in_crowd):
+            started.append((name, asyncio.get_running_loop().time()))
+            await answered.wait()
+
+    polls = [asyncio.create_task(poll(n, True)) for n in range(12)]
+    await asyncio.sleep(0.15)
+    assert len(started) == 3
+    polls.append(asyncio.create_task(poll("standings", False)))
+    await asyncio.sleep(0)
+    answered.set()
+    await asyncio.gather(*polls)
+    assert [name for name, _ in started].index("standings") == 4
+    assert started[-1][1] - started[0][1] > 0.15 + 0.08
