@@ -1,5 +1,7 @@
 """Looking into one launch of a result: the launch menu, and Details."""
 
+import asyncio
+
 from bot.admission.server_rules import ServerRules
 from bot.analysis.models import Analysis
 from bot.models.outcomes import Outcome
@@ -22,8 +24,13 @@ class Launches:
 
     async def card(self, run: Run, outcome: Outcome, position: int, launch: int) -> Card:
         """The shape's message, showing this launch."""
-        analysis = await self.detailed(run, outcome, position, launch)
-        chart = await self._workers.chart(analysis_plot(analysis, launch))
+        analysis = outcome.shapes[position].analysis
+        assert analysis
+        # The chart needs none of the launch's instructions, so it does not wait for them.
+        chart, _ = await asyncio.gather(
+            self._workers.chart(analysis_plot(analysis, launch)),
+            self.detailed(run, outcome, position, launch),
+        )
         return shape_card(run, outcome, position, launch).with_chart(chart)
 
     async def details(

@@ -1,6 +1,7 @@
 """What the benchmarks share: the bot as its own process, between the stand-ins."""
 
 import contextlib
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -34,6 +35,12 @@ async def profiled(rig, member, file=None, **options):
     """The result, once its chart and zip have arrived too."""
     asked = await rig.d.slash(member, rig.channel, "profile", file=file, shape=2, **options)
     return await rig.d.wait_for(member, lambda m: m.created > asked.created and is_whole(m), 60)
+
+
+def peak_mib(rig):
+    """Of the main process."""
+    status = Path(f"/proc/{rig.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
 
 
 def verdict(targets):

@@ -1,16 +1,14 @@
 """Replies of 30 and 300 MB: the main process's memory, its longest stall, and the time."""
 
 import asyncio
-import base64
 import random
 import re
 import sys
 import zipfile
-from pathlib import Path
 
-from tests.benchmarks.bench import bench, is_whole, profiled, verdict
-from tests.standins.popcorn_standin import event
+from tests.benchmarks.bench import bench, is_whole, peak_mib, profiled, verdict
 from tests.support import recordings
+from tests.support.replies import chunks_with, streamed
 from tests.support.rig import kernel
 
 SHAPE_MB = 7.5
@@ -34,20 +32,12 @@ sys.exit(bot.cli.main())
 """
 
 
-async def reply_of(shapes):
+def reply_of(shapes):
+    """Its zips have no CSV, so each has to be read in full."""
     report = recordings.entry(recordings.first_zip("hosted_tensor"))
     padding = random.Random(0).randbytes(int(SHAPE_MB * 1e6 * 3 / 4) - len(report))
     entries = {"profile.ncu-rep": report, "padding.bin": padding}
-    trace = base64.b64encode(recordings.zipped(entries, zipfile.ZIP_STORED))
-    reply = recordings.last_event("hosted_tensor")
-    run = reply["results"][0]["runs"]["profile.2"]
-    run["profile"]["trace"] = "<trace>"
-    reply["results"][0]["runs"] = {f"profile.{n}": run for n in range(shapes)}
-    *heads, tail = event("result", reply).split(b"<trace>")
-    for head in heads:
-        yield head
-        yield trace
-    yield tail
+    return streamed(chunks_with([recordings.zipped(entries, zipfile.ZIP_STORED)] * shapes))
 
 
 async def measure(megabytes):
@@ -59,8 +49,7 @@ async def measure(megabytes):
         rig.p.next_reply(reply_of(round(megabytes / SHAPE_MB)))
         asked = await rig.profile(member, shape=None)
         result = await rig.d.wait_for(member, lambda m: "Run #2" in m.text and is_whole(m), 300)
-        status = Path(f"/proc/{rig.process.pid}/status").read_text()
-        peak = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+        peak = peak_mib(rig)
         ticks = re.findall(r"late (\S+) (\S+)\n", rig.log)
         stall = max(float(late) for due, late in ticks if float(due) > asked.created)
         seconds = result.edited - asked.created

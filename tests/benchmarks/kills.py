@@ -72,13 +72,16 @@ async def main():
         resent = {n for x in messages if "once more" in x.text for n in numbers_in(x.text)}
         commands = [x for x in rig.d.interactions if any(m.ephemeral for m in x.messages)]
     print(
-        f"{len(confirmed)} runs confirmed, {len(resent & confirmed)} sent once more, "
-        f"{len(failed & confirmed)} lost twice and said so; "
+        f"{len(confirmed)} runs confirmed, {len(confirmed - failed)} with a profile, "
+        f"{len(resent & confirmed)} sent once more, "
+        f"{len(failed & confirmed)} ended without a profile, as both tries were cut, and said so; "
         f"{sum(not x.text for x in commands)} commands cut off before their confirmation"
     )
     verdict(
         {
-            "no run lost": all(pings[n] and shapes[n] == count for n, count in wanted.items()),
+            "each run has its result or its failure": all(
+                pings[n] and shapes[n] == count for n, count in wanted.items()
+            ),
             "no message doubled": set(titles.values()) == set(pings.values()) == {1},
             "every result whole": all(map(is_whole, filter(has_tables, messages))),
         }
