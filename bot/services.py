@@ -29,6 +29,7 @@ from bot.popcorn.admin import PopcornAdmin
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
 from bot.popcorn.transport import Transport, new_client
+from bot.results import notices
 from bot.results.backlog import LOOK_SECONDS, Backlog
 from bot.results.delivering import ResultDelivery
 from bot.results.erasure import SWEEP_SECONDS, Erasure
@@ -79,7 +80,8 @@ class Services(compat.ReleasedServices):
         delivery = ResultDelivery(client, store, outbox, routes, self.presenter)
         self.jobs = Scheduler(store, execution, delivery, background, settings.max_running)
         self.backlog = Backlog(store, reader, delivery)
-        self.jobs.abandon_too.append(self.backlog.abandon)
+        self.notices = notices.HoldUpNotices(self.jobs, outbox, routes, background)
+        self.jobs.abandon_too += [self.backlog.abandon, self.notices.abandon]
         self.attachments = Attachments(store, http)
         self.admission = Admission(settings, store, self.gate, self.catalogue, self.jobs)
         self.progress = Progress(self.jobs)
@@ -101,6 +103,7 @@ class Services(compat.ReleasedServices):
         await self.jobs.recover()
         await self.sign_ins.resume()
         self.background.repeat(self.progress.tick, TICK_SECONDS)
+        self.background.repeat(self.notices.tick, notices.TICK_SECONDS)
         self.background.repeat(self.backlog.work_off, LOOK_SECONDS)
         self.background.repeat(self.announcer.round, self.settings.standings_seconds)
         self.background.repeat(self.erasure.sweep, SWEEP_SECONDS)

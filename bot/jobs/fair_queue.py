@@ -14,6 +14,10 @@ class FairQueue:
         self._turns: dict[int, set[Job]] = {}  # a member's turn lasts until the result is delivered
         self._in_slots: set[Job] = set()
 
+    @property
+    def in_slots(self) -> Collection[Job]:
+        return self._in_slots
+
     def add(self, job: Job) -> None:
         self._waiting.setdefault(job.run.origin.member_id, []).append(job)
 

@@ -85,12 +85,8 @@ class Scheduler:
 
     def hold_up(self, job: Job) -> str | None:
         """What keeps this run, or those ahead of it, from going on."""
-        request = job.run.request
-        lane = request.kind, request.provider
-        ahead = (
-            x for x in self._jobs.values() if (x.run.request.kind, x.run.request.provider) == lane
-        )
-        return next((x.note for x in (ahead if job.waiting else [job]) if x.note in HOLD_UPS), None)
+        ahead = self._queue(job).in_slots if job.waiting else [job]
+        return next((x.note for x in ahead if x.note in HOLD_UPS), None)
 
     def set_paused(self, guild_id: int, paused: bool) -> None:
         self._paused = self._paused | {guild_id} if paused else self._paused - {guild_id}

@@ -54,6 +54,25 @@ async def test_an_outage_pauses_the_queue_tells_who_waits_and_loses_nothing(stop
     assert ("sent once more" in rig.results(members[0])[0].text) == (status != 503)
 
 
+async def test_an_outage_that_lasts_is_told_once_to_each_member_even_across_a_restart(
+    stopped, monkeypatch
+):
+    rig = stopped
+    monkeypatch.setattr("bot.results.notices.TICK_SECONDS", 0.01)
+    await rig.start(max_running=1)
+    sending, queued = await rig.linked("member-1"), await rig.linked("member-2")
+    rig.p.fail("^/profile/", 503, times=10**6)
+    for member, name in ((sending, "tensor"), (sending, "library"), (queued, "tensor")):
+        await rig.profile(member, kernel(name))
+    await rig.until(lambda: rig.delivered(sending) and rig.delivered(queued))
+    await rig.restart()
+    await rig.until(lambda: len(rig.services.notices._told) == 2)
+    end_outage(rig)
+    await rig.idle()
+    assert ["not answering" in x.text for x in rig.delivered(sending)] == [True, False, False]
+    assert ["not answering" in x.text for x in rig.delivered(queued)] == [True, False]
+
+
 async def test_a_run_that_a_deploy_cut_off_keeps_its_second_try(rig, member):
     rig.p.cut_after(50_000)
     await rig.in_flight(member)
@@ -82,7 +101,7 @@ async def test_an_unreachable_service_is_waited_for_across_a_restart_but_not_for
     assert "cannot be reached" in (await rig.result(member)).text
 
 
-async def test_brev_being_down_holds_up_no_hosted_run_once_it_has_a_slot(stopped):
+async def test_brev_being_down_does_not_pause_hosted_runs(stopped):
     rig, zips = stopped, {"profile.2.zip": recordings.first_zip("hosted_tensor")}
     await rig.start(brev_url="http://127.0.0.1:9")
     waiting, other = await rig.linked("member-1"), await rig.linked("member-2")

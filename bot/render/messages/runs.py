@@ -51,6 +51,11 @@ def running_status(seconds: float, note: str | None) -> str:
     )
 
 
+def held_up_card(run: Run, hold_up: str) -> Card:
+    told = "You will be pinged with the result, so there is no need to send it again."
+    return card(content=lines(run_line(run), f"⏸️ {hold_up} {told}"))
+
+
 def ended_status(run: Run, link: str | None) -> str:
     if run.ending == "cancelled":
         return "🚫 Cancelled."
