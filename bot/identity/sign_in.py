@@ -70,7 +70,8 @@ class SignIns:
             await asyncio.sleep(self._pause)
             linked = False
             with contextlib.suppress(MemberError):
-                linked = await self._links.link_if_valid(sign_in.member_id, sign_in.cli_id)
+                async with self._api.polls.turn(in_crowd=True):
+                    linked = await self._links.link_if_valid(sign_in.member_id, sign_in.cli_id)
             if linked or time.time() > sign_in.expires_at:
                 break
         if linked:

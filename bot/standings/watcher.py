@@ -100,7 +100,8 @@ class Watcher:
             return None
         answer = None
         try:
-            answer = await ask()
+            async with self._api.polls.turn():
+                answer = await ask()
             self._backoff.pop(target, None)
         except MemberError:
             length = min(length * 2, pause * _LONGEST_BACKOFF)
