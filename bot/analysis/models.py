@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bot.reports.models import Dimensions, Format, RuleMessage, Tables, Timeline, Total
+from bot.reports.models import Activity, Dimensions, Format, RuleMessage, Tables, Timeline, Total
 
 
 class Finding(BaseModel):
@@ -20,6 +20,7 @@ class Finding(BaseModel):
     lines: list[int] = []  # of the member's file, the costliest first
     code: str | None = None  # the text of the first of them
     kernel: str | None = None  # its short name, where the finding is about one kernel
+    floor_saved_ns: float | None = None  # where the step removes work that the floor counts
 
 
 class HotLine(BaseModel):
@@ -30,6 +31,59 @@ class HotLine(BaseModel):
     share: float
     text: str
     stall: str | None = None  # the main stall's label, such as "Long Scoreboard"
+
+
+class HotLoop(BaseModel):
+    start: int  # in bytes from the kernel's first instruction, as is the end
+    end: int
+    share: float  # without its inner loops
+    trips: float  # each time that a warp runs it
+    opcodes: dict[str, float]  # the main ones, with their shares of its instructions
+    stall: str | None = None
+
+
+Role = Literal["producer", "mma", "epilogue", "consumer"]  # a consumer has no matrix instructions
+Awaited = Literal["data", "free_stage", "result", "epilogue", "own_mma", "turn"]
+
+
+class Wait(BaseModel):
+    on: Literal["mbarrier"] = "mbarrier"
+    role: Role
+    awaited: Awaited
+    share: float  # of all the launch's samples
+    own_share: float  # of the time of that role's warps
+    barriers: list[str] = []  # their addresses in shared memory, as the SASS has them
+
+
+class Phase(BaseModel):
+    """The loads are means, as shares of the peak."""
+
+    name: Literal["ramp-up", "steady state", "tail"]
+    duration_ns: float
+    sms: float
+    tensor: float | None = None
+    dram: float | None = None
+
+
+class Floor(BaseModel):
+    """The least time for the work that was done, at the device's peaks."""
+
+    memory_ns: float
+    arithmetic_ns: float | None  # None: the file does not count it
+    bytes: float
+    precision: str | None = None  # of the arithmetic that takes longest, such as "Tensor FP4"
+
+    @property
+    def ns(self) -> float:
+        return max(self.memory_ns, self.arithmetic_ns or 0)
+
+
+class CallFloor(BaseModel):
+    ns: float
+    time_ns: float  # of the launches that it is the floor of
+    by_memory: bool  # most of it is for memory traffic, and not for arithmetic
+    is_whole: bool  # those launches are about all of the call
+    is_lowered: bool = False  # it leaves out work that a finding would remove
 
 
 class Glance(BaseModel):
@@ -43,6 +97,11 @@ class Glance(BaseModel):
     dram_gb_per_s: float | None = None
     l1_hit_rate: float | None = None
     l2_hit_rate: float | None = None
+    cluster_size: int | None = None  # in blocks
+    most_clusters: int | None = None  # that the GPU runs at once
+    occupancy_limit: str | None = None  # what caps the blocks on an SM, such as "registers"
+    blocks_per_sm: int | None = None
+    overhead_ns: float | None = None  # of the launch, in which no SM works
 
 
 class Roof(BaseModel):
@@ -87,6 +146,8 @@ class Workload(BaseModel):
     costs: list[Finding] = []  # of the GPU's work, with `saved_ns`
     limit: Finding | None = None  # of the leading kernel, with what tuning could save at most
     lead_ns: float = 0  # that kernel's time in one call
+    overhead_ns: float | None = None  # of a typical launch
+    floor: CallFloor | None = None
 
 
 class LineTime(BaseModel):
@@ -125,6 +186,13 @@ class LaunchAnalysis(BaseModel):
     line: int | None = None  # of the member's file, from the probe
     origin: Literal["own", "library"] | None = None
     operation: str | None = None
+    floor_ns: float | None = None
+    floor: Floor | None = None
+    waits: list[Wait] = []  # the longest first
+    loops: list[HotLoop] = []
+    mix: dict[str, int] = {}  # instructions run, by group, the largest first
+    phases: list[Phase] = []
+    activity: Activity | None = None
 
 
 class Analysis(BaseModel):
@@ -153,6 +221,7 @@ class Analysis(BaseModel):
     workload: Workload | None = None
     benchmark_ns: float | None = None
     autotuning: bool = False  # the capture is of Triton's trials
+    floor: CallFloor | None = None
 
     @property
     def call_ns(self) -> float | None:
@@ -191,6 +260,14 @@ class RowChange(BaseModel):
     after: float
 
 
+class MixChange(BaseModel):
+    """A group of instructions, and how many of them each leading launch ran."""
+
+    group: str
+    before: int
+    after: int
+
+
 class Comparison(BaseModel):
     before_ns: float | None
     after_ns: float | None
@@ -199,6 +276,7 @@ class Comparison(BaseModel):
     caveats: list[str] = []
     kernels: list[KernelChange] = []
     rows: list[RowChange] = []  # of the leading launches; only those that moved
+    mix: list[MixChange] = []  # all of them first, and then the groups that moved
     findings_gone: list[Finding] = []
     findings_new: list[Finding] = []
     basis: str = "the captured launches"  # what the two times are the sums of

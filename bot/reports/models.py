@@ -73,6 +73,15 @@ class Opcode(BaseModel):
     working_threads: int
 
 
+class Activity(BaseModel):
+    """The launch's time in equal steps, from PM sampling. Each value is a share of the peak."""
+
+    step_ns: float
+    sms: list[float]  # those that hold a block
+    tensor: list[float] | None = None
+    dram: list[float] | None = None
+
+
 class Launch(BaseModel):
     name: str  # demangled where the file has that; a kernel is all launches of one name
     duration_ns: float | None = None
@@ -83,7 +92,9 @@ class Launch(BaseModel):
     tables: Tables = Tables()
     metrics: dict[str, float] = {}  # by ncu's raw name, in base units; NaN is left out
     opcodes: dict[str, Opcode] = {}
+    modified_opcodes: dict[str, int] = {}  # how often each ran, by a name such as "HADD2.F32"
     rules: list[RuleMessage] = []
+    activity: Activity | None = None  # read with the instructions
     instructions: list[Instruction] | None = None  # None: not read, or not in this format
     line: int | None = None  # of the member's file, where the probe named it
     repeats: float = 1  # how many of the call's launches it stands for, as one turn does for a loop
@@ -156,3 +167,4 @@ class Report(BaseModel):
     submission: SourceFile | None = None  # the member's own file, where an archive holds it
     warnings: list[str] = []
     probe: Measurement | None = None
+    leaves_clocks: bool = False  # ncu is known to have run with --clock-control none

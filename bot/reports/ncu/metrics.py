@@ -23,6 +23,9 @@ class Metric(StrEnum):
     BLOCKS_BY_SHARED = "launch__occupancy_limit_shared_mem"
     BLOCKS_BY_WARPS = "launch__occupancy_limit_warps"
     BLOCKS_BY_SLOTS = "launch__occupancy_limit_blocks"
+    CLUSTER_BLOCKS = "launch__cluster_size"
+    MOST_CLUSTERS = "launch__cluster_max_active"
+    DEVICE_KHZ = "device__attribute_clock_rate"
     CYCLES = "gpc__cycles_elapsed.max"
     CLOCK = "sm__cycles_elapsed.avg.per_second"
     SM_CYCLES = "sm__cycles_active.avg"
@@ -72,6 +75,8 @@ class Metric(StrEnum):
     LOCAL_STORE_SECTORS = "l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum"
     LOCAL_LOAD_MISSES = "l1tex__t_sectors_pipe_lsu_mem_local_op_ld_lookup_miss.sum"
     L2_SECTORS = "lts__t_sectors_srcunit_tex.sum"
+    TMA_LOAD_SECTORS = "l1tex__m_xbar2l1tex_read_sectors_mem_global_op_tma_ld.sum"
+    TMA_STORE_SECTORS = "l1tex__m_l1tex2xbar_write_sectors_mem_global_op_tma_st.sum"
     DRAM_READ_SECTORS = "dram__sectors_read.sum"
     DRAM_WRITE_SECTORS = "dram__sectors_write.sum"
     WAVEFRONTS = "memory_l1_wavefronts_shared"
@@ -106,11 +111,19 @@ TENSOR_RATES = {
         "BF16": ("bf16_dst_fp32",),
         "TF32": ("tf32_dst_fp32",),
         "FP64": ("fp64",),
-        "FP8": ("fp8", "fp8_sparsity_off"),
+        "FP8": ("fp8", "fp8_sparsity_off", "fp4_fp6_fp8_dst_fp32", "fp4_fp6_fp8_dst_fp16"),
+        "FP4": ("fp4_dst_fp32",),
         "INT8": ("int8",),
     }.items()
 }
+# Operations a cycle, by the name of the rate.
+TENSOR_PEAKS = {
+    name: name.replace(".per_second", ".peak_sustained")
+    for names in TENSOR_RATES.values()
+    for name in names
+}
 ALL_METRICS = (
     *(metric.value for metric in Metric),
-    *(name for names in TENSOR_RATES.values() for name in names),
+    *TENSOR_PEAKS,
+    *TENSOR_PEAKS.values(),
 )

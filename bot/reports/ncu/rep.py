@@ -19,8 +19,14 @@ from bot.reports.models import (
 from bot.reports.ncu import tables
 from bot.reports.ncu.autotuning import discount_trials
 from bot.reports.ncu.metrics import ALL_METRICS
+from bot.reports.ncu.rep_activity import ACTIVITY_METRICS, read_activity
 from bot.reports.ncu.rep_blocks import MAGIC, BrokenFraming, Contents, copy_slim
-from bot.reports.ncu.rep_instructions import INSTRUCTION_METRICS, read_instructions, read_opcodes
+from bot.reports.ncu.rep_instructions import (
+    INSTRUCTION_METRICS,
+    read_instructions,
+    read_modified_opcodes,
+    read_opcodes,
+)
 from bot.reports.ncu.rep_probe import add_probe
 
 MOST_LAUNCHES = 500
@@ -43,12 +49,14 @@ _KEPT = (
     *tables.WARP_STATE.values(),
     *ALL_METRICS,
 )
-_WANTED = INSTRUCTION_METRICS.union(_KEPT, [_DEVICE], _CAPABILITY, _GRID, _BLOCK)
+_BASICS = (tables.DURATION, *tables.THROUGHPUT.values())
+_NAMED = INSTRUCTION_METRICS.union(_KEPT, [_DEVICE], _CAPABILITY, _GRID, _BLOCK)
 
 _VERSION = re.compile(rb"(20\d\d\.\d+\.\d+)\.\d+ \(build")
 _COMMAND = re.compile(rb"(?:ncu|nv-nsight-cu-cli)(?:\.exe)?\"? (-[ -~]*)")
 _LAUNCH_COUNT = re.compile(r"(?:^| )(?:--launch-count[ =]|-c ?)(\d{1,9})\b")
 _KERNEL_NAME = re.compile(r"(?:^| )(?:--kernel-name|--kernel-regex|-k)[ =](.+?)(?= -| *$)")
+_CLOCKS_LEFT = re.compile(r"(?:^| )--clock-control[ =]none\b")
 _MARKUP = re.compile(r"@(?:section:[^:@]*:([^@]*)|url:([^:@]*):[^@]*)@")
 _GLOBAL_SPEEDUP = 2  # of the whole kernel; a local one says nothing about its time
 _RULE_CRASHED = 4  # such a message is a traceback, with paths of the machine that profiled
@@ -57,6 +65,11 @@ _SESSION_BYTES = 16 << 20  # how far to look for the session in a format that ca
 
 class ReaderMissing(UnreadableFile):
     """`ncu-report` has no wheel for this platform."""
+
+
+class _Wanted:
+    def __contains__(self, name: object) -> bool:
+        return name in _NAMED or bool(ACTIVITY_METRICS.fullmatch(str(name)))
 
 
 def read_ncu_rep(path: Path, detail: Detail) -> Report:
@@ -100,7 +113,7 @@ def _copy(path: Path, slim: Path) -> Contents | None:
         if source.read(len(MAGIC)) != MAGIC:
             raise UnreadableFile("This is not an Nsight Compute report.")
         try:
-            return copy_slim(source, target, _WANTED, MOST_LAUNCHES)
+            return copy_slim(source, target, _Wanted(), MOST_LAUNCHES)
         except BrokenFraming as error:
             raise UnreadableFile(*_CUT_SHORT) from error
 
@@ -129,6 +142,7 @@ def _read(path: Path, detail: Detail) -> tuple[Report, int]:
     for index, (action, launch) in enumerate(zip(actions, launches, strict=True)):
         if chosen in ("all", index):
             launch.instructions = read_instructions(action)
+            launch.activity = read_activity(action, launch)
             files = {instruction.file for instruction in launch.instructions}
             sources = action.source_files().items()
             report.sources |= {name: text for name, text in sources if text and name in files}
@@ -164,8 +178,9 @@ def _launch(action: Any) -> Launch:
         tables=tables.tables_from_metrics(values.get, capability),
         metrics=metrics,
         opcodes=read_opcodes(action),
+        modified_opcodes=read_modified_opcodes(action),
         # NVIDIA's rules take NaN for a figure, and call a failed launch "High Throughput".
-        rules=[] if math.isnan(values.get(tables.DURATION, 0)) else _rules(action),
+        rules=[] if any(math.isnan(values.get(name, 0)) for name in _BASICS) else _rules(action),
     )
 
 
@@ -196,5 +211,6 @@ def _add_session(report: Report, session: bytearray) -> None:
         options = command[1].decode().partition(" -- ")[0]
         if count := _LAUNCH_COUNT.search(options):
             report.launch_limit = int(count[1])
+        report.leaves_clocks = bool(_CLOCKS_LEFT.search(options))
         name = _KERNEL_NAME.search(options)
         report.kernel_filter = name[1] if name else ""  # empty: it is known to have had none

@@ -1,0 +1,1 @@
+"""What a launch's machine code tells: its loops, its instruction mix, and its warps' roles."""
