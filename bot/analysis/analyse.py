@@ -6,9 +6,12 @@ from bot.analysis.call.diagnosis import conclude
 from bot.analysis.call.line_times import line_times
 from bot.analysis.call.steps import Call, Step
 from bot.analysis.call.workload import workload
+from bot.analysis.capture import capture_warnings
 from bot.analysis.launch.advice import advise
+from bot.analysis.launch.code.hot_loops import hot_loops
+from bot.analysis.launch.code.mix import mix
 from bot.analysis.launch.counters import Counters
-from bot.analysis.launch.diagnosis import diagnose
+from bot.analysis.launch.diagnosis import diagnose, launch_floor
 from bot.analysis.launch.glance import glance, roofline
 from bot.analysis.launch.hot_lines import hot_lines
 from bot.analysis.launch.operations import operation
@@ -17,15 +20,7 @@ from bot.analysis.launch.source_map import SourceMap
 from bot.analysis.models import Analysis, Kernel, LaunchAnalysis
 from bot.analysis.names import shorten
 from bot.reports.models import Launch, Report, SourceFile, Total, lead_index
-from bot.reports.ncu.tables import TITLES
-from bot.units import counted
 
-# The ncu section that records each table.
-_SECTIONS = {
-    "throughput": "SpeedOfLight",
-    "pipes": "ComputeWorkloadAnalysis",
-    "warp_state": "WarpStateStats",
-}
 _NO_KERNELS = "The file holds no kernel launches."
 _NO_INSTRUCTIONS = "Hot lines need the .ncu-rep itself. An export does not hold them."
 
@@ -67,14 +62,16 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
         shape=report.shape,
         label=report.label,
         passed=report.passed,
-        warnings=[*report.warnings, *_gaps(report)] if timed else report.warnings or [_NO_KERNELS],
+        warnings=[*report.warnings, *capture_warnings(report)]
+        if timed
+        else report.warnings or [_NO_KERNELS],
     )
     if report.probe:
         labels = {x.name: x.operation or x.short_name for x in analysis.launches}
         analysis.lines, analysis.probe = line_times(report, report.probe, labels)
     analysis.autotuning = any(launch.repeats < 1 for launch in report.launches)
     steps = [
-        Step(launch, analysed, languages[launch.name], upload)
+        Step(launch, analysed, languages[launch.name], upload, report.leaves_clocks)
         for launch, analysed in zip(report.launches, analysis.launches, strict=True)
         if launch.repeats
     ]
@@ -113,8 +110,9 @@ def _launch(
     written_in: Language,
     does: str | None,
 ) -> LaunchAnalysis:
-    counters = Counters(launch)
-    verdict, findings = diagnose(counters)
+    counters = Counters(launch, leaves_clocks=report.leaves_clocks)
+    verdict, findings = diagnose(counters, is_library=written_in == "library")
+    floor = launch_floor(counters, findings)
     analysis = LaunchAnalysis(
         name=launch.name,
         short_name=short_name,
@@ -128,43 +126,19 @@ def _launch(
         line=launch.line,
         origin="library" if written_in == "library" else "own",
         operation=does,
+        floor_ns=floor and floor.ns,
+        floor=floor,
+        waits=counters.pipeline.summary(),
+        mix=mix(launch),
+        phases=counters.phases,
+        activity=launch.activity,
     )
+    analysis.detailed = launch.instructions is not None or report.format != "ncu-rep"
     if written_in == "library":
         return analysis  # its instructions are not the member's to change
     if launch.instructions is not None:
         analysis.hot_lines, analysis.hot_lines_note = hot_lines(counters, sources)
-    elif report.format == "ncu-rep":
-        analysis.detailed = False
-    else:
+        analysis.loops = hot_loops(counters.pipeline)
+    elif analysis.detailed:
         analysis.hot_lines_note = _NO_INSTRUCTIONS
     return analysis
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
-
-
-def _gaps(report: Report) -> list[str]:
-    """What the launches lack, and how to get it."""
-    launches, warnings = report.launches, []
-    failed = [x for x in launches if (rows := x.tables.throughput) and set(rows.values()) == {None}]
-    if failed:
-        which = (
-            "The launch"
-            if len(launches) == 1
-            else f"{len(failed)} of {counted(len(launches), 'launch', 'launches')}"
-        )
-        warnings.append(
-            f"{which} could not be measured (NaN), which usually means that the kernel failed. "
-            "Run it under compute-sanitizer."
-        )
-    missing = [key for key in TITLES if not any(getattr(x.tables, key) for x in launches)]
-    if launches and missing:
-        titles = _listed([TITLES[key] for key in missing])
-        sections = " ".join(f"--section {_SECTIONS[key]}" for key in missing)
-        noun = "tables" if len(missing) > 1 else "table"
-        export = "" if report.format == "ncu-rep" else ", and export with --print-details all"
-        warnings.append(
-            f"The file has no {titles} {noun}. Profile with ncu --set full (or {sections}){export}."
-        )
-    return warnings

@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from bot.analysis.kinds import KINDS
-from bot.analysis.models import Analysis, Comparison, Finding, Kernel, KernelChange, RowChange
+from bot.analysis.models import (
+    Analysis,
+    Comparison,
+    Finding,
+    Kernel,
+    KernelChange,
+    MixChange,
+    RowChange,
+)
 from bot.analysis.names import family_name, shorten
 from bot.reports.models import Rows
 from bot.specs import same_spec
@@ -17,6 +25,7 @@ _NOISE_NS_PER_LAUNCH = 300
 # A row has moved when it changed by so many points, or a warp state by so many cycles and a fifth.
 _MOVED_POINTS = 3.0
 _MOVED_CYCLES, _MOVED_PART = 0.5, 0.2
+_MOVED_INSTRUCTIONS = 0.02  # of them all
 _SIMILAR_NAME = 0.6
 _MOST_MATCHED_BY_SIMILARITY = 30  # each is held against each
 _TELLING_PART = 0.1  # a kernel with less of the time has no findings worth comparing
@@ -68,6 +77,9 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
             *_moved("pipes", first.pipes, second.pipes),
             *_moved("warp_state", first.warp_state, second.warp_state),
         ]
+        comparison.mix = _mix_changes(
+            before.launches[before.lead].mix, after.launches[after.lead].mix
+        )
     return comparison
 
 
@@ -210,6 +222,18 @@ def _moved(
         if abs(new - old) >= least:
             changes.append(RowChange(table=table, label=label, before=old, after=new))
     return sorted(changes, key=lambda change: abs(change.after - change.before), reverse=True)
+
+
+def _mix_changes(before: dict[str, int], after: dict[str, int]) -> list[MixChange]:
+    if not (before and after):
+        return []
+    whole = MixChange(group="all", before=sum(before.values()), after=sum(after.values()))
+    least = _MOVED_INSTRUCTIONS * max(whole.before, whole.after)
+    groups = (
+        MixChange(group=x, before=before.get(x, 0), after=after.get(x, 0)) for x in before | after
+    )
+    moved = [x for x in groups if abs(x.after - x.before) >= least]
+    return [whole, *sorted(moved, key=lambda x: -abs(x.after - x.before))] if moved else []
 
 
 class _Pairing:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bot.analysis.call import idle, passes, products, streaming
 from bot.analysis.call.steps import CallRule, for_each_step
-from bot.analysis.launch.rules import compute, limits, memory, parallelism
+from bot.analysis.launch.rules import compute, limits, memory, parallelism, pipeline
 from bot.analysis.launch.rules.base import Rule
 
 
@@ -24,6 +24,7 @@ class FindingKind:
     for_triton: str | None = None  # the step in Triton's words, where the rule's is CUDA's
     # The step for a library's kernel. A cost without one is not the caller's to fix.
     for_library: str | None = None
+    only_own: bool = False  # a library has tuned this already, so its kernels do not get it
 
 
 _KINDS = (
@@ -163,6 +164,25 @@ _KINDS = (
         "multiply by a reciprocal, or use `tl.exp2`.",
     ),
     FindingKind(
+        "redundant_issue",
+        "Redundant issue",
+        "One thread issues a TMA copy or a tcgen05 instruction for the whole block. Where every "
+        "thread does, the warp repeats it for each lane in turn.",
+        pipeline.redundant_issue,
+        only_own=True,
+    ),
+    FindingKind(
+        "pipeline_starved",
+        "Starved pipeline",
+        "The tensor cores stand idle while the MMA warps wait: for loads, for a slow producer, or "
+        "for the epilogue.",
+        pipeline.pipeline_starved,
+        caused_by=("redundant_issue",),
+        for_triton="Raise `num_stages` to 4 or more, as far as shared memory allows, or raise the "
+        "K `BLOCK`.",
+        only_own=True,
+    ),
+    FindingKind(
         "small_grid",
         "Small grid",
         "The launch has too few blocks to give every SM enough warps, so much of the GPU is idle.",
@@ -289,8 +309,8 @@ _KINDS = (
     FindingKind(
         "instruction_bound",
         "Instruction-bound",
-        "The schedulers or the integer pipe are nearly always busy, often with index "
-        "arithmetic, comparisons and loop control.",
+        "The schedulers or the integer pipe are nearly always busy. Only fewer instructions make "
+        "it faster, and the finding names the main ones.",
         limits.roof,
         is_limit=True,
         for_triton="Run fewer instructions: hoist index arithmetic out of loops, avoid `//` and "

@@ -70,7 +70,7 @@ class Floor(BaseModel):
 
     memory_ns: float
     arithmetic_ns: float | None  # None: the file does not count it
-    bytes: float
+    bytes: float | None
     precision: str | None = None  # of the arithmetic that takes longest, such as "Tensor FP4"
 
     @property

@@ -3,7 +3,8 @@
 from bot.analysis.call.idle import least_call_ns
 from bot.analysis.kinds import KINDS
 from bot.analysis.launch.diagnosis import MOST_FINDINGS
-from bot.analysis.models import Analysis, Finding, Workload
+from bot.analysis.launch.floor import FAR_ABOVE
+from bot.analysis.models import Analysis, CallFloor, Finding, Workload
 from bot.units import percent
 
 NEEDS_BENCHMARK = "The profiler cannot see whether the GPU idles, so that is unknown."
@@ -25,6 +26,7 @@ def conclude(analysis: Analysis) -> None:
     if work := analysis.workload:
         whole_ns = _whole_ns(work, analysis.benchmark_ns)
         analysis.findings = _ranked(work, analysis.benchmark_ns, whole_ns)
+        analysis.floor = _floor(work, analysis.benchmark_ns)
         analysis.verdict = _verdict(analysis, work, whole_ns)
         analysis.unknown = _unknown(analysis, work)
     if analysis.passed is False:
@@ -38,9 +40,20 @@ def _whole_ns(work: Workload, benchmark_ns: float | None) -> float:
     return least_call_ns(work)
 
 
-def _with_share(finding: Finding, whole_ns: float) -> Finding:
-    share = finding.saved_ns and min(_MOST_SAVED, finding.saved_ns / whole_ns)
-    return finding.model_copy(update={"share": share})
+def _floor(work: Workload, benchmark_ns: float | None) -> CallFloor | None:
+    """A benchmark is the truer time, unless it found its data in L2 and so beat the floor."""
+    floor = work.floor
+    if floor and floor.is_whole and benchmark_ns and benchmark_ns >= floor.ns:
+        return floor.model_copy(update={"time_ns": benchmark_ns})
+    return floor
+
+
+def _with_share(finding: Finding, work: Workload, whole_ns: float) -> Finding:
+    most_ns = min(_MOST_SAVED * whole_ns, whole_ns - (work.floor.ns if work.floor else 0))
+    saved_ns = finding.saved_ns and max(0.0, min(most_ns, finding.saved_ns))
+    return finding.model_copy(
+        update={"saved_ns": saved_ns, "share": saved_ns and saved_ns / whole_ns}
+    )
 
 
 def _ranked(work: Workload, benchmark_ns: float | None, whole_ns: float) -> list[Finding]:
@@ -51,14 +64,14 @@ def _ranked(work: Workload, benchmark_ns: float | None, whole_ns: float) -> list
     costs = [
         x for x in work.costs if all(saved.get(k, 0) < saved[x.kind] for k in KINDS[x.kind].part_of)
     ]
-    shared = [_with_share(finding, whole_ns) for finding in (*idle, *costs)]
+    shared = [_with_share(finding, work, whole_ns) for finding in (*idle, *costs)]
     found = [x for x in shared if x.share is None or x.share >= _WORTH_SAYING]
     has_limit = work.lead_ns >= _SPEAKS_FOR_THE_CALL * whole_ns
     if work.limit and has_limit and not any((x.share or 0) >= 2 * _WORTH_SAYING for x in found):
         tuned = work.limit.model_copy(
             update={"saved_ns": (work.limit.saved_ns or 0) * _TUNING_WINS}
         )
-        found.append(_with_share(tuned, whole_ns))
+        found.append(_with_share(tuned, work, whole_ns))
     return sorted(found, key=lambda x: -1 if x.share is None else x.share, reverse=True)[
         :MOST_FINDINGS
     ]
@@ -79,6 +92,11 @@ def _verdict(analysis: Analysis, work: Workload, whole_ns: float) -> str:
         return _ALL_LIBRARY.format(lead.operation or "kernel") if is_library else lead.verdict
     left = (work.limit.saved_ns or 0) / whole_ns
     it = "it" if part > _ALL_OF_THE_CALL else f"that kernel, {percent(part)} of the call,"
+    if lead.floor_ns and (lead.duration_ns or 0) >= FAR_ABOVE * lead.floor_ns:
+        of_kernel = (
+            "It" if part > _ALL_OF_THE_CALL else f"That kernel, {percent(part)} of the call,"
+        )
+        return f"{work.limit.summary}. {of_kernel} is far above its floor."
     if left < _WORTH_SAYING / 2:
         return f"{work.limit.summary}. Tuning {it} has almost nothing to gain; only less work has."
     gain = f"can gain at most about {percent(left)}; only less work gains more"

@@ -48,7 +48,7 @@ def _is_many(work: Workload) -> bool:
 
 
 def _starting_ns(work: Workload) -> float:
-    return min(work.seen_ns, work.launches * LAUNCH_NS)
+    return min(work.seen_ns, work.launches * (work.overhead_ns or LAUNCH_NS))
 
 
 def _least_saving_ns(work: Workload) -> float:

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from bot.analysis.call.steps import Call, Step
 from bot.analysis.launch import operations
-from bot.analysis.launch.time_model import LAUNCH_NS
+from bot.analysis.launch.hardware import SATURATED
 from bot.analysis.models import Finding, LineTime
 from bot.units import byte_size, counted, duration
 
@@ -79,6 +79,10 @@ def _all_work(call: Call) -> list[_Work]:
     return sorted(work, key=lambda each: call.turn_of(each.line))
 
 
+def _floor_ns(work: Sequence[_Work]) -> float:
+    return sum(each.step.floor_ns for each in work if each.step)
+
+
 def _lines(work: Sequence[_Work]) -> list[int]:
     by_line: dict[int, float] = {}
     for each in work:
@@ -110,11 +114,11 @@ def _large(run: Sequence[_Work]) -> list[_Work]:
     return [x for x in run if x.moved_bytes > _COMPARABLE * most or x.operation == _UNSEEN]
 
 
-def _one_pass_ns(run: Sequence[_Work], bytes_per_ns: float) -> float:
+def _one_pass_ns(run: Sequence[_Work], call: Call) -> float:
     """It has to read as much as any of them does, and to write what the last one writes."""
     large = [each for each in _large(run) if each.moved_bytes]
     moved = max(each.read_bytes for each in large) + large[-1].written_bytes
-    return LAUNCH_NS + moved / bytes_per_ns
+    return call.overhead_ns + moved / call.bytes_per_ns
 
 
 def unfused(call: Call) -> list[Finding]:
@@ -123,7 +127,8 @@ def unfused(call: Call) -> list[Finding]:
         return []
     passes = [each for run in runs for each in run]
     now_ns = sum(each.ns for each in passes)
-    fused_ns = sum(_one_pass_ns(run, call.bytes_per_ns) for run in runs)
+    fused_ns = sum(_one_pass_ns(run, call) for run in runs)
+    fused_floor_ns = (fused_ns - len(runs) * call.overhead_ns) * SATURATED
     large = [each for run in runs for each in _large(run) if each.operation != _UNSEEN]
     own = [each.step for each in large if each.step and each.step.language != "library"]
     words = list(dict.fromkeys(x.operation for x in large if x.step not in own and x.operation))
@@ -147,6 +152,7 @@ def unfused(call: Call) -> list[Finding]:
             f"{fused} would take about {duration(fused_ns)}.",
             advice=advice,
             saved_ns=now_ns - fused_ns,
+            floor_saved_ns=max(0.0, _floor_ns(passes) - fused_floor_ns),
             lines=_lines(passes),
         )
     ]
@@ -199,6 +205,7 @@ def needless_copy(call: Call) -> list[Finding]:
             evidence=evidence,
             advice=_copy_advice(call, worst),
             saved_ns=copy_ns,
+            floor_saved_ns=_floor_ns(copies),
             lines=_lines(copies),
         )
     ]

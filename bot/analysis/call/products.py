@@ -96,6 +96,8 @@ def no_tensor_cores(step: Step) -> Finding | None:
             if x.kind in ("uncoalesced", "bank_conflicts")
         ]
         part -= max([*exact, _reuse_saving(step)])
+    floor = step.analysed.floor
+    on_tensor_cores_ns = max(_fmas(step) / rate, floor.memory_ns if floor else 0)
     what = step.analysed.operation or operations.PRODUCT
     finding = Finding(
         kind="no_tensor_cores",
@@ -103,6 +105,7 @@ def no_tensor_cores(step: Step) -> Finding | None:
         evidence=f"It runs on the FMA pipe at {2 * _fmas(step) / ns / 1000:.1f} TFLOP/s. The "
         f"tensor cores are idle, and would reach about {2 * rate / 1000:.0f}.",
         advice=_tensor_advice(step, is_half),
+        floor_saved_ns=max(0.0, step.floor_ns - on_tensor_cores_ns * step.launch.repeats),
     )
     return step.saving(finding, part)
 
@@ -154,7 +157,10 @@ def small_tiles(step: Step) -> Finding | None:
     # Larger tiles are fewer, so there have to be blocks to spare.
     if feeding < max(0.45, 2 * busy[Unit.TENSOR]) or counters.blocks < 2 * counters.sms:
         return None
-    if step.first_kind in ("uncoalesced", "bank_conflicts") or step.dram_load > 0.6:
+    if (
+        step.first_kind in ("uncoalesced", "bank_conflicts", "redundant_issue")
+        or step.dram_load > 0.6
+    ):
         return None
     is_triton = step.language == "triton"
     fetched = byte_size(counters[Metric.L2_SECTORS] * SECTOR_BYTES)

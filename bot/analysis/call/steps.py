@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
 
 from bot.analysis.launch.counters import SECTOR_BYTES, Counters
 from bot.analysis.launch.hardware import SATURATED, Unit
 from bot.analysis.launch.origin import Language, definition
-from bot.analysis.launch.time_model import TimeModel
+from bot.analysis.launch.time_model import LAUNCH_NS, TimeModel
 from bot.analysis.models import Analysis, Finding, LaunchAnalysis
 from bot.reports.models import Launch, SourceFile
 from bot.reports.ncu.metrics import Metric
@@ -24,10 +25,11 @@ class Step:
     analysed: LaunchAnalysis
     language: Language
     source: SourceFile | None
+    leaves_clocks: bool = False
 
     @cached_property
     def counters(self) -> Counters:
-        return Counters(self.launch)
+        return Counters(self.launch, leaves_clocks=self.leaves_clocks)
 
     @cached_property
     def time(self) -> TimeModel:
@@ -43,13 +45,18 @@ class Step:
         return (self.launch.duration_ns or 0) * self.launch.repeats
 
     @property
+    def floor_ns(self) -> float:
+        return (self.analysed.floor_ns or 0) * self.launch.repeats
+
+    @property
     def read_bytes(self) -> float:
         return self.counters[Metric.DRAM_READ_SECTORS] * SECTOR_BYTES
 
     @property
     def written_bytes(self) -> float:
+        stored = self.counters.total(Metric.STORE_SECTORS, Metric.TMA_STORE_SECTORS)
         in_dram = self.counters[Metric.DRAM_WRITE_SECTORS] * SECTOR_BYTES
-        return min(self.counters[Metric.STORE_SECTORS] * SECTOR_BYTES, in_dram + _LEFT_IN_L2)
+        return min(stored * SECTOR_BYTES, in_dram + _LEFT_IN_L2)
 
     @property
     def moved_bytes(self) -> float:
@@ -75,7 +82,9 @@ class Step:
         own = hot if hot and self.source and hot.file == self.source.name else None
         line = own.line if own else self.launch.line
         place = {"lines": [line] if line else [], "code": own and own.text}
-        kernel = {"kernel": self.analysed.short_name, "saved_ns": max(0.0, part) * self.ns}
+        above_floor_ns = self.ns - self.floor_ns + (finding.floor_saved_ns or 0)
+        saved_ns = max(0.0, min(part * self.ns, above_floor_ns))
+        kernel = {"kernel": self.analysed.short_name, "saved_ns": saved_ns}
         return finding.model_copy(update=place | kernel)
 
 
@@ -97,6 +106,11 @@ class Call:
             x.counters[Metric.DRAM_PEAK_BYTES] * x.counters[Metric.DRAM_CLOCK] for x in self.steps
         )
         return next(filter(None, peaks), 0.0) * SATURATED / 1e9
+
+    @cached_property
+    def overhead_ns(self) -> float:
+        """Of a typical launch."""
+        return median(step.time.overhead_ns for step in self.steps) if self.steps else LAUNCH_NS
 
     @cached_property
     def weighty_steps(self) -> list[Step]:

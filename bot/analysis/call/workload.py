@@ -3,8 +3,10 @@
 import re
 from collections import Counter, defaultdict
 
+from bot.analysis.call.floor import call_floor
 from bot.analysis.call.steps import Call, Step
 from bot.analysis.kinds import KINDS
+from bot.analysis.launch.floor import most_saved
 from bot.analysis.launch.hardware import SATURATED
 from bot.analysis.launch.operations import COPY
 from bot.analysis.models import Finding, HostLine, Workload
@@ -47,6 +49,7 @@ def _merged(findings: list[Finding]) -> list[Finding]:
         cases[0].model_copy(
             update={
                 "saved_ns": sum(x.saved_ns or 0 for x in cases),
+                "floor_saved_ns": sum(x.floor_saved_ns or 0 for x in cases) or None,
                 "lines": list(dict.fromkeys(line for x in cases for line in x.lines)),
             }
         )
@@ -75,7 +78,9 @@ def _limit(call: Call, lead_ns: float) -> Finding | None:
     if limit is None:
         return None
     finding = step.saving(limit, 1)
-    finding.saved_ns = max(0.0, 1 - max(step.time.busy.values()) / SATURATED) * lead_ns
+    busiest = max(*step.time.busy.values(), step.time.dram_at_own_clock)
+    above_floor = most_saved(step.counters, lead.floor)
+    finding.saved_ns = min(above_floor, max(0.0, 1 - busiest / SATURATED)) * lead_ns
     return finding
 
 
@@ -100,6 +105,7 @@ def workload(call: Call) -> Workload | None:
         costs=_costs(call),
         limit=_limit(call, lead_ns),
         lead_ns=lead_ns,
+        overhead_ns=call.overhead_ns,
     )
     if analysis.lines and analysis.probe and analysis.probe.aimed:
         _add_lines(work, call)
@@ -108,6 +114,7 @@ def workload(call: Call) -> Workload | None:
         copies = sum(bool(_MEMCPYS.search(text)) for _, text in code)
         largest = max(max(step.read_bytes, step.written_bytes) for step in steps)
         work.unseen_copies_ns = copies * 2 * largest / call.bytes_per_ns
+    work.floor = call_floor(call, work)
     texts = {line.line: line.text for line in analysis.lines}
     for finding in filter(None, [*work.costs, work.limit]):
         if finding.lines and not finding.code:

@@ -23,7 +23,12 @@ _LARGER_WARP_TILES = (
 )
 _LESS_BESIDE = "Do less arithmetic beside the matrix products: move scaling out of the inner loop."
 _FEED_TL_DOT = "Raise `num_stages` or the tile sizes, so that loads overlap the `tl.dot`s."
+_TRITON_EPILOGUE = (
+    "Do less after the loop, or make the kernel persistent with `tl.range(…, flatten=True)`, so "
+    "that the next tile's loads overlap it."
+)
 _GROWS_TILES = ("tensor_bound", "l2_bound", "latency_bound", "shared_memory_bound")
+_FITTED = ("instruction_bound",)  # its step fits the opcodes, in any language
 
 
 def advise(finding: Finding, counters: Counters, language: Language) -> Finding:
@@ -32,12 +37,14 @@ def advise(finding: Finding, counters: Counters, language: Language) -> Finding:
         advice = kind.for_library or _LIBRARY
     elif finding.kind == "atomic_contention" and counters.has_closing_atomic:
         advice = _ONE_ATOMIC_ALREADY
+    elif finding.kind == "pipeline_starved" and language == "triton":
+        advice = _TRITON_EPILOGUE if "epilogue" in finding.summary else kind.for_triton or advice
     elif finding.kind in _GROWS_TILES and counters.is_out_of_registers:
         advice = _NO_ROOM_FOR_TILES
     elif finding.kind in ("shared_memory_bound", "fma_bound") and counters.uses_tensor_cores:
         advice = _LARGER_WARP_TILES if finding.kind == "shared_memory_bound" else _LESS_BESIDE
     elif finding.kind == "latency_bound" and counters.uses_tensor_cores and language == "triton":
         advice = _FEED_TL_DOT
-    elif language == "triton":
+    elif language == "triton" and not (finding.kind in _FITTED and counters.launch.opcodes):
         advice = kind.for_triton or advice
     return finding.model_copy(update={"advice": advice})

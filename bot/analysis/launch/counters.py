@@ -3,7 +3,11 @@
 import math
 from functools import cached_property
 
+from bot.analysis.launch.code.flow import Flow
+from bot.analysis.launch.code.roles import Pipeline
+from bot.analysis.launch.phases import phases
 from bot.analysis.launch.waits import Charge, charge_waits
+from bot.analysis.models import Phase
 from bot.reports.models import Launch
 from bot.reports.ncu.metrics import Metric
 from bot.reports.ncu.tables import STALL_LABELS
@@ -16,6 +20,11 @@ _TENSOR_PIPES = (Metric.TENSOR, Metric.TENSOR_ADA, Metric.TENSOR_BLACKWELL)
 _REAL_TENSOR_LOAD = 0.03  # the compiler also sets constants on that pipe
 
 
+# Heavy work lowers the clock by a seventh or so. ncu's lock lowers it by a fifth or more.
+_LOCKED_CLOCK = 0.82
+_TMA_OPCODES = ("UTMALDG", "UBLKCP")
+
+
 def ratio(part: float, whole: float) -> float:
     """A share from 0 to 1. Counters come from separate passes, so a part can exceed its whole."""
     return min(1.0, max(0.0, part / whole)) if whole > 0 else 0.0
@@ -24,8 +33,8 @@ def ratio(part: float, whole: float) -> float:
 class Counters:
     """What was not measured counts as zero here, so that it can raise no alarm."""
 
-    def __init__(self, launch: Launch) -> None:
-        self.launch = launch
+    def __init__(self, launch: Launch, *, leaves_clocks: bool = False) -> None:
+        self.launch, self._leaves_clocks = launch, leaves_clocks
 
     def __getitem__(self, metric: str) -> float:
         return max(0.0, self.launch.metrics.get(metric, 0.0))
@@ -44,6 +53,12 @@ class Counters:
         states = self.launch.tables.warp_state or {}
         part = sum(states.get(STALL_LABELS[reason]) or 0 for reason in reasons)
         return ratio(part, sum(value or 0 for value in states.values()))
+
+    def stalled_on_loads(self, *reasons: str) -> float:
+        """As `stalled`, without Long Scoreboard where that may be a wait on an mbarrier."""
+        return self.stalled(
+            *(x for x in reasons if x != "long_scoreboard" or not self.loads_with_tma)
+        )
 
     def executed(self, *opcodes: str) -> int:
         """How often warps ran these opcodes."""
@@ -68,6 +83,28 @@ class Counters:
         return max(map(self.share, _TENSOR_PIPES)) >= _REAL_TENSOR_LOAD
 
     @property
+    def tensor_math(self) -> float:
+        """How busy the tensor cores are multiplying. Blackwell's TC unit also copies for them."""
+        return max(self.share(Metric.TENSOR), self.share(Metric.TENSOR_ADA))
+
+    @property
+    def tma_sectors(self) -> float:
+        """ncu's other counts of global sectors leave these out."""
+        return self.total(Metric.TMA_LOAD_SECTORS, Metric.TMA_STORE_SECTORS)
+
+    @property
+    def loads_with_tma(self) -> bool:
+        if self.launch.opcodes:
+            return self.executed(*_TMA_OPCODES) > 0 and self.executed("SYNCS") > 0
+        return bool(self[Metric.TMA_LOAD_SECTORS] or (self.launch.tables.pipes or {}).get("TMA"))
+
+    @property
+    def clock_part(self) -> float:
+        """The SMs' clock over the device's own, where it was locked well below that, or else 1."""
+        part = ratio(self[Metric.CLOCK], self[Metric.DEVICE_KHZ] * 1000)
+        return part if 0 < part < _LOCKED_CLOCK and not self._leaves_clocks else 1.0
+
+    @property
     def is_out_of_registers(self) -> bool:
         return self[Metric.SPILLS] > 0 or self[Metric.REGISTERS] >= _MOST_REGISTERS
 
@@ -79,4 +116,16 @@ class Counters:
     @cached_property
     def charges(self) -> list[Charge]:
         """Empty where the instructions were not read, or got no samples."""
-        return charge_waits(self.launch.instructions or [])
+        return charge_waits(self.pipeline.flow.instructions, self.pipeline)
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        """It has no waits where the kernel has no mbarriers, or its instructions were not read."""
+        return Pipeline(Flow(self.launch.instructions or []))
+
+    @cached_property
+    def phases(self) -> list[Phase]:
+        return phases(self.launch.activity, self.uses_tensor_cores)
+
+    def phase(self, name: str) -> Phase | None:
+        return next((phase for phase in self.phases if phase.name == name), None)

@@ -1,17 +1,13 @@
 """A launch's key figures, and its place on a roofline."""
 
 from bot.analysis.launch.counters import Counters
-from bot.analysis.launch.hardware import Unit, busy_units
+from bot.analysis.launch.floor import PRECISIONS, tensor_load, tensor_rates
+from bot.analysis.launch.hardware import OCCUPANCY_LIMITS, Unit, busy_units, occupancy_limit
+from bot.analysis.launch.time_model import measured_overhead_ns
 from bot.analysis.models import Glance, Roof, Roofline
 from bot.reports.models import Launch
-from bot.reports.ncu.metrics import TENSOR_RATES, Metric
+from bot.reports.ncu.metrics import Metric
 
-# The peak of fused multiply-adds, the three counts, and how many values one instruction handles.
-_PRECISIONS = {
-    "FP32": (Metric.FP32_PEAK, Metric.FP32_FUSED, Metric.FP32_ADDS, Metric.FP32_MULTIPLIES, 1),
-    "FP64": (Metric.FP64_PEAK, Metric.FP64_FUSED, Metric.FP64_ADDS, Metric.FP64_MULTIPLIES, 1),
-    "FP16": (Metric.FP16_PEAK, Metric.FP16_FUSED, Metric.FP16_ADDS, Metric.FP16_MULTIPLIES, 2),
-}
 # A precision that is used this little beside the main one would only clutter the chart.
 _SIDE_SHOW = 0.05
 # The compiler also sets constants and converts with FP16 instructions, some on the tensor pipe.
@@ -19,6 +15,8 @@ _REAL_FP16_LOAD, _REAL_TENSOR_LOAD = 0.1, 0.02
 
 
 def glance(launch: Launch) -> Glance:
+    counters = Counters(launch)
+    limit, clusters = occupancy_limit(counters), round(counters[Metric.CLUSTER_BLOCKS])
     figure = launch.metrics.get
     registers, rate = figure(Metric.REGISTERS), figure(Metric.DRAM_BYTES_PER_S)
     shared = [
@@ -35,12 +33,16 @@ def glance(launch: Launch) -> Glance:
         dram_gb_per_s=None if rate is None else rate / 1e9,
         l1_hit_rate=figure(Metric.L1_HIT_RATE),
         l2_hit_rate=figure(Metric.L2_HIT_RATE),
+        cluster_size=clusters if clusters > 1 else None,
+        most_clusters=round(counters[Metric.MOST_CLUSTERS]) or None if clusters > 1 else None,
+        occupancy_limit=limit and OCCUPANCY_LIMITS[limit],
+        blocks_per_sm=round(counters[limit]) if limit else None,
+        overhead_ns=measured_overhead_ns(counters),
     )
 
 
 def _tensor_roof(counters: Counters, busy: float) -> Roof | None:
-    """ncu's own peak assumes sparsity. This one is the rate with the pipe always busy."""
-    rates = {label: max(counters[name] for name in names) for label, names in TENSOR_RATES.items()}
+    rates = tensor_rates(counters)
     label, achieved = max(rates, key=rates.__getitem__), sum(rates.values())
     if not achieved or not busy:
         return None
@@ -51,7 +53,7 @@ def roofline(counters: Counters) -> Roofline | None:
     clock = counters[Metric.CLOCK]
     roofs = [
         Roof(name=name, peak_flops=2 * counters[peak] * scale, achieved_flops=operations * scale)
-        for name, (peak, fused, adds, multiplies, width) in _PRECISIONS.items()
+        for name, (peak, fused, adds, multiplies, width) in PRECISIONS.items()
         if (operations := counters.total(fused, fused, adds, multiplies))
         and counters[peak]
         and (scale := clock * width)
@@ -60,7 +62,7 @@ def roofline(counters: Counters) -> Roofline | None:
         x for x in roofs if x.name != "FP16" or x.achieved_flops >= _REAL_FP16_LOAD * x.peak_flops
     ]
     tensor_busy = busy_units(counters)[Unit.TENSOR]
-    if tensor := _tensor_roof(counters, tensor_busy):
+    if tensor := _tensor_roof(counters, tensor_load(counters)):
         roofs.append(tensor)
     elif tensor_busy >= _REAL_TENSOR_LOAD:
         return None  # most of its arithmetic would be missing

@@ -1,5 +1,6 @@
 """The units of a GPU that can limit a launch, and how busy the counters say that each is."""
 
+import math
 from enum import Enum, auto
 
 from bot.analysis.launch.counters import Counters, ratio
@@ -53,6 +54,22 @@ _BACKED_UP = 0.25
 _UNNAMED_MARGIN = 0.1
 
 
+# Where two allow as many blocks, the earlier is named.
+OCCUPANCY_LIMITS = {
+    Metric.BLOCKS_BY_SLOTS: "block size",
+    Metric.BLOCKS_BY_WARPS: "block size",
+    Metric.BLOCKS_BY_REGISTERS: "registers",
+    Metric.BLOCKS_BY_SHARED: "shared memory",
+}
+
+
+def occupancy_limit(counters: Counters) -> Metric | None:
+    """The count of what caps the blocks on an SM."""
+    if not all(metric in counters for metric in OCCUPANCY_LIMITS):
+        return None
+    return min(OCCUPANCY_LIMITS, key=lambda metric: counters[metric] or math.inf)
+
+
 def busy_units(counters: Counters) -> dict[Unit, float]:
     """The share of the launch's time for which each unit is busy."""
     busy = {unit: max(map(counters.share, metrics)) for unit, metrics in _METRICS.items()}
@@ -76,7 +93,9 @@ def _atomic_unit(counters: Counters, busiest_other: float) -> float:
     """The counters do not tell the type. The slower is assumed only if it explains the time."""
     hottest_slice = counters.share(Metric.BUSIEST_ATOMIC_UNIT) or counters.share(Metric.ATOMIC_UNIT)
     if_floats = ratio(hottest_slice, _FLOODED_BY_FLOATS) * SATURATED
-    waiting = counters.stalled("long_scoreboard", "lg_throttle", "drain", "membar", "barrier")
+    waiting = counters.stalled_on_loads(
+        "long_scoreboard", "lg_throttle", "drain", "membar", "barrier"
+    )
     if if_floats > busiest_other and waiting >= _BACKED_UP:
         return if_floats
     return ratio(hottest_slice, _FLOODED_BY_INTEGERS) * SATURATED

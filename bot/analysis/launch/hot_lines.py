@@ -3,16 +3,16 @@
 import re
 from collections import Counter, defaultdict
 
+from bot.analysis.launch.code.hot_loops import stall_label
 from bot.analysis.launch.counters import Counters
 from bot.analysis.launch.source_map import SourceMap
 from bot.analysis.launch.waits import Charge
 from bot.analysis.models import HotLine
-from bot.reports.ncu.tables import STALL_LABELS
-from bot.units import clip
+from bot.units import clip, percent
 
 MOST_LINES = 5
 MOST_CHARACTERS = 100
-_LEAST_SHARE = 0.02
+_LEAST_SHARE, _MUCH_IDLING = 0.02, 0.1
 # Below this, a share is off by ten points or more by chance alone.
 _FEW_SAMPLES = 100
 _JUMP_TARGET = re.compile(r" (?:`\(\S+\) )?0x[0-9a-f]{8,}")  # differs from run to run
@@ -22,8 +22,8 @@ _NO_SAMPLES = (
     "(the SourceCounters section)."
 )
 _NO_LINE_INFO = (
-    "These are SASS instructions, as the kernel has no line information. For your own CUDA "
-    'code, add -lineinfo to nvcc: extra_cuda_cflags=["-lineinfo"] in load_inline.'
+    "This is SASS, as the kernel has no line information. For your own CUDA code, add -lineinfo "
+    'to nvcc: extra_cuda_cflags=["-lineinfo"] in load_inline.'
 )
 
 
@@ -31,15 +31,13 @@ def _hot_line(file: str | None, line: int | None, text: str, charges: list[Charg
     stalls: Counter[str] = Counter()
     for charge in charges:
         stalls.update(charge.stalls)
-    reasons = (reason for reason, _ in stalls.most_common() if reason != "selected")
-    label = STALL_LABELS.get(next(reasons, ""))
     text = " ".join(text.split())
     return HotLine(
         file=file,
         line=line,
         share=min(1.0, sum(stalls.values())),
         text=clip(text, MOST_CHARACTERS),
-        stall=label and label.removeprefix("Stall "),
+        stall=stall_label(stalls),
     )
 
 
@@ -53,15 +51,15 @@ def _source_lines(charges: list[Charge], sources: SourceMap) -> list[HotLine]:
 
 def _sass_lines(counters: Counters) -> list[HotLine]:
     """Where the samples fell, as in Nsight Compute: one wait would scatter over many loads."""
-    instructions = counters.launch.instructions or []
-    total = sum(instruction.samples for instruction in instructions)
+    pipeline = counters.pipeline
+    total = pipeline.flow.total_samples - sum(pipeline.idle.values())
     lines = []
-    for instruction in instructions:
-        if instruction.sass and instruction.samples:
+    for place, instruction in enumerate(pipeline.flow.instructions):
+        if instruction.sass and (samples := instruction.samples - pipeline.idle.get(place, 0)) > 0:
             charge = Charge(instruction)
-            charge.stalls.update(instruction.stalls)
+            charge.stalls.update(pipeline.working_stalls(place))
             line = _hot_line(None, None, _JUMP_TARGET.sub("", instruction.sass), [charge])
-            lines.append(line.model_copy(update={"share": instruction.samples / total}))
+            lines.append(line.model_copy(update={"share": samples / total}))
     return lines
 
 
@@ -77,5 +75,8 @@ def hot_lines(counters: Counters, sources: SourceMap) -> tuple[list[HotLine], st
     )
     if not (lines := _source_lines(counters.charges, sources)):
         lines, note = _sass_lines(counters), _NO_LINE_INFO
+    if (idle := sum(counters.pipeline.idle.values()) / samples) >= _MUCH_IDLING:
+        left_out = f"Shares leave out the warps that are idle by design, {percent(idle)} of all."
+        note = f"{left_out} {note or ''}".strip()
     lines.sort(key=lambda line: line.share, reverse=True)
     return lines[:1] + [x for x in lines[1:MOST_LINES] if x.share >= _LEAST_SHARE], note

@@ -17,8 +17,10 @@ Loads = Mapping[Unit, float]
 DISPATCHED = (Unit.ISSUE, Unit.FMA)  # these stand still while the dispatcher is blocked
 _GROUPS = ((Unit.DRAM, Unit.L2, Unit.OTHER_MEMORY), L1_UNITS, PIPES)
 
-# What an empty kernel takes under the profiler.
+# What an empty kernel takes under the profiler, for a file that does not tell.
 LAUNCH_NS = 2000.0
+# The two counts come from separate passes, so in a long launch their difference is mostly noise.
+_LEAST_OVERHEAD_NS, _MOST_OVERHEAD_NS = 1000.0, 6000.0
 # With this load, or when fed by asynchronous copies, the tensor cores set a kernel's design.
 _PIPELINED_TENSOR_LOAD = 0.25
 _ASYNCHRONOUS_COPIES = ("UTMALDG", "UBLKCP", "LDGSTS")
@@ -28,6 +30,15 @@ _USUAL_BLOCKING = 0.2
 _MOSTLY_READY = 0.6
 # The exponents of the norm that combines the groups: 1 adds them, 8 is close to the largest.
 _OVERLAPS = (1.0, 1.25, 1.5, 2.0, 3.0, 4.0, 8.0)
+
+
+def measured_overhead_ns(counters: Counters) -> float | None:
+    """The time in which not even the busiest SM works."""
+    cycles, working = counters[Metric.CYCLES], counters[Metric.BUSIEST_SM_CYCLES]
+    if not (cycles and working and (duration_ns := counters.launch.duration_ns)):
+        return None
+    idle_ns = (1 - working / cycles) * duration_ns
+    return min(duration_ns, _MOST_OVERHEAD_NS, max(_LEAST_OVERHEAD_NS, idle_ns))
 
 
 def _combined(loads: Loads, overlap: float) -> float:
@@ -62,7 +73,8 @@ class TimeModel:
     def __init__(self, counters: Counters) -> None:
         self.is_measured = all(metric in counters for metric in THROUGHPUT.values())
         self.busy = busy_units(counters)
-        self.overhead = ratio(LAUNCH_NS, counters.launch.duration_ns or 0)
+        self.overhead_ns = measured_overhead_ns(counters) or LAUNCH_NS
+        self.overhead = ratio(self.overhead_ns, counters.launch.duration_ns or 0)
         self.balance = _balance(counters, self.overhead)
         self.loads = {
             unit: ratio(busy, SATURATED * (1 if unit in SHARED_BY_SMS else self.balance))
@@ -70,10 +82,15 @@ class TimeModel:
         }
         # Such a kernel has few warps, waits at barriers and elects single lanes, all by design.
         self.is_pipelined = self.loads[Unit.TENSOR] >= _PIPELINED_TENSOR_LOAD or bool(
-            self.loads[Unit.TENSOR] and counters.executed(*_ASYNCHRONOUS_COPIES)
+            (self.loads[Unit.TENSOR] and counters.executed(*_ASYNCHRONOUS_COPIES))
+            or counters.loads_with_tma
         )
         unknown_load = 0 if Metric.FMA in counters else counters.share(THROUGHPUT[COMPUTE_ROW])
         self.may_be_pipelined = self.is_pipelined or unknown_load >= _PIPELINED_TENSOR_LOAD
+        # DRAM keeps its speed when the SMs' clock is locked, so it is busier at their own.
+        self.dram_at_own_clock = min(
+            max(SATURATED, self.busy[Unit.DRAM]), self.busy[Unit.DRAM] / counters.clock_part
+        )
         self.blocked = 0.0 if self.is_pipelined else _blocked(counters)
         for unit in DISPATCHED:
             self.loads[unit] = ratio(self.loads[unit], 1 - self.blocked)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from bot.analysis.launch.code.roles import Pipeline
 from bot.reports.models import Instruction
 
 # The bits of ncu's memory_type, and the values of its memory_access_type.
@@ -77,16 +78,21 @@ def _charge_loads(charges: list[Charge], reason: str, loads: Callable[[Instructi
             waited = False
 
 
-def charge_waits(instructions: Sequence[Instruction]) -> list[Charge]:
-    total = sum(instruction.samples for instruction in instructions)
-    if not total:
+def charge_waits(
+    instructions: Sequence[Instruction], pipeline: Pipeline | None = None
+) -> list[Charge]:
+    """With the pipeline, its mbarrier waits are kept apart, and its idle warps left out."""
+    idle = pipeline.idle if pipeline else {}
+    total = sum(instruction.samples for instruction in instructions) - sum(idle.values())
+    if total <= 0:
         return []
     charges = [Charge(instruction) for instruction in instructions]
     previous = charges[0]
-    for charge in charges:
+    for place, charge in enumerate(charges):
         instruction = charge.instruction
-        unexplained = instruction.samples - sum(instruction.stalls.values())
-        for reason, samples in [*instruction.stalls.items(), ("", unexplained)]:
+        unexplained = 0 if place in idle else instruction.samples - sum(instruction.stalls.values())
+        stalls = pipeline.working_stalls(place) if pipeline else instruction.stalls
+        for reason, samples in [*stalls.items(), ("", unexplained)]:
             if samples > 0:
                 # A warp at a barrier or a fence is sampled on the instruction that follows it.
                 cause = previous if reason in ("barrier", "membar") else charge

@@ -65,6 +65,10 @@ class Flow:
     def has(self, places: Iterable[int], *names: str) -> bool:
         return any(self.sass[place].name.startswith(names) for place in places)
 
+    def is_lane_loop(self, loop: Loop) -> bool:
+        """The compiler wraps what only one thread can issue in a loop over the warp's lanes."""
+        return self.sass[max(loop.body)].name == "BRA.U.ANY"
+
     @cached_property
     def loops(self) -> list[Loop]:
         """The smallest first, so an inner loop comes before those around it."""

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from bot.analysis.launch.code.flow import Flow, Loop, reached
 
 CHECK = "SYNCS.PHASECHK"
-_WAITING = ("long_scoreboard", "sleeping")
+MBARRIER = "mbarrier"  # as a stall reason of its own
+WAITING = ("long_scoreboard", "sleeping")
 # A loop that only polls is short, even where it polls several barriers or counts to a timeout.
 _MOST_POLLING_INSTRUCTIONS = 40
 _WORK = ("UT", "UBLK", "LDG", "STG", "LDS", "STS", "LDTM", "HGMMA", "QGMMA", "IGMMA", "BAR")
@@ -15,7 +16,6 @@ _ADDRESS = re.compile(r"\[([^]]*?)(?:\+URZ)?(?:\+(0x[0-9a-f]+))?\]")
 # A copy, or a constant added to one register.
 _MOVE = re.compile(r"(\w+), (?:U?PT, )*(U?R\d+)(?:, (0x[0-9a-f]+))?(?:, U?RZ)?")
 _MOVES = ("UMOV", "MOV", "R2UR", "UIADD3", "IADD3", "VIADD")
-_LOOK_BACK = 200
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def barrier_of(flow: Flow, place: int) -> str:
     if not found:
         return ""
     base, offset = found[1], int(found[2] or "0", 16)
-    for sass in reversed(flow.sass[max(0, place - _LOOK_BACK) : place]):
+    for sass in reversed(flow.sass[:place]):
         if sass.operands.startswith(f"{base},"):
             if not (move := sass.opcode in _MOVES and _MOVE.fullmatch(sass.operands)):
                 break
@@ -78,7 +78,7 @@ def barrier_waits(flow: Flow) -> Sequence[BarrierWait]:
 
     def waited(place: int) -> int:
         instruction = flow.instructions[place]
-        stalled = sum(instruction.stalls.get(reason, 0) for reason in _WAITING)
+        stalled = sum(instruction.stalls.get(reason, 0) for reason in WAITING)
         return instruction.samples if place in loops else stalled
 
     waits = []

@@ -5,19 +5,21 @@ the work that it leads to. Every resident warp is sampled alike, so samples meas
 """
 
 import re
-from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from bot.analysis.launch.code.flow import Flow, Loop, reached
 from bot.analysis.launch.code.mbarriers import (
+    MBARRIER,
+    WAITING,
     BarrierWait,
     barrier_of,
     barrier_waits,
     polling_loops,
 )
-from bot.analysis.models import Awaited, Role
+from bot.analysis.models import Awaited, Role, Wait
 
 _WORK: dict[Role, re.Pattern[str]] = {
     "producer": re.compile(r"UTMALDG|UBLKCP\.S\.G|LDGSTS"),
@@ -30,6 +32,7 @@ _BLOCK_BARRIERS = ("BAR", "UCGABAR_WAIT")
 _MORE_WARPS = 1.5
 # The compiler peels a few turns off a loop, and those are not the main loop.
 _MAIN_LOOP = 0.2
+_MOST_BARRIERS = 6
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Pipeline:
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
         self._barrier_waits = barrier_waits(flow)
+        self._barriers = {x.check: barrier_of(flow, x.check) for x in self._barrier_waits}
         self._work: dict[int, Role] = {
             place: role
             for place, sass in enumerate(flow.sass)
@@ -57,10 +61,10 @@ class Pipeline:
         return {self._work[place] for place in places if place in self._work}
 
     @cached_property
-    def _working_loops(self) -> list[Loop]:
-        """Without those that only poll, or only go through a warp's lanes."""
+    def written_loops(self) -> list[Loop]:
+        """A loop that polls, or that goes through the lanes, is a part of the one around it."""
         polling = polling_loops(self.flow)
-        return [x for x in self.flow.loops if x not in polling and not is_lane_loop(self.flow, x)]
+        return [x for x in self.flow.loops if x not in polling and not self.flow.is_lane_loop(x)]
 
     @cached_property
     def _leads_to(self) -> dict[int, Role]:
@@ -78,7 +82,7 @@ class Pipeline:
     def _loop_roles(self) -> dict[int, Role]:
         """Whose loop each instruction is in. Warps that multiply may load and store as well."""
         roles: dict[int, Role] = {}
-        for loop in self._working_loops:  # an outer loop comes later, and decides
+        for loop in self.written_loops:  # an outer loop comes later, and decides
             work = self._roles_in(loop.body)
             role: Role | None = next(
                 (x for x in ("mma", "producer", "epilogue") if x in work), None
@@ -94,7 +98,7 @@ class Pipeline:
         products = [place for place, role in self._work.items() if role == "mma"]
         most = max((self.flow.instructions[place].executed for place in products), default=0)
         inner = {
-            next((loop for loop in self._working_loops if place in loop.body), None)
+            next((loop for loop in self.written_loops if place in loop.body), None)
             for place in products
             if self.flow.instructions[place].executed >= _MAIN_LOOP * most
         }
@@ -122,9 +126,17 @@ class Pipeline:
         return any(self._loop_roles.get(x.check) == "epilogue" for x in self._barrier_waits)
 
     @cached_property
+    def is_persistent(self) -> bool:
+        """Whether a block works through several tiles."""
+        in_loops = (
+            x for x, role in self._work.items() if role == "epilogue" and x in self._loop_roles
+        )
+        return self.has_epilogue_loop or any(self._loop_roles[x] == "mma" for x in in_loops)
+
+    @cached_property
     def waits(self) -> list[RoleWait]:
         return [
-            RoleWait(wait, *self._meaning(wait), barrier_of(self.flow, wait.check))
+            RoleWait(wait, *self._meaning(wait), self._barriers[wait.check])
             for wait in self._barrier_waits
             if wait.samples
         ]
@@ -151,14 +163,17 @@ class Pipeline:
         for place in range(wait.check - 1, -1, -1):
             if flow.sass[place].opcode == _COMMIT:
                 is_same_role = self.roles[place] == self.roles[wait.check]
-                return is_same_role and barrier_of(flow, place) == barrier_of(flow, wait.check)
+                return is_same_role and barrier_of(flow, place) == self._barriers[wait.check]
             if place in self._work:
                 break
         return False
 
     def _is_last_before_mma(self, wait: BarrierWait) -> bool:
         """As in a turn that was peeled off the main loop."""
-        others = {x.check for x in self._barrier_waits} - wait.polling
+        own = self._barriers[wait.check]
+        others = {
+            check for check, barrier in self._barriers.items() if barrier != own
+        } - wait.polling
         return "mma" in self._roles_in(reached([wait.check], self.flow.after, others))
 
     @cached_property
@@ -173,8 +188,23 @@ class Pipeline:
         return idle | self._parked
 
     @cached_property
+    def _waiting_places(self) -> frozenset[int]:
+        return frozenset(place for wait in self._barrier_waits for place in wait.places)
+
+    def working_stalls(self, place: int) -> dict[str, int]:
+        """An instruction's samples by reason: none that are idle, and an mbarrier's as such."""
+        stalls = dict(self.flow.instructions[place].stalls)
+        if place in self._parked:
+            del stalls["barrier"]
+        elif place in self.idle:
+            return {}
+        if place in self._waiting_places:
+            stalls[MBARRIER] = sum(stalls.pop(reason, 0) for reason in WAITING)
+        return {reason: samples for reason, samples in stalls.items() if samples}
+
+    @cached_property
     def _parked(self) -> dict[int, float]:
-        """Warps with no part in the main loop sit at a block's barrier, and are sampled after it."""
+        """Warps with no part in the main loop sit at a barrier, and are sampled after it."""
         flow, parked = self.flow, {}
         busiest = max((wait.entries for wait in self._barrier_waits), default=0)
         for place, sass in enumerate(flow.sass[:-1]):
@@ -205,12 +235,11 @@ class Pipeline:
     @cached_property
     def epilogue_code(self) -> frozenset[int]:
         """All that finishes a tile, whichever warps run it, without their waits."""
-        waiting = {place for wait in self._barrier_waits for place in wait.places}
         return frozenset(
             place
             for place, role in enumerate(self.roles)
             if role == "epilogue" or (role == "mma" and self._leads_to.get(place) == "epilogue")
-        ).difference(self.main_loop, waiting, self._parked)
+        ).difference(self.main_loop, self._waiting_places, self._parked)
 
     @cached_property
     def epilogue_share(self) -> float:
@@ -223,14 +252,19 @@ class Pipeline:
         slept = self.time_of("epilogue") - (work - in_mma) + sum(self._parked.values())
         return work / max(1, work + max(slept, self.time_of("mma") - in_mma))
 
-
-def is_lane_loop(flow: Flow, loop: Loop) -> bool:
-    """The compiler wraps an instruction that only one thread can issue in a loop over the lanes."""
-    return flow.sass[max(loop.body)].name == "BRA.U.ANY"
-
-
-def by_role(waits: Sequence[RoleWait]) -> dict[tuple[Role, Awaited], list[RoleWait]]:
-    groups: dict[tuple[Role, Awaited], list[RoleWait]] = {}
-    for each in sorted(waits, key=lambda x: -x.wait.samples):
-        groups.setdefault((each.role, each.awaited), []).append(each)
-    return groups
+    def summary(self) -> list[Wait]:
+        """One for each role and what it waits for, the longest first."""
+        groups: defaultdict[tuple[Role, Awaited], list[RoleWait]] = defaultdict(list)
+        for each in sorted(self.waits, key=lambda x: -x.wait.samples):
+            groups[each.role, each.awaited].append(each)
+        waits = [
+            Wait(
+                role=role,
+                awaited=awaited,
+                share=sum(x.wait.samples for x in group) / self.flow.total_samples,
+                own_share=self.waiting(role, awaited),
+                barriers=list(dict.fromkeys(x.barrier for x in group))[:_MOST_BARRIERS],
+            )
+            for (role, awaited), group in groups.items()
+        ]
+        return sorted(waits, key=lambda wait: -wait.share)

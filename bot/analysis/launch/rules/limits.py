@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from bot.analysis.launch.counters import Counters, ratio
-from bot.analysis.launch.hardware import Unit
+from bot.analysis.launch.floor import is_far_above
+from bot.analysis.launch.hardware import L1_UNITS, Unit
+from bot.analysis.launch.rules.instructions import UNKNOWN_MIX, instruction_mix
 from bot.analysis.launch.time_model import DISPATCHED, TimeModel
 from bot.analysis.models import Finding
 from bot.reports.ncu.metrics import Metric
@@ -18,6 +20,13 @@ _AT_ROOF = 0.8
 _NEARLY_AS_BUSY = 0.8
 # Where DRAM moves this part of what the SMs ask of L2, data is hardly reused: L2 only passes it on.
 _STREAMING = 0.4
+# Where L1 and the schedulers are both busy, the warps' stalls tell which they queue for.
+_FOR_ISSUE = ("not_selected", "math_pipe_throttle", "dispatch_stall")
+_FOR_L1 = ("mio_throttle", "lg_throttle", "short_scoreboard", "long_scoreboard")
+_SMALL_MMAS = (
+    "Issue fewer and larger MMAs, toward M = 128 and N = 256, and copy into tensor memory only "
+    "what changes."
+)
 
 
 class _Roof(NamedTuple):
@@ -47,7 +56,7 @@ _L2 = _Roof(
 _ISSUE = _Roof(
     "instruction_bound",
     "instruction throughput",
-    "Run fewer instructions: hoist index arithmetic out of loops, unroll, and use vector loads.",
+    UNKNOWN_MIX,
 )
 # In the order of preference.
 _ROOFS = {
@@ -97,6 +106,9 @@ def _limiting(counters: Counters, time: TimeModel) -> dict[Unit, float]:
     busy = time.busy | {unit: ratio(time.busy[unit], 1 - time.blocked) for unit in DISPATCHED}
     if is_streaming and (busy[Unit.L2] < _AT_ROOF or busy[Unit.DRAM] >= _LIMITING):
         busy[Unit.L2] = 0.0
+    busy[Unit.DRAM] = time.dram_at_own_clock
+    if busy[Unit.ISSUE] >= _LIMITING and counters.stalled(*_FOR_ISSUE) > counters.stalled(*_FOR_L1):
+        busy |= {x: 0.0 for x in L1_UNITS if busy[x] * _NEARLY_AS_BUSY <= busy[Unit.ISSUE]}
     # A tensor-core kernel is judged by the SMs that have a tile, while they work.
     judged = busy | {Unit.TENSOR: time.loads[Unit.TENSOR]}
     return {unit: busy[unit] for unit in _ROOFS if judged[unit] >= _LIMITING}
@@ -114,15 +126,19 @@ def roof(counters: Counters, time: TimeModel) -> Finding | None:
         evidence += f", at {rate / 1e9:,.0f} GB/s"
     if unit in DISPATCHED and time.blocked:
         evidence += f", and loses {percent(time.blocked)} of its issue slots to register conflicts"
+    evidence, advice = f"{evidence}.", found.advice
     summary = f"{found.subject[0].upper()}{found.subject[1:]}-bound"
-    if busy >= _AT_ROOF:
+    if unit is Unit.DRAM and counters.clock_part < 1:
+        evidence += f" At the GPU's own clock that would be up to {percent(units[unit])}."
+    if found is _ISSUE and (instructions := instruction_mix(counters)):
+        evidence, advice = f"{evidence} {instructions[0]}", instructions[1]
+    if unit is Unit.TENSOR and 0 < counters.tensor_math < busy / 2:
+        summary, advice = "The tensor cores are occupied, but seldom multiply", _SMALL_MMAS
+        evidence = f"TC is {percent(busy)} busy, and Tensor {percent(counters.tensor_math)}."
+    elif busy >= _AT_ROOF and not is_far_above(counters):
         summary += ", near its peak"
     return Finding(
-        kind=found.kind,
-        summary=summary,
-        evidence=f"{evidence}.",
-        advice=found.advice,
-        share=units[unit],
+        kind=found.kind, summary=summary, evidence=evidence, advice=advice, share=units[unit]
     )
 
 
@@ -155,6 +171,10 @@ _FEED_TENSOR_CORES = (
     "Use larger tiles or more pipeline stages, so that copies and other arithmetic overlap the "
     "matrix products."
 )
+_MORE_COPIES_IN_FLIGHT = (
+    "Keep more bytes in flight: add stages, make each copy larger, or fit more blocks on an SM."
+)
+_MOSTLY_WAITING = 0.3
 
 
 def latency_bound(counters: Counters, time: TimeModel) -> Finding | None:
@@ -165,9 +185,13 @@ def latency_bound(counters: Counters, time: TimeModel) -> Finding | None:
     summary = "Latency-bound: no unit is near its peak"
     advice = "Keep more work in flight, with more warps or more independent work in each thread."
     reasons = max(_LATENCIES, key=lambda reasons: counters.stalled(*reasons))
-    if time.is_pipelined:
+    if counters.loads_with_tma and not counters.uses_tensor_cores:
+        if (waiting := counters.pipeline.waiting("consumer", "data")) >= _MOSTLY_WAITING:
+            summary, advice = "Waiting for asynchronous copies", _MORE_COPIES_IN_FLIGHT
+            evidence += f" Warps wait on mbarriers for {percent(waiting)} of their time."
+    elif time.is_pipelined:
         summary, advice = "The tensor cores are idle much of the time", _FEED_TENSOR_CORES
-        evidence = f"The tensor cores are {percent(time.busy[Unit.TENSOR])} busy. {evidence}"
+        evidence = f"The tensor cores are {percent(counters.tensor_math)} busy. {evidence}"
     elif waiting := counters.stalled(*reasons):
         cause, advice = _LATENCIES[reasons]
         summary = f"Waiting for {cause}"

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from bot.analysis.launch.counters import SECTOR_BYTES, Counters, ratio
 from bot.analysis.launch.hardware import Unit
 from bot.analysis.launch.rules.base import count
+from bot.analysis.launch.rules.pipeline import confined
 from bot.analysis.launch.time_model import TimeModel
 from bot.analysis.launch.waits import is_atomic, is_local
 from bot.analysis.models import Finding
@@ -75,7 +76,7 @@ def uncoalesced(counters: Counters, time: TimeModel) -> Finding | None:
 
     def beyond_need(traffic: float) -> float:
         """A cache may serve the excess. Below it, only what exceeds the ideal is surely waste."""
-        needed = sectors - excess + counters.total(*_LOCAL_L2_SECTORS)
+        needed = sectors - excess + counters.tma_sectors + counters.total(*_LOCAL_L2_SECTORS)
         return min(wasted, ratio(traffic - needed, traffic))
 
     in_l1, in_l2 = ratio(excess, _l1_sectors(counters)), beyond_need(counters[Metric.L2_SECTORS])
@@ -83,7 +84,7 @@ def uncoalesced(counters: Counters, time: TimeModel) -> Finding | None:
         Unit.L1_DATA: in_l1 * (1 - _shared_part_of_l1(counters)),
         Unit.OTHER_MEMORY: in_l1,
     }
-    unsampled = in_l1 * counters.stalled(*_L1_STALLS)
+    unsampled = in_l1 * counters.stalled_on_loads(*_L1_STALLS)
     waits = _waits(counters, lambda x: ratio(_excess_sectors(x), x.sectors), unsampled)
     loads = counters[Metric.LOAD_SECTORS], counters[Metric.GLOBAL_LOADS]
     stores = counters[Metric.STORE_SECTORS], counters[Metric.GLOBAL_STORES]
@@ -91,7 +92,7 @@ def uncoalesced(counters: Counters, time: TimeModel) -> Finding | None:
     in_stores = stores[0] - 4 * stores[1] > loads[0] - 4 * loads[1]
     (touched, requests), access = (stores, "store") if in_stores else (loads, "load")
     each = f" A warp's {access} touches {touched / requests:.0f} on average." if requests else ""
-    return Finding(
+    finding = Finding(
         kind="uncoalesced",
         summary=f"Uncoalesced global memory {access}s",
         evidence=f"{percent(wasted)} of the {count(sectors)} sectors accessed are excessive.{each}",
@@ -100,6 +101,7 @@ def uncoalesced(counters: Counters, time: TimeModel) -> Finding | None:
         "memory.",
         share=time.saving(waste, waits),
     )
+    return confined(finding, counters, _excess_sectors)
 
 
 def bank_conflicts(counters: Counters, time: TimeModel) -> Finding | None:
@@ -114,7 +116,7 @@ def bank_conflicts(counters: Counters, time: TimeModel) -> Finding | None:
         return None
     unsampled = wasted * counters.stalled(*_SHARED_STALLS)
     waits = _waits(counters, lambda x: ratio(_excess_wavefronts(x), x.wavefronts), unsampled)
-    return Finding(
+    finding = Finding(
         kind="bank_conflicts",
         summary="Shared memory bank conflicts",
         evidence=f"Shared accesses take {1 / (1 - wasted):.1f}× the wavefronts that they need, and "
@@ -123,6 +125,7 @@ def bank_conflicts(counters: Counters, time: TimeModel) -> Finding | None:
         "tile[32][33], or swizzle the column with col ^ row.",
         share=time.saving({Unit.L1_DATA: wasted * _shared_part_of_l1(counters)}, waits),
     )
+    return confined(finding, counters, _excess_wavefronts)
 
 
 def register_spills(counters: Counters, time: TimeModel) -> Finding | None:
@@ -158,7 +161,9 @@ def register_spills(counters: Counters, time: TimeModel) -> Finding | None:
             "An array stays in registers only if every index is a compile-time constant. Unroll "
             "its loops fully, or move it to shared memory."
         )
-    share = time.saving(waste, _waits(counters, is_local, in_l1 * counters.stalled(*_L1_STALLS)))
+    share = time.saving(
+        waste, _waits(counters, is_local, in_l1 * counters.stalled_on_loads(*_L1_STALLS))
+    )
     if (
         time.is_pipelined
         and ratio(counters[Metric.SPILLS], counters[Metric.INSTRUCTIONS]) >= _SPILLS_IN_LOOP
@@ -189,7 +194,7 @@ def atomic_contention(counters: Counters, time: TimeModel) -> Finding | None:
         Unit.L1_DATA: of_shared * _shared_part_of_l1(counters),
         Unit.LOAD_STORE: ratio(2 * in_shared, counters.total(*_ACCESSES)),
     }
-    unsampled = in_l2 * counters.stalled(*_L1_STALLS) + of_shared * counters.stalled(
+    unsampled = in_l2 * counters.stalled_on_loads(*_L1_STALLS) + of_shared * counters.stalled(
         *_SHARED_STALLS
     )
     share = time.saving(global_waste | shared_waste, _waits(counters, is_atomic, unsampled))

@@ -2,9 +2,9 @@
 
 import math
 
-from bot.analysis.launch.counters import Counters, ratio
-from bot.analysis.launch.hardware import Unit
-from bot.analysis.launch.time_model import LAUNCH_NS, TimeModel
+from bot.analysis.launch.counters import WARP, Counters, ratio
+from bot.analysis.launch.hardware import OCCUPANCY_LIMITS, Unit, occupancy_limit
+from bot.analysis.launch.time_model import LAUNCH_NS, TimeModel, measured_overhead_ns
 from bot.analysis.models import Finding
 from bot.reports.ncu.metrics import Metric
 from bot.units import byte_size, counted, duration, percent
@@ -23,6 +23,12 @@ _FEW_WAVES = 5
 _USUAL_IMBALANCE = 0.15
 # From here on, fusing a launch away saves more than tuning it is likely to.
 _MUCH_OVERHEAD = 0.25
+# A warp that runs so few instructions handles an element or two, which cannot be split further.
+_FEW_INSTRUCTIONS = 60
+# Every block first waits for its code and for one access to DRAM.
+_FIRST_ACCESS_NS = 1500
+# Smaller tiles fetch more for each product, and a split along K has to be added up again.
+_SMALLER_TILES_KEEP = 0.7
 # A warp in one of these states has work ready and waits for its turn, so more would only queue.
 _QUEUED = ("not_selected", "math_pipe_throttle", "mio_throttle", "lg_throttle", "tex_throttle")
 
@@ -43,6 +49,18 @@ def _spread(counters: Counters) -> float:
     return ratio(each, math.ceil(each)) or 1.0
 
 
+def _has_nothing_to_split(counters: Counters) -> bool:
+    warps = counters.blocks * math.ceil(counters[Metric.BLOCK_THREADS] / WARP)
+    return 0 < counters[Metric.INSTRUCTIONS] < _FEW_INSTRUCTIONS * warps
+
+
+def _divisible(counters: Counters, time: TimeModel) -> float:
+    """The part of a block's time that shrinks with its share of the work."""
+    running_ns = (counters.launch.duration_ns or 0) - time.overhead_ns
+    part = 1 - ratio(_FIRST_ACCESS_NS, running_ns) if running_ns > 0 else 1
+    return part * (_SMALLER_TILES_KEEP if time.is_pipelined else 1)
+
+
 def small_grid(counters: Counters, time: TimeModel) -> Finding | None:
     blocks, sms, waves = counters.blocks, counters.sms, counters[Metric.WAVES]
     is_sparse = 0 < waves <= _LOW_OCCUPANCY
@@ -57,7 +75,7 @@ def small_grid(counters: Counters, time: TimeModel) -> Finding | None:
     if is_sparse and not time.may_be_pipelined:
         facts.append(f"fills {percent(waves)} of the GPU's warp slots")
         filled = min(filled, waves)
-    if not blocks or not facts:
+    if not blocks or not facts or _has_nothing_to_split(counters):
         return None
     threads = counters[Metric.BLOCK_THREADS]
     of_threads = f" of {counted(round(threads), 'thread')}" if threads else ""
@@ -67,37 +85,32 @@ def small_grid(counters: Counters, time: TimeModel) -> Finding | None:
         evidence=f"A grid of {counted(round(blocks), 'block')}{of_threads} {' and '.join(facts)}.",
         advice="Launch more blocks with less work each: use smaller tiles, split the longest loop "
         "across blocks, or batch several problems in one launch.",
-        share=_gain(time, filled),
+        share=_gain(time, filled) * _divisible(counters, time),
     )
 
 
 def _limiter(counters: Counters) -> tuple[str, str, str] | None:
     """What caps the blocks on an SM: its name, its figure and the way out."""
+    if (metric := occupancy_limit(counters)) is None:
+        return None
     shared = byte_size(counters.total(Metric.SHARED_STATIC, Metric.SHARED_DYNAMIC))
-    block_size = (
-        "block size",
-        f"blocks of {counters[Metric.BLOCK_THREADS]:.0f} threads",
-        "Use blocks of 128 or 256 threads, since an SM holds only so many blocks however small.",
-    )
-    limiters = {
-        Metric.BLOCKS_BY_SLOTS: block_size,
-        Metric.BLOCKS_BY_WARPS: block_size,
-        Metric.BLOCKS_BY_REGISTERS: (
-            "registers",
+    ways_out = {
+        "block size": (
+            f"blocks of {counters[Metric.BLOCK_THREADS]:.0f} threads",
+            "Use blocks of 128 or 256 threads, since an SM holds only so many blocks however small.",
+        ),
+        "registers": (
             f"{counters[Metric.REGISTERS]:.0f} registers per thread",
             "Keep fewer values live in each thread, or cap registers with __launch_bounds__, so "
             "that more blocks fit on an SM.",
         ),
-        Metric.BLOCKS_BY_SHARED: (
-            "shared memory",
+        "shared memory": (
             f"{shared} of shared memory per block",
             "Use less shared memory per block, with smaller tiles or fewer stages, or put more "
             "threads in each block.",
         ),
     }
-    if not all(metric in counters for metric in limiters):
-        return None
-    return limiters[min(limiters, key=lambda metric: counters[metric] or math.inf)]
+    return OCCUPANCY_LIMITS[metric], *ways_out[OCCUPANCY_LIMITS[metric]]
 
 
 def low_occupancy(counters: Counters, time: TimeModel) -> Finding | None:
@@ -189,11 +202,15 @@ def load_imbalance(counters: Counters, time: TimeModel) -> Finding | None:
 def launch_overhead(counters: Counters, time: TimeModel) -> Finding | None:
     if time.overhead < _MUCH_OVERHEAD:
         return None
+    overhead = (
+        f"no SM works for {duration(time.overhead_ns)} of that"
+        if measured_overhead_ns(counters)
+        else f"an empty kernel takes about {LAUNCH_NS / 1000:.0f} µs"
+    )
     return Finding(
         kind="launch_overhead",
         summary="The launch is too short to pay for itself",
-        evidence=f"It takes {duration(counters.launch.duration_ns)}, and an empty kernel takes "
-        f"about {LAUNCH_NS / 1000:.0f} µs.",
+        evidence=f"It takes {duration(counters.launch.duration_ns)}, and {overhead}.",
         advice="Fuse it with the kernel before or after it, or replay many short launches from a "
         "CUDA graph.",
         share=time.overhead,
