@@ -191,6 +191,8 @@ _KINDS = (
         "another grid axis.",
         for_library="This library call is too small to fill the GPU. Batch several problems into "
         "one call, or replace it with a kernel of your own.",
+        # Smaller tiles wait as long for each load.
+        caused_by=("redundant_issue", "pipeline_starved"),
         part_of=("many_launches",),
     ),
     FindingKind(
@@ -231,7 +233,7 @@ _KINDS = (
         "Load imbalance",
         "Some blocks have much more work than others, so most SMs finish early and wait for a few.",
         parallelism.load_imbalance,
-        caused_by=("atomic_contention",),
+        caused_by=("atomic_contention", "redundant_issue"),
         for_triton="Split the long programs' work over more programs, or start the long ones "
         "first.",
     ),

@@ -93,10 +93,8 @@ def _verdict(analysis: Analysis, work: Workload, whole_ns: float) -> str:
     left = (work.limit.saved_ns or 0) / whole_ns
     it = "it" if part > _ALL_OF_THE_CALL else f"that kernel, {percent(part)} of the call,"
     if lead.floor_ns and (lead.duration_ns or 0) >= FAR_ABOVE * lead.floor_ns:
-        of_kernel = (
-            "It" if part > _ALL_OF_THE_CALL else f"That kernel, {percent(part)} of the call,"
-        )
-        return f"{work.limit.summary}. {of_kernel} is far above its floor."
+        of_call = "" if part > _ALL_OF_THE_CALL else f" That kernel is {percent(part)} of the call."
+        return f"{work.limit.summary}.{of_call}"
     if left < _WORTH_SAYING / 2:
         return f"{work.limit.summary}. Tuning {it} has almost nothing to gain; only less work has."
     gain = f"can gain at most about {percent(left)}; only less work gains more"

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from bot.analysis.call.floor import call_floor
 from bot.analysis.call.steps import Call, Step
 from bot.analysis.kinds import KINDS
-from bot.analysis.launch.floor import most_saved
+from bot.analysis.launch.floor import is_far_above, most_saved
 from bot.analysis.launch.hardware import SATURATED
 from bot.analysis.launch.operations import COPY
 from bot.analysis.models import Finding, HostLine, Workload
@@ -78,9 +78,12 @@ def _limit(call: Call, lead_ns: float) -> Finding | None:
     if limit is None:
         return None
     finding = step.saving(limit, 1)
-    busiest = max(*step.time.busy.values(), step.time.dram_at_own_clock)
-    above_floor = most_saved(step.counters, lead.floor)
-    finding.saved_ns = min(above_floor, max(0.0, 1 - busiest / SATURATED)) * lead_ns
+    part = most_saved(step.counters, lead.floor)
+    # Far above the floor, the busy unit's work is itself what can go.
+    if not is_far_above(step.counters):
+        busiest = max(*step.time.busy.values(), step.time.dram_at_own_clock)
+        part = min(part, max(0.0, 1 - busiest / SATURATED))
+    finding.saved_ns = part * lead_ns
     return finding
 
 

@@ -1,5 +1,6 @@
 """The least time that a launch's bytes and its arithmetic need, at the device's peaks."""
 
+from bot.analysis.launch.code.mix import widening_part
 from bot.analysis.launch.counters import Counters, ratio
 from bot.analysis.models import Floor
 from bot.reports.ncu.metrics import TENSOR_PEAKS, TENSOR_RATES, Metric
@@ -46,6 +47,7 @@ def _needed_part_of_dram(counters: Counters) -> float:
 
 def _arithmetic_loads(counters: Counters, doubles_as_floats: bool) -> dict[str, float]:
     issued = {name: counters.total(*metrics[1:4]) for name, metrics in PRECISIONS.items()}
+    issued["FP16"] -= counters[Metric.FP16_ADDS] * widening_part(counters.launch)
     if doubles_as_floats:
         issued["FP32"] += issued.pop("FP64")
     loads = {

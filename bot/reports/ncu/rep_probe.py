@@ -14,7 +14,11 @@ def _ranges(action: Any) -> list[str]:
 
 
 def add_probe(report: Report, actions: Sequence[Any]) -> None:
-    stacks = [_ranges(action) for action in actions]
+    apply_probe(report, [_ranges(action) for action in actions])
+
+
+def apply_probe(report: Report, stacks: Sequence[Sequence[str]]) -> None:
+    """`stacks` has the NVTX ranges around each launch."""
     # The evaluator may launch something in its own range before the probe starts.
     report.probe = next(filter(None, map(measurement_in, stacks)), None)
     if report.probe is None:

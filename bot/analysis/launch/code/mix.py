@@ -9,8 +9,8 @@ BITS, BRANCHES, MEMORY = "bit operations", "tests and branches", "loads and stor
 MOVES, SHUFFLES, OTHER = "moves", "shuffles and barriers", "other"
 _GROUPS = {
     CONVERSIONS: "F2F F2FP F2I F2IP I2F I2FP I2I I2IP FRND HADD2.F32",
-    ARITHMETIC: "FADD FMUL FFMA FMNMX FADD2 FMUL2 FFMA2 FMNMX3 HADD2 HMUL2 HFMA2 HMNMX2 FHADD FHFMA "
-    "DADD DMUL DFMA FADD32I FMUL32I FFMA32I",
+    ARITHMETIC: "FADD FMUL FFMA FMNMX FADD2 FMUL2 FFMA2 FMNMX3 HADD2 HMUL2 HFMA2 HMNMX2 FHADD "
+    "FHFMA DADD DMUL DFMA FADD32I FMUL32I FFMA32I",
     INTEGER: "IADD IADD3 IMAD IMUL IABS IMNMX IDP LEA VIADD VIMNMX VIMNMX3 VIADDMNMX UIADD3 UIMAD "
     "ULEA",
     BITS: "LOP LOP3 SHF SHL SHR PRMT BMSK SGXT POPC FLO BREV ULOP3 USHF UPRMT",
@@ -51,10 +51,22 @@ def mix(launch: Launch) -> dict[str, int]:
     return {group: executed for group, executed in groups.most_common() if executed}
 
 
-def main_opcodes(launch: Launch, group: str) -> list[str]:
-    """Those that make up a fifth of the group or more."""
-    counts = Counter({name: n for name, n in _counts(launch).items() if _group(name) == group})
-    return [name for name, executed in counts.most_common(3) if executed >= counts.total() / 5]
+def share_of(launch: Launch, group: str) -> float:
+    groups = mix(launch)
+    return groups.get(group, 0) / max(1, sum(groups.values()))
+
+
+def main_opcodes(launch: Launch, group: str) -> dict[str, float]:
+    """Those that make up a fifth of the group or more, with their shares of all instructions."""
+    every = _counts(launch)
+    counts = Counter({name: n for name, n in every.items() if _group(name) == group})
+    return {name: n / every.total() for name, n in counts.most_common(3) if n >= counts.total() / 5}
+
+
+def widening_part(launch: Launch) -> float:
+    """Of the FP16 additions, those that only turn a half into a float."""
+    counts = _counts(launch)
+    return counts["HADD2.F32"] / max(1, counts["HADD2.F32"] + counts["HADD2"])
 
 
 def divisions(launch: Launch) -> int:

@@ -147,6 +147,8 @@ class Pipeline:
             return role, "data"
         if self._follows_own_commit(wait):
             return "mma", "own_mma"
+        if role == "mma" and self._follows_own_load(wait):
+            return role, "data"
         if role == "producer" or then == "producer":
             return "producer", "free_stage"
         if role == "epilogue":
@@ -167,6 +169,11 @@ class Pipeline:
             if place in self._work:
                 break
         return False
+
+    def _follows_own_load(self, wait: BarrierWait) -> bool:
+        """In a loop with one stage, each load is waited for before the next is issued."""
+        last = max((place for place in self._work if place < wait.check), default=-1)
+        return last in self.main_loop and self._work[last] == "producer"
 
     def _is_last_before_mma(self, wait: BarrierWait) -> bool:
         """As in a turn that was peeled off the main loop."""

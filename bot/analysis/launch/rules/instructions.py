@@ -1,5 +1,7 @@
 """Which instructions an instruction-bound kernel runs, and the step that fits them."""
 
+from typing import NamedTuple
+
 from bot.analysis.launch.code import mix
 from bot.analysis.launch.counters import Counters
 from bot.units import percent
@@ -32,8 +34,13 @@ _INSTRUCTIONS_PER_DIVISION = 20
 _WORTH_NAMING = 0.2
 
 
-def instruction_mix(counters: Counters) -> tuple[str, str] | None:
-    """The evidence, and the advice."""
+class Culprit(NamedTuple):
+    name: str
+    evidence: str
+    advice: str
+
+
+def main_instructions(counters: Counters) -> Culprit | None:
     launch = counters.launch
     groups = mix.mix(launch)
     total = sum(groups.values())
@@ -41,8 +48,12 @@ def instruction_mix(counters: Counters) -> tuple[str, str] | None:
         return None
     beside = (x for x in known if x != mix.ARITHMETIC and groups[x] >= _WORTH_NAMING * total)
     group = next(beside, known[0])
-    opcodes = ", ".join(mix.main_opcodes(launch, group))
-    evidence = f"{percent(groups[group] / total)} of its instructions are {group}"
-    evidence += f" ({opcodes})." if opcodes else "."
+    main = mix.main_opcodes(launch, group)
+    opcodes = ", ".join(f"{name} {percent(share)}" for name, share in main.items())
     divides = mix.divisions(launch) * _INSTRUCTIONS_PER_DIVISION >= _WORTH_NAMING * total
-    return evidence, _DIVIDE_LESS if divides else _ADVICE[group]
+    return Culprit(
+        "integer division" if divides else group,
+        f"{percent(groups[group] / total)} of its instructions are {group}"
+        + (f" ({opcodes})." if opcodes else "."),
+        _DIVIDE_LESS if divides else _ADVICE[group],
+    )

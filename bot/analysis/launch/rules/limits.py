@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from bot.analysis.launch.code import mix
 from bot.analysis.launch.counters import Counters, ratio
 from bot.analysis.launch.floor import is_far_above
 from bot.analysis.launch.hardware import L1_UNITS, Unit
-from bot.analysis.launch.rules.instructions import UNKNOWN_MIX, instruction_mix
+from bot.analysis.launch.rules.instructions import UNKNOWN_MIX, main_instructions
 from bot.analysis.launch.time_model import DISPATCHED, TimeModel
 from bot.analysis.models import Finding
 from bot.reports.ncu.metrics import Metric
@@ -20,9 +21,10 @@ _AT_ROOF = 0.8
 _NEARLY_AS_BUSY = 0.8
 # Where DRAM moves this part of what the SMs ask of L2, data is hardly reused: L2 only passes it on.
 _STREAMING = 0.4
+_MAINLY_ARITHMETIC = 0.4
 # Where L1 and the schedulers are both busy, the warps' stalls tell which they queue for.
 _FOR_ISSUE = ("not_selected", "math_pipe_throttle", "dispatch_stall")
-_FOR_L1 = ("mio_throttle", "lg_throttle", "short_scoreboard", "long_scoreboard")
+_FOR_L1 = ("mio_throttle", "lg_throttle", "short_scoreboard")
 _SMALL_MMAS = (
     "Issue fewer and larger MMAs, toward M = 128 and N = 256, and copy into tensor memory only "
     "what changes."
@@ -114,10 +116,17 @@ def _limiting(counters: Counters, time: TimeModel) -> dict[Unit, float]:
     return {unit: busy[unit] for unit in _ROOFS if judged[unit] >= _LIMITING}
 
 
+def _has_little_arithmetic(counters: Counters) -> bool:
+    launch = counters.launch
+    return bool(launch.opcodes) and mix.share_of(launch, mix.ARITHMETIC) < _MAINLY_ARITHMETIC
+
+
 def roof(counters: Counters, time: TimeModel) -> Finding | None:
     if not (units := _limiting(counters, time)):
         return None
     unit = next(unit for unit in units if units[unit] >= max(units.values()) * _NEARLY_AS_BUSY)
+    if unit is Unit.FMA and Unit.ISSUE in units and _has_little_arithmetic(counters):
+        unit = Unit.ISSUE  # the FMA pipe also multiplies integers, moves and converts
     busy, found = time.busy[unit], _ROOFS[unit]
     if found is _L1 and ratio(counters[Metric.L1_SHARED], counters[Metric.L1_DATA]) > 0.5:
         found = _SHARED
@@ -130,9 +139,10 @@ def roof(counters: Counters, time: TimeModel) -> Finding | None:
     summary = f"{found.subject[0].upper()}{found.subject[1:]}-bound"
     if unit is Unit.DRAM and counters.clock_part < 1:
         evidence += f" At the GPU's own clock that would be up to {percent(units[unit])}."
-    if found is _ISSUE and (instructions := instruction_mix(counters)):
-        evidence, advice = f"{evidence} {instructions[0]}", instructions[1]
-    if unit is Unit.TENSOR and 0 < counters.tensor_math < busy / 2:
+    if found is _ISSUE and (instructions := main_instructions(counters)):
+        summary = f"Instruction-bound, by {instructions.name}"
+        evidence, advice = f"{evidence} {instructions.evidence}", instructions.advice
+    elif unit is Unit.TENSOR and 0 < counters.tensor_math < busy / 2:
         summary, advice = "The tensor cores are occupied, but seldom multiply", _SMALL_MMAS
         evidence = f"TC is {percent(busy)} busy, and Tensor {percent(counters.tensor_math)}."
     elif busy >= _AT_ROOF and not is_far_above(counters):

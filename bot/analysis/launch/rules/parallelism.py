@@ -97,7 +97,8 @@ def _limiter(counters: Counters) -> tuple[str, str, str] | None:
     ways_out = {
         "block size": (
             f"blocks of {counters[Metric.BLOCK_THREADS]:.0f} threads",
-            "Use blocks of 128 or 256 threads, since an SM holds only so many blocks however small.",
+            "Use blocks of 128 or 256 threads, since an SM holds only so many blocks however "
+            "small.",
         ),
         "registers": (
             f"{counters[Metric.REGISTERS]:.0f} registers per thread",

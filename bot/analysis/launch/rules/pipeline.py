@@ -62,10 +62,10 @@ def confined(finding: Finding, counters: Counters, waste: Callable[[Instruction]
     )
 
 
-def _room(counters: Counters, time: TimeModel) -> float:
+def _room(counters: Counters, time: TimeModel, *others: float) -> float:
     """What feeding the tensor cores can save, before they or the memory system set the pace."""
     tensor = ratio(counters.tensor_math, time.balance)
-    busiest = max(tensor, time.dram_at_own_clock, time.busy[Unit.L2])
+    busiest = max(tensor, time.dram_at_own_clock, *others)
     return max(0.0, 1 - time.overhead - busiest / _WELL_FED)
 
 
@@ -100,14 +100,15 @@ def _late_data(pipeline: Pipeline) -> _Cause:
     if for_stage < _BEHIND:
         return _Cause(
             "The producer is too slow to feed the tensor cores",
-            f"{waits}, while the producer waits for a free stage only {percent(for_stage)} of its own.",
+            f"{waits}, and the producer for a free stage only {percent(for_stage)} of its own.",
             "Lighten the producer's loop: hoist its arithmetic, move any other work to other "
-            "warps, and issue fewer, larger copies, with a larger K tile. More stages will not help.",
+            "warps, and issue fewer, larger copies, with a larger K tile. More stages will not "
+            "help.",
             for_data,
         )
     return _Cause(
         "Too few loads are in flight to feed the tensor cores",
-        f"{waits}, and the producer waits for a free stage {percent(for_stage)} of its own.",
+        f"{waits}, and the producer for a free stage {percent(for_stage)} of its own.",
         "Add stages, as far as shared memory allows, or use a larger K tile. Free each stage as "
         "soon as its MMAs are done.",
         for_data,
@@ -143,14 +144,17 @@ def pipeline_starved(counters: Counters, time: TimeModel) -> Finding | None:
         return None
     data, epilogue = _late_data(pipeline), _late_epilogue(pipeline)
     cause = epilogue if epilogue.share >= data.share else data
-    share = cause.share if cause is epilogue else min(cause.share, _main_loop_part(counters, time))
+    if cause is epilogue:  # a busy L2 may be that epilogue's doing
+        room = _room(counters, time)
+    else:
+        room = min(_room(counters, time, time.busy[Unit.L2]), _main_loop_part(counters, time))
     return Finding(
         kind="pipeline_starved",
         summary=cause.summary,
         evidence=f"{cause.evidence} The tensor cores are {percent(counters.tensor_math)} busy, and "
         f"DRAM {percent(time.busy[Unit.DRAM])}.",
         advice=cause.advice,
-        share=min(share, _room(counters, time)),
+        share=min(cause.share, room),
     )
 
 
