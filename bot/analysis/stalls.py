@@ -7,8 +7,8 @@ STALLS = {
         "to spare."
     ),
     "Long Scoreboard": (
-        "Waiting for a load from global or local memory. Coalesce, reuse data, or keep more "
-        "loads in flight."
+        "Waiting for a load from global or local memory: coalesce, reuse data, or keep more "
+        "loads in flight. A wait on an mbarrier counts here too."
     ),
     "Short Scoreboard": (
         "Waiting for shared memory or a special function. Look for bank conflicts."

@@ -10,7 +10,7 @@ from bot.probe.insertion import with_probe
 
 BOARD, GPU = "matmul_demo", "H100"
 PROBED, PROBED_BOARD = "grayscale.py", "grayscale_v2"
-TIMELINE = "timeline.sqlite"
+TIMELINE, PIPELINE = "timeline.sqlite", "starved_pipeline.zip"
 # By file and shape, where None is all shapes.
 PROFILES: dict[tuple[str, int | None], str] = {
     (PROBED, 5): "probed_grayscale",

@@ -42,6 +42,7 @@ STEPS = {
         "tensor.py",
         Request(kind="submit", mode="ranked"),
     ),
+    "pipeline": ("Analyze a warp-specialised kernel", examples.PIPELINE, Request(kind="analyze")),
     "timeline": ("Analyze an Nsight Systems export", examples.TIMELINE, Request(kind="analyze")),
 }
 _WHERE = (
@@ -52,7 +53,7 @@ _WHERE = (
 
 def save_examples(folder: Path) -> Path:
     folder.mkdir()
-    for name in (*examples.KERNELS, examples.TIMELINE):
+    for name in (*examples.KERNELS, examples.TIMELINE, examples.PIPELINE):
         (folder / name).write_bytes(examples.content(name))
     return folder
 

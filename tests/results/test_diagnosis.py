@@ -103,3 +103,16 @@ async def test_the_terminal_takes_a_benchmarks_time(cli, tmp_path):
     printed = json.loads((await cli("report", path, "--benchmark-us", 500, "--json"))[1])
     assert printed["findings"][0]["kind"] == "host_overhead"
     assert (await cli("report", path, "--benchmark-us", "nan"))[0] == 1
+
+
+async def test_a_starved_pipeline_leads_with_its_floor_and_says_who_waits(rig, member):
+    file = File("one_stage.zip", (recordings.FIXTURES / "pipelines/one_stage.zip").read_bytes())
+    (result,) = await rig.ended(member, rig.slash(member, "analyze", file=file))
+    text = plain(result.text)
+    assert result.embeds[0]["description"].startswith("567 µs, 3.8× the 148 µs")
+    for words in ("Producer waits for a free stage 94%", "MMA waits for data 69%", "64 trips"):
+        assert words in text
+    assert "Phases" not in text
+    details = plain((await rig.d.click(member, result, "Details")).text)
+    for words in ("Phases", "of all samples", "at peak bandwidth", "Instruction mix", "Warp State"):
+        assert words in details

@@ -3,6 +3,7 @@
 import json
 import lzma
 import tempfile
+import zipfile
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from tests.support.recordings import FIXTURES
 
 PATTERNS = sorted(path.stem for path in (FIXTURES / "kernels" / "patterns").glob("*.py"))
 MIXED = json.loads((FIXTURES / "mixed" / "truth.json").read_text())
+# Warp-specialised and other single kernels, with the time of each repair.
+PIPELINES = json.loads((FIXTURES / "pipelines" / "truth.json").read_text())["variants"]
 # Counters of single launches. "labelled" also has what each timed repair saved.
 TIMED = json.loads(lzma.decompress((FIXTURES / "timed_kernels.json.xz").read_bytes()))
 # Twelve whole submissions, unprobed: the source, report and time of each, and of some best fixes.
@@ -45,7 +48,10 @@ def read_bytes(data, detail="lead"):
 
 @cache
 def report_bytes(name, shape=None):
-    """Of a recording, or of a mixed kernel such as "01"."""
+    """Of a recording, of a pipeline, or of a mixed kernel such as "01"."""
+    if name in PIPELINES:
+        with zipfile.ZipFile(FIXTURES / "pipelines" / f"{name}.zip") as archive:
+            return archive.read(f"{name}.ncu-rep")
     if name in MIXED:
         return recordings.entry((FIXTURES / "mixed" / f"{name}.zip").read_bytes())
     return recordings.entry(

@@ -47,6 +47,7 @@ def _is_slow_stream(step: Step, most_instructions: float, spare_bytes: float = 0
     return (
         step.language != "library"
         and step.first_kind not in _OTHER_CAUSES
+        and not step.time.is_pipelined
         and (step.launch.duration_ns or 0) >= _SHORTEST_NS
         and step.dram_load < _NEARLY_SATURATED
         and 0 < _asked_bytes(step) <= 2 * step.moved_bytes + spare_bytes

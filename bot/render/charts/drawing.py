@@ -16,6 +16,7 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
+from bot.analysis.launch.phases import STEADY
 from bot.render.charts.plots import (
     OTHER_KERNELS,
     Bar,
@@ -23,6 +24,7 @@ from bot.render.charts.plots import (
     CodeBars,
     Day,
     Lanes,
+    Loads,
     Plot,
     Record,
     Roofs,
@@ -30,6 +32,7 @@ from bot.render.charts.plots import (
 from bot.units import duration
 
 _WIDTH, _DPI, _ROW = 4.8, 170, 0.25
+_NAMED_PHASE = 0.02  # the part of the axis that each letter of its name takes
 _BACKGROUND, _TRACK, _INK, _FAINT = "#1e1f22", "#33353b", "#f2f3f5", "#a9aeb6"
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 _COLOURS = ("#56b4e9", "#e69f00", "#2fbf94", "#cc79a7")
@@ -64,6 +67,8 @@ def draw(plot: Plot) -> bytes:
                 figure = _code_bars(plot)
             case Lanes():
                 figure = _lanes(plot)
+            case Loads():
+                figure = _loads(plot)
             case Roofs():
                 figure = _roofs(plot)
             case Record():
@@ -180,6 +185,33 @@ def _lanes(plot: Lanes) -> Figure:
     # matplotlib leaves out a label that starts with an underscore.
     labels = [f" {name}" for name in plot.legend]
     figure.legend(keys, labels, loc="outside lower center", ncols=2, handlelength=1, fontsize=10)
+    return figure
+
+
+def _loads(plot: Loads) -> Figure:
+    """With fixed margins, as for the bars: nearly every result has one of the two."""
+    figure, activity = Figure(figsize=(_WIDTH, 3.2)), plot.activity
+    axes = figure.add_axes((0.135, 0.2, 0.81, 0.62))
+    figure.text(0.03, 0.93, "Inside the launch", weight="bold", size=12)
+    figure.text(0.97, 0.93, "% of peak", ha="right", color=_FAINT, size=10)
+    edges = [step * activity.step_ns for step in range(len(activity.sms) + 1)]
+    series = {"active SMs": activity.sms, "tensor": activity.tensor, "DRAM": activity.dram}
+    for (name, shares), colour in zip(series.items(), _COLOURS, strict=False):
+        if shares and any(shares):
+            axes.stairs(shares, edges, baseline=None, color=colour, label=name, linewidth=1.8)
+    start = 0.0
+    for phase in plot.phases:
+        end = start + phase.duration_ns
+        if phase.name != STEADY:
+            axes.axvspan(start, end, color=_TRACK, linewidth=0, zorder=0)
+        if phase.duration_ns >= _NAMED_PHASE * len(phase.name) * edges[-1]:
+            axes.text((start + end) / 2, 1.07, phase.name, ha="center", color=_FAINT, size=10)
+        start = end
+    axes.set(xlim=(0, edges[-1]), ylim=(-0.02, 1.04))
+    axes.set_yticks([0, 0.5, 1], ["0", "50%", "100%"])
+    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda ns, _: duration(ns) if ns else "0"))
+    figure.legend(loc="lower center", ncols=3, handlelength=1, borderaxespad=0.1)
     return figure
 
 

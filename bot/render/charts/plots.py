@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from bot.analysis.compare import compare
-from bot.analysis.models import Analysis, Comparison, Roofline
+from bot.analysis.models import Analysis, Comparison, Phase, Roofline
 from bot.popcorn.models import StandingsRow
 from bot.render.plain import line_times
 from bot.render.plain.launch import name_of
 from bot.render.plain.tables import PHONE_ROWS, Table, tables_of
 from bot.render.plain.text import one_line
-from bot.reports.models import Lane, Span, Tables, Timeline
+from bot.reports.models import Activity, Lane, Span, Tables, Timeline
 from bot.units import NOT_MEASURED, duration
 
 _COLOURED_KERNELS, _MOST_LANES, _MOST_LINES = 4, 8, 10
@@ -79,7 +79,17 @@ class CodeBars(BaseModel):
     bars: list[CodeBar]
 
 
-Plot = Annotated[Bars | CodeBars | Lanes | Roofs | Record | Day, Field(discriminator="kind")]
+class Loads(BaseModel):
+    """A launch's loads over its time."""
+
+    kind: Literal["loads"] = "loads"
+    activity: Activity
+    phases: list[Phase]
+
+
+Plot = Annotated[
+    Bars | CodeBars | Lanes | Loads | Roofs | Record | Day, Field(discriminator="kind")
+]
 
 
 def _panel(table: Table, bars: list[Bar]) -> Panel:
@@ -108,7 +118,12 @@ def analysis_plot(analysis: Analysis, launch: int | None, *, named: bool = True)
         return _timeline_plot(analysis, analysis.timeline, named)
     if named and any(line.time_ns for line in analysis.lines):
         return _lines_plot(analysis, None if launch is None else analysis.launches[launch].line)
-    return None if launch is None else tables_plot(analysis.launches[launch].tables)
+    if launch is None:
+        return None
+    shown = analysis.launches[launch]
+    if shown.activity:
+        return Loads(activity=shown.activity, phases=shown.phases)
+    return tables_plot(shown.tables)
 
 
 def _lines_plot(analysis: Analysis, marked: int | None) -> CodeBars:

@@ -9,7 +9,7 @@ from bot.models.runs import Run
 from bot.render.messages.cards import Card
 from bot.render.messages.embeds import BAD, GOOD, NEUTRAL, Field, card, embed
 from bot.render.messages.heading import shape_name
-from bot.render.plain.comparison import kernel_change, moved_rows
+from bot.render.plain.comparison import MIX_TITLE, kernel_change, mix_rows, moved_rows
 from bot.render.plain.launch import NO_BENCHMARK, finding_title
 from bot.render.plain.text import block, code, escape, joined, lines, prose
 
@@ -41,6 +41,7 @@ def compare_card(before: Run, after: Run, pairs: Sequence[tuple[ShapeResult, Com
             (f"{title}: rows that moved", block(rows))
             for title, rows in moved_rows(comparison, _ROWS)
         ),
+        (MIX_TITLE, block(mix_rows(comparison)) if comparison.mix else ""),
         ("Kernels", lines(*kernels)),
         ("Other shapes", lines(*others)),
     ]

@@ -7,6 +7,7 @@ from bot.render.messages.cards import Card
 from bot.render.messages.diagnosis import line_times_fields
 from bot.render.messages.embeds import card, embed
 from bot.render.messages.heading import shape_name, title
+from bot.render.messages.inside import detail_fields
 from bot.render.messages.result import finding_fields, hot_lines_field, table_fields
 from bot.render.plain.text import code, escape, joined, lines, prose
 
@@ -20,6 +21,7 @@ def details_cards(run: Run, shape: ShapeResult, launch: LaunchAnalysis) -> tuple
             None if launch.roofline else "The report lacks the counters for a roofline.",
         ),
         [
+            *detail_fields(launch),
             hot_lines_field(launch, 8),
             *table_fields(launch, None),
             *finding_fields(launch),

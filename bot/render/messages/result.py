@@ -1,6 +1,4 @@
-"""One shape in full, and the overview of several."""
-
-import discord
+"""One shape in full."""
 
 from bot.analysis.models import Analysis, LaunchAnalysis
 from bot.models.outcomes import Change, Outcome, ShapeResult
@@ -21,6 +19,7 @@ from bot.render.messages.embeds import (
 )
 from bot.render.messages.failure import download_line, failure_card, wrong_result
 from bot.render.messages.heading import (
+    CHANGE_MARKS,
     RESENT,
     device_of,
     provenance,
@@ -28,8 +27,11 @@ from bot.render.messages.heading import (
     shape_name,
     title,
 )
+from bot.render.messages.inside import loops_field, waits_field
 from bot.render.messages.timeline import timeline_fields, totals_field
 from bot.render.plain import line_times
+from bot.render.plain.floor import call_distance, launch_distance, repeats_call
+from bot.render.plain.inside import shows_loops
 from bot.render.plain.launch import (
     DISCORD_OPTIONS,
     NCU_OPTIONS,
@@ -40,15 +42,13 @@ from bot.render.plain.launch import (
     kernel_label,
     limit_warning,
     line_place,
-    time_basis,
 )
 from bot.render.plain.tables import PHONE_ROWS, tables_of
-from bot.render.plain.text import block, code, escape, joined, lines, prose
+from bot.render.plain.text import block, code, joined, lines, prose
 from bot.render.plain.timeline import headline
-from bot.units import counted, duration, percent
+from bot.units import duration, percent
 
-_HOT_LINES, _KERNELS, _TIMED_LINES = 3, 5, 5
-_MARKS = {"faster": "🟢", "slower": "🔴"}
+_HOT_LINES, _HOT_LOOPS, _KERNELS, _TIMED_LINES = 3, 2, 5, 5
 _PERFETTO = "The zip's `combined.pftrace` opens in Perfetto, at ui.perfetto.dev."
 
 
@@ -67,7 +67,8 @@ def shape_card(run: Run, outcome: Outcome, position: int, launch: int | None = N
         shown = analysis.launches[launch]
         # A result that an earlier version stored has only its launches' findings.
         verdict = analysis.verdict or shown.verdict
-        opening = lines(verdict and f"**{prose(verdict, 300)}**", wrong_result(shape))
+        distance = None if shape.wrong else call_distance(analysis)
+        opening = lines(distance, verdict and f"**{prose(verdict, 300)}**", wrong_result(shape))
         text = lines(
             opening, change_line(shape.change), notes, benchmark_line(run, shape, analysis)
         )
@@ -89,20 +90,23 @@ def shape_card(run: Run, outcome: Outcome, position: int, launch: int | None = N
 
 def _time_line(shape: ShapeResult, analysis: Analysis, launch: int) -> str:
     shown, count = analysis.launches[launch], analysis.launch_count
-    measured = shown.duration_ns is not None
+    distance = None if repeats_call(analysis, shown) else launch_distance(shown)
+    time = shown.duration_ns and f"**{duration(shown.duration_ns)}** {NO_BENCHMARK}"
+    if distance:
+        time = f"{time}{distance.removeprefix(duration(shown.duration_ns))}"
     return joined(
         code(kernel_label(shown), 70),
         "a library's kernel" if shown.origin == "library" else None,
         f"launch {shape.launch_number(launch) + 1} of {count:,}" if count > 1 else None,
         f"line {shown.line}" if shown.line else None,
-        f"**{duration(shown.duration_ns)}** {NO_BENCHMARK}" if measured else "time not measured",
+        time or "time not measured",
     )
 
 
 def change_line(change: Change | None) -> str | None:
     if change is None:
         return None
-    mark = _MARKS.get(change.outcome, "⚪")
+    mark = CHANGE_MARKS.get(change.outcome, "⚪")
     said = f"{mark} Against run {change.since_run}: {prose(change.headline, 300)}"
     return lines(said, *(prose(caveat, 200) for caveat in change.caveats))
 
@@ -149,7 +153,7 @@ def hot_lines_field(launch: LaunchAnalysis, most: int) -> Field:
         for line in launch.hot_lines[:most]
     ]
     note = launch.hot_lines_note
-    if not launch.detailed:
+    if not launch.detailed and launch.origin != "library":
         note = "The report is no longer kept, so this launch's lines cannot be read."
     return "Hot lines", lines(*rows, note and prose(note, 300))
 
@@ -180,8 +184,13 @@ def _launch_fields(
     fields = [
         ("The launch in the tables", about),
         *(finding_fields(shown) if in_full else []),
-        hot_lines_field(shown, _HOT_LINES),
     ]
+    if shown.origin != "library":
+        fields.append(waits_field(shown))
+    if shows_loops(shown):
+        fields.append(loops_field(shown, _HOT_LOOPS, shown.hot_lines_note))
+    else:
+        fields.append(hot_lines_field(shown, _HOT_LINES))
     if analysis.launch_count > 1 and not analysis.lines:
         title = f"Kernels, {duration(analysis.total_ns)} in all"
         fields.append(totals_field((title, analysis.kernels, analysis.total_ns), _KERNELS))
@@ -229,68 +238,3 @@ def _controls(
     elif run.request.probe:
         repeats.append(probe.show_button(run))
     return [*rows, repeats]
-
-
-def overview_card(run: Run, outcome: Outcome) -> Card:
-    shapes = outcome.shapes
-    noun = "shape" if run.request.kind == "profile" else "report"
-    cut_off = (
-        " ≥: the capture holds only some of the launches." if any(map(_is_cut_off, shapes)) else ""
-    )
-    room = max(12, 1500 // len(shapes))
-    rows = [
-        f"**{escape(_label(shape, n, room))}**\n{_summary(shape)}" for n, shape in enumerate(shapes)
-    ]
-    body = embed(
-        title(run, counted(len(shapes), noun), device_of(outcome, shapes[outcome.slowest])),
-        lines(*rows),
-        footer=f"Times are of {time_basis(x.analysis for x in shapes)}, {NO_BENCHMARK}.{cut_off}",
-        colour=WARNING if any(shape.failure or shape.wrong for shape in shapes) else GOOD,
-    )
-    options = [
-        option(_label(shape, n, 80), n, shape.failure.title if shape.failure else _time(shape))
-        for n, shape in enumerate(shapes)
-    ]
-    return card(body, rows=_shape_menus(run, noun, options)[:5])
-
-
-def _shape_menus(run: Run, noun: str, options: list[discord.SelectOption]) -> list[Menu]:
-    return [
-        Menu(
-            f"Show a {noun} in full" + (f" ({start} and up)" if start else ""),
-            action(Act.SHAPE, run.number, start),
-            options[start : start + MENU_OPTIONS],
-        )
-        for start in range(0, len(options), MENU_OPTIONS)
-    ]
-
-
-def _label(shape: ShapeResult, position: int, room: int) -> str:
-    return shape_name(shape, min(room, 80)) or f"report {position + 1}"
-
-
-def _is_cut_off(shape: ShapeResult) -> bool:
-    analysis = shape.analysis
-    return bool(
-        analysis and not analysis.call_ns and (analysis.hit_launch_limit or analysis.is_selection)
-    )
-
-
-def _time(shape: ShapeResult) -> str:
-    return f"≥ {duration(shape.total_ns)}" if _is_cut_off(shape) else duration(shape.total_ns)
-
-
-def _summary(shape: ShapeResult) -> str:
-    if shape.failure:
-        return f"❌ {prose(shape.failure.title, 80)}"
-    analysis, change = shape.analysis, shape.change
-    lead = analysis.launches[analysis.lead] if analysis and analysis.lead is not None else None
-    findings = (
-        analysis.findings if analysis and analysis.workload else lead.findings if lead else []
-    )
-    moved = change and change.outcome in _MARKS
-    return joined(
-        f"{_MARKS[change.outcome]} {escape(change.headline)}" if change and moved else _time(shape),
-        *map(finding_title, findings[:1]),
-        "⚠️ wrong result" if shape.wrong else None,
-    )

@@ -5,6 +5,9 @@ from bot.render.plain.tables import short_label
 from bot.reports.ncu.tables import TITLES
 from bot.units import duration
 
+MIX_TITLE = "Instructions run"
+_COUNT_UNITS = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
+
 
 def moved_rows(comparison: Comparison, most: int | None = None) -> list[tuple[str, list[str]]]:
     """Each table's title, and its rows that moved."""
@@ -29,3 +32,13 @@ def kernel_change(change: KernelChange) -> tuple[list[str], str]:
     if change.after_name is None:
         return names, f"gone, was {duration(change.before_ns)}"
     return names, f"{duration(change.before_ns)} → {duration(change.after_ns)}"
+
+
+def mix_rows(comparison: Comparison) -> list[str]:
+    """Instructions that warps ran, in the unit of the largest count."""
+    most = max((max(x.before, x.after) for x in comparison.mix), default=0)
+    scale, unit = next(((s, u) for s, u in _COUNT_UNITS if most >= s), (1, ""))
+    return [
+        f"{x.group[:18]:<18} {x.before / scale:5.1f}{unit} → {x.after / scale:5.1f}{unit}"
+        for x in comparison.mix
+    ]

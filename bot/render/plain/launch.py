@@ -38,6 +38,14 @@ def _dimensions(sizes: Dimensions) -> str:
     return "×".join(map(str, shown))
 
 
+def _occupancy_limit(glance: Glance) -> str | None:
+    """Nothing limits a launch that can fill every warp slot."""
+    if not glance.occupancy_limit or (glance.theoretical_occupancy or 0) >= 100:
+        return None
+    blocks = counted(glance.blocks_per_sm or 0, "block")
+    return f"{blocks} per SM at most, by {glance.occupancy_limit}"
+
+
 def glance_lines(glance: Glance) -> list[str]:
     def given(template: str, value: float | None) -> str | None:
         return None if value is None else template.format(value)
@@ -52,13 +60,14 @@ def glance_lines(glance: Glance) -> list[str]:
         joined(
             glance.grid and f"grid {_dimensions(glance.grid)}",
             glance.block and f"block {_dimensions(glance.block)}",
+            given("clusters of {}", glance.cluster_size),
             given("{:,.2f} waves", glance.waves),
         ),
         joined(
             given("{} registers", glance.registers),
             None if shared is None else f"{byte_size(shared) if shared else 'no'} shared memory",
         ),
-        occupancy and f"occupancy {occupancy}",
+        occupancy and joined(f"occupancy {occupancy}", _occupancy_limit(glance)),
         joined(
             None if dram is None else f"DRAM {three_digits(dram)} GB/s",
             given("L1 hits {:.0f}%", glance.l1_hit_rate),

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from bot.analysis.call.diagnosis import NEEDS_BENCHMARK
 from bot.analysis.models import Analysis, Comparison, Finding, LaunchAnalysis
-from bot.render.plain import line_times, timeline
-from bot.render.plain.comparison import kernel_change, moved_rows
+from bot.render.plain import inside, line_times, timeline
+from bot.render.plain.comparison import MIX_TITLE, kernel_change, mix_rows, moved_rows
+from bot.render.plain.floor import assumptions, call_distance, launch_distance, repeats_call
 from bot.render.plain.launch import (
     NCU_OPTIONS,
     NO_BENCHMARK,
@@ -61,7 +62,9 @@ def analysis_text(analysis: Analysis, launches: list[int]) -> str:
         place = f"Launch {index + 1} of {len(analysis.launches)}"
         # What the call's diagnosis has just said of its only launch is not said again.
         said = analysis.findings if len(analysis.launches) == 1 else []
-        out += _launch(analysis.launches[index], place, {finding.kind for finding in said})
+        launch = analysis.launches[index]
+        distance = None if repeats_call(analysis, launch) else launch_distance(launch)
+        out += _launch(launch, place, distance, {finding.kind for finding in said})
     return printable("\n".join(out))
 
 
@@ -73,6 +76,7 @@ def comparison_text(comparison: Comparison) -> str:
         out.append(f"  {' → '.join(names)}: {times}")
     for title, rows in moved_rows(comparison):
         out += _section(f"{title}: rows that moved", rows)
+    out += _section(MIX_TITLE, mix_rows(comparison))
     return printable("\n".join(out))
 
 
@@ -114,8 +118,9 @@ def _finding(finding: Finding) -> Iterator[str]:
 
 
 def _diagnosis(analysis: Analysis) -> Iterator[str]:
-    if analysis.verdict:
-        yield from ("", _wrapped(analysis.verdict))
+    distance = None if analysis.passed is False else call_distance(analysis)
+    if opening := [_wrapped(text) for text in (distance, analysis.verdict) if text]:
+        yield from ("", *opening)
     for finding in analysis.findings:
         yield from _finding(finding)
     if unknown := analysis.unknown:
@@ -123,7 +128,43 @@ def _diagnosis(analysis: Analysis) -> Iterator[str]:
         yield from ("", _wrapped(joined(unknown, how, by=" ")))
 
 
-def _launch(launch: LaunchAnalysis, place: str, said: set[str]) -> Iterator[str]:
+def _hot_code(launch: LaunchAnalysis) -> list[str]:
+    note = [_wrapped(launch.hot_lines_note)] if launch.hot_lines_note else []
+    if inside.shows_loops(launch):
+        rows = [
+            joined(
+                inside.loop_place(x),
+                percent(x.share),
+                inside.loop_figures(x),
+                inside.loop_opcodes(x),
+                by="  ",
+            )
+            for x in launch.loops
+        ]
+        return _section("Hot loops", rows + note)
+    rows = [
+        joined(line_place(x), percent(x.share), x.stall, one_line(x.text, 70), by="  ")
+        for x in launch.hot_lines
+    ]
+    return _section("Hot lines", rows + note)
+
+
+def _inside(launch: LaunchAnalysis) -> Iterator[str]:
+    note = inside.waits_note(launch)
+    yield from _section(inside.WAITS_TITLE, [*inside.wait_lines(launch), note] if note else [])
+    yield from _hot_code(launch)
+    yield from _section("Phases", inside.phase_lines(launch))
+    if launch.origin != "library":
+        yield from _section("Instruction mix", inside.mix_lines(launch))
+    if launch.floor:
+        yield from _section(
+            "The floor", textwrap.wrap(" ".join(assumptions(launch.floor)), _WIDTH - 2)
+        )
+
+
+def _launch(
+    launch: LaunchAnalysis, place: str, distance: str | None, said: set[str]
+) -> Iterator[str]:
     time = f"{duration(launch.duration_ns)} {NO_BENCHMARK}"
     yield ""
     line = f"line {launch.line}" if launch.line else None
@@ -134,15 +175,13 @@ def _launch(launch: LaunchAnalysis, place: str, said: set[str]) -> Iterator[str]
         line,
         time if launch.duration_ns else "time not measured",
     )
+    if distance:
+        yield f"{distance}."
     yield _wrapped(launch.verdict)
     for finding in launch.findings:
         if finding.kind not in said:
             yield from _finding(finding)
-    hot = [
-        joined(line_place(x), percent(x.share), x.stall, one_line(x.text, 70), by="  ")
-        for x in launch.hot_lines
-    ]
-    yield from _section("Hot lines", hot + [x for x in [launch.hot_lines_note] if x])
+    yield from _inside(launch)
     yield from _section("At a glance", glance_lines(launch.glance))
     for table in tables_of(launch.tables):
         yield from _section(f"{table.title} ({table.unit})", table.lines())

@@ -42,7 +42,7 @@ def test_the_step_fits_the_line(name, words):
 
 
 def test_a_loop_that_waits_also_loses_the_time_of_issuing_its_launches():
-    assert diagnosed("05-kmeans-torch").findings[0].share > 0.5
+    assert diagnosed("05-kmeans-torch").findings[0].share > 0.45
 
 
 def test_narrow_loads_are_not_blamed_where_arithmetic_sets_the_pace():

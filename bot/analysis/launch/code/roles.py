@@ -138,7 +138,6 @@ class Pipeline:
         return [
             RoleWait(wait, *self._meaning(wait), self._barriers[wait.check])
             for wait in self._barrier_waits
-            if wait.samples
         ]
 
     def _meaning(self, wait: BarrierWait) -> tuple[Role, Awaited]:
@@ -189,7 +188,7 @@ class Pipeline:
         flow = self.flow
         idle: dict[int, float] = {}
         for each in self.waits:
-            if each.awaited in ("free_stage", "result", "turn"):
+            if each.awaited in ("free_stage", "result", "turn") and each.wait.samples:
                 part = each.wait.samples / flow.samples(each.wait.places)
                 idle |= {x: flow.instructions[x].samples * part for x in each.wait.places}
         return idle | self._parked
@@ -205,6 +204,8 @@ class Pipeline:
             del stalls["barrier"]
         elif place in self.idle:
             return {}
+        if self.flow.sass[place].opcode == "WARPGROUP":  # it waits for its own wgmma
+            stalls["gmma"] = stalls.get("gmma", 0) + stalls.pop("barrier", 0)
         if place in self._waiting_places:
             stalls[MBARRIER] = sum(stalls.pop(reason, 0) for reason in WAITING)
         return {reason: samples for reason, samples in stalls.items() if samples}
@@ -268,10 +269,10 @@ class Pipeline:
             Wait(
                 role=role,
                 awaited=awaited,
-                share=sum(x.wait.samples for x in group) / self.flow.total_samples,
+                share=sum(x.wait.samples for x in group) / max(1, self.flow.total_samples),
                 own_share=self.waiting(role, awaited),
                 barriers=list(dict.fromkeys(x.barrier for x in group))[:_MOST_BARRIERS],
             )
             for (role, awaited), group in groups.items()
         ]
-        return sorted(waits, key=lambda wait: -wait.share)
+        return sorted(waits, key=lambda wait: -wait.share) if self.flow.total_samples else []

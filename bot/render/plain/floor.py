@@ -1,0 +1,58 @@
+"""Plain words about the distance to the floor."""
+
+from bot.analysis.models import Analysis, Floor, LaunchAnalysis
+from bot.units import byte_size, duration, factor
+
+_MEMORY, _ARITHMETIC = "memory traffic", "arithmetic"
+# A launch that hardly moves or computes anything has a floor that says nothing.
+_TELLING_NS = 100
+
+
+def _distance(time_ns: float, floor_ns: float, needs: str) -> str:
+    if floor_ns < _TELLING_NS:
+        return f"{duration(time_ns)}, though {needs} needs under {duration(_TELLING_NS)}"
+    times = factor(max(time_ns, floor_ns), floor_ns)
+    return f"{duration(time_ns)}, {times} the {duration(floor_ns)} that {needs} needs"
+
+
+def launch_distance(launch: LaunchAnalysis) -> str | None:
+    """Such as "734 µs, 82× the 8.90 µs that its memory traffic needs"."""
+    if not (launch.duration_ns and (floor := launch.floor)):
+        return None
+    needs = _MEMORY if floor.ns == floor.memory_ns else _ARITHMETIC
+    return _distance(launch.duration_ns, floor.ns, f"its {needs}")
+
+
+def call_distance(analysis: Analysis) -> str | None:
+    if (floor := analysis.floor) is None:
+        return None
+    needs = _MEMORY if floor.by_memory else _ARITHMETIC
+    is_one = floor.is_whole or analysis.launch_count == 1
+    whose = "its" if is_one else "their"
+    said = _distance(floor.time_ns, floor.ns, f"{whose} {needs}")
+    said += " once the needless work is gone" if floor.is_lowered else ""
+    return f"{said}." if is_one else f"The captured launches take {said}."
+
+
+def repeats_call(analysis: Analysis, launch: LaunchAnalysis) -> bool:
+    """Whether the launch's distance is the call's, as where it is the only one."""
+    return call_distance(analysis) == f"{launch_distance(launch)}."
+
+
+def assumptions(floor: Floor) -> list[str]:
+    moved = (
+        "Its DRAM traffic" if floor.bytes is None else f"{byte_size(floor.bytes)} of DRAM traffic"
+    )
+    said = [f"{moved} takes {duration(floor.memory_ns)} at peak bandwidth."]
+    if floor.arithmetic_ns is None:
+        said.append("The file does not count its arithmetic.")
+    elif floor.precision:
+        rate = "at the dense peak and the full clock"
+        said.append(
+            f"Its {floor.precision} arithmetic takes {duration(floor.arithmetic_ns)} {rate}."
+        )
+    return [
+        *said,
+        "The floor is the larger. It assumes these bytes and this arithmetic, and a launch that "
+        "costs nothing, so only another algorithm gets under it.",
+    ]

@@ -1,0 +1,147 @@
+"""The floor, the phases, the loops and the clock."""
+
+import pytest
+
+from bot.analysis.analyse import analyse
+from bot.analysis.compare import compare
+from bot.analysis.kinds import KINDS
+from bot.reports.ncu.metrics import TENSOR_PEAKS, Metric
+from tests.support.analyses import (
+    JOURNEYS,
+    PIPELINES,
+    TIMED,
+    analyse_launch,
+    journey,
+    kinds,
+    lead,
+    report,
+)
+
+H100_SMS, H100_FLOPS_PER_SM_CYCLE, H100_BYTES_PER_NS = 132, 4096, 3352
+
+
+def changed(name, **metrics):
+    made = report(name).model_copy(deep=True)
+    made.launches[0].metrics |= {Metric[key]: value for key, value in metrics.items()}
+    return made
+
+
+def test_a_products_floor_is_its_flops_at_the_dense_peak():
+    launch, ghz = lead("healthy"), report("healthy").launches[0].metrics[Metric.CLOCK] / 1e9
+    expected = 2 * 4096**3 / (H100_SMS * H100_FLOPS_PER_SM_CYCLE * ghz)
+    assert launch.floor_ns == pytest.approx(expected, rel=0.02)
+    assert launch.floor.precision.startswith("Tensor")
+
+
+def test_a_streams_floor_is_its_bytes_at_the_peak_bandwidth():
+    floor = lead("healthy_skinny").floor
+    assert floor.ns == floor.memory_ns == pytest.approx(floor.bytes / H100_BYTES_PER_NS, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("counter", "label"), [("fp4_dst_fp32", "FP4"), ("fp4_fp6_fp8_dst_fp32", "FP8")]
+)
+def test_blackwells_narrow_formats_have_a_floor_and_a_roof(counter, label):
+    launch = report("healthy").launches[0].model_copy(deep=True)
+    rate = f"sm__ops_path_tensor_src_{counter}.sum.per_second"
+    launch.metrics |= dict.fromkeys(TENSOR_PEAKS, 0) | {Metric.CLOCK: 2e9}
+    launch.metrics |= {rate: 4e15, TENSOR_PEAKS[rate]: 8e6}  # half of the dense peak
+    analysed = analyse_launch(launch)
+    assert analysed.floor.precision == analysed.roofline.roofs[0].name == f"Tensor {label}"
+    assert analysed.floor_ns == pytest.approx(launch.duration_ns / 2)
+    assert analysed.roofline.roofs[0].peak_flops == pytest.approx(8e15)
+
+
+def test_no_saving_passes_the_floor_and_nothing_far_above_it_is_near_its_peak():
+    launches = [analyse_launch(case["launch"]) for case in TIMED["labelled"].values()]
+    floored = [launch for launch in launches if launch.floor_ns]
+    assert len(floored) > 200
+    for launch in floored:
+        costs = [x.share for x in launch.findings if not KINDS[x.kind].is_limit]
+        assert max(costs, default=0) <= 1 - launch.floor_ns / launch.duration_ns + 1e-9
+        assert launch.duration_ns < 2 * launch.floor_ns or "near its peak" not in launch.verdict
+
+
+def test_no_timed_repair_beat_a_pipelines_floor():
+    for name, truth in PIPELINES.items():
+        assert min(truth["repairs_us"].values()) * 1000 > lead(name).floor_ns, name
+
+
+def test_a_calls_floor_leaves_out_the_passes_that_fusing_removes():
+    before, after = journey("02"), journey("02", "best")
+    assert before.floor.is_lowered
+    assert not after.floor.is_lowered
+    assert before.floor.ns < sum(launch.floor_ns for launch in before.launches) / 2
+
+
+@pytest.mark.parametrize("number", JOURNEYS)
+def test_no_saving_passes_the_calls_floor(number):
+    analysis = journey(number)
+    if floor := analysis.floor:
+        whole_ns = analysis.findings[0].saved_ns / analysis.findings[0].share
+        assert analysis.findings[0].saved_ns <= whole_ns - floor.ns + 1
+    else:
+        assert analysis.autotuning
+
+
+def test_far_above_the_floor_the_verdict_does_not_say_that_little_is_left():
+    analysis = analyse(report("conversions"))
+    assert analysis.verdict == "Instruction-bound, by conversions."
+    assert "F2FP 21%" in analysis.findings[0].evidence
+
+
+def test_the_phases_add_up_and_find_a_long_tail():
+    for name, has_tail in (("long_tail", True), ("healthy", False)):
+        launch = lead(name)
+        times = {phase.name: phase.duration_ns / launch.duration_ns for phase in launch.phases}
+        assert sum(times.values()) == pytest.approx(1)
+        assert (times["tail"] > 0.5) == has_tail
+    steady = next(phase for phase in lead("healthy").phases if phase.name == "steady state")
+    assert steady.tensor > 0.9
+
+
+def test_a_launch_too_short_to_sample_has_no_phases():
+    assert (lead("tiny_fill").activity, lead("tiny_fill").phases) == (None, [])
+
+
+def test_a_loop_has_its_trips_and_its_opcodes():
+    loop = lead("one_stage").loops[0]
+    assert loop.trips == 4096 / 64  # K, over the K tile
+    assert "F2FP" in lead("conversions").loops[0].opcodes
+
+
+def test_a_comparison_shows_how_the_mix_changed():
+    mix = compare(analyse(report("conversions")), analyse(report("conversions_repaired"))).mix
+    conversions = next(change for change in mix if change.group == "conversions")
+    assert mix[0].group == "all"
+    assert conversions.before > 3 * conversions.after
+
+
+def test_a_locked_clock_is_warned_of_and_allowed_for():
+    khz = report("conversions").launches[0].metrics[Metric.CLOCK] / 1000
+    locked = changed("conversions", DEVICE_KHZ=khz * 2.7)
+    assert not any("clock" in x for x in analyse(locked).warnings)  # ncu was told to leave them
+    locked.leaves_clocks = False
+    analysis = analyse(locked)
+    assert any("--clock-control none" in warning for warning in analysis.warnings)
+    assert kinds(analysis.launches[0])[0] == "dram_bound"
+    assert "own clock" in analysis.launches[0].findings[0].evidence
+
+
+def test_the_glance_has_the_cluster_and_what_limits_occupancy():
+    glance = lead("healthy_cluster").glance
+    assert (glance.cluster_size, glance.blocks_per_sm) == (2, 1)
+    assert glance.occupancy_limit in ("registers", "shared memory")
+    assert lead("healthy").glance.cluster_size is None
+
+
+@pytest.mark.parametrize(
+    ("duration_ns", "blamed"), [(5000, "no fault of the kernel"), (None, "compute-sanitizer")]
+)
+def test_nan_counters_beside_a_time_are_the_profilers_failure(duration_ns, blamed):
+    made = report("healthy").model_copy(deep=True)
+    launch = made.launches[0]
+    launch.duration_ns, launch.metrics = duration_ns, {}
+    launch.tables.throughput = dict.fromkeys(launch.tables.throughput)
+    (warning,) = analyse(made).warnings
+    assert blamed in warning

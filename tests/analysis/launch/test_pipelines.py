@@ -1,0 +1,157 @@
+"""Warp-specialised Hopper kernels whose repairs were timed, and Blackwell's SASS."""
+
+import re
+from statistics import median
+
+import pytest
+
+from bot.analysis.analyse import analyse
+from bot.analysis.kinds import KINDS
+from bot.reports.models import Instruction
+from bot.reports.ncu.metrics import Metric
+from tests.support.analyses import PIPELINES, analyse_launch, kinds, lead, report
+from tests.support.recordings import FIXTURES
+
+# The words of the step that leads to each repair.
+STEPS = {
+    "more_stages": "Add stages",
+    "lighter_producer": "Lighten the producer",
+    "better_epilogue": "Shorten the epilogue",
+    "one_thread_issues": "from one thread",
+    "more_blocks": "Launch more blocks",
+    "fewer_conversions": "Convert less",
+    "constant_divisors": "constant",
+    "even_pieces": "Split the long blocks",
+}
+REPAIRED = {name: truth for name, truth in PIPELINES.items() if truth["best_repair"]}
+
+
+def waits(launch):
+    return {(wait.role, wait.awaited): wait.own_share for wait in launch.waits}
+
+
+@pytest.mark.parametrize("name", REPAIRED)
+def test_the_first_step_is_the_best_timed_repair(name):
+    step = STEPS[PIPELINES[name]["best_repair"]]
+    assert step in lead(name).findings[0].advice
+    assert step in analyse(report(name)).findings[0].advice
+
+
+def test_the_savings_are_near_the_timed_ones():
+    errors = [
+        abs(
+            analyse(report(name)).findings[0].share
+            - 1
+            + min(x["repairs_us"].values()) / x["base_us"]
+        )
+        for name, x in REPAIRED.items()
+    ]
+    assert median(errors) < 0.08
+
+
+@pytest.mark.parametrize("name", [name for name in PIPELINES if name.startswith("healthy")])
+def test_a_well_fed_pipeline_gets_only_its_limit_although_its_warps_wait(name):
+    launch = lead(name)
+    assert [KINDS[kind].is_limit for kind in kinds(launch)] == [True]
+    assert waits(launch)["mma", "data"] > 0.3
+
+
+def test_a_librarys_pipeline_is_traced_and_never_called_starved():
+    assert waits(lead("hosted_library"))["producer", "free_stage"] > 0.5
+    starved = report("one_stage").launches[0].model_copy(update={"name": "nvjet_hsh_128x256"})
+    assert "pipeline_starved" not in kinds(analyse_launch(starved))
+
+
+@pytest.mark.parametrize(
+    ("name", "behind"),
+    [("slow_producer", ("producer", "free_stage")), ("slow_epilogue_math", ("epilogue", "result"))],
+)
+def test_the_role_that_is_behind_waits_least(name, behind):
+    assert waits(lead(name))[behind] < 0.1 < 0.9 < waits(lead("one_stage"))[behind]
+
+
+def test_idle_warps_are_no_hot_line_and_an_mbarrier_is_no_load():
+    launch = lead("one_stage")
+    data = next(wait for wait in launch.waits if wait.awaited == "data")
+    assert (launch.hot_lines[0].stall, launch.loops[0].stall) == ("mbarrier", "mbarrier")
+    assert launch.loops[0].share > 0.9 > 2 * data.share
+    assert "idle by design" in launch.hot_lines_note
+
+
+def test_uncoalesced_stores_save_at_most_the_epilogue():
+    truth = PIPELINES["starved_small_uncoalesced"]
+    timed = 1 - truth["repairs_us"]["better_epilogue"] / truth["base_us"]
+    shares = {x.kind: x.share for x in lead("starved_small_uncoalesced").findings}
+    assert shares.get("uncoalesced", 0) < timed + 0.05
+
+
+def test_without_its_instructions_a_pipelines_waits_are_not_charged_to_its_stores():
+    launch = report("starved_uncoalesced").launches[0].model_copy(update={"instructions": None})
+    assert kinds(analyse_launch(launch))[0] == "latency_bound"
+
+
+def test_a_tiny_fill_is_not_told_to_launch_more_blocks():
+    launch = lead("tiny_fill")
+    assert kinds(launch) == ["launch_overhead"]
+    assert launch.glance.overhead_ns not in (None, 2000)
+    assert "no SM works for" in launch.findings[0].evidence
+
+
+def blackwell(listing, waiting_at, lanes=1):
+    """Our own sm_100a code, which was compiled and never run: the counts are made up."""
+    text = (FIXTURES / "pipelines" / f"{listing}.sass").read_text()
+    code = {int(at, 16): sass for at, sass in re.findall(r"/\*(\w+)\*/ (.*?) ?;", text)}
+    lane_loops = [
+        range(int(sass.split()[-1], 16), at + 1) for at, sass in code.items() if "BRA.U.ANY" in sass
+    ]
+    instructions, barrier = [], None
+    for at, sass in code.items():
+        in_lane_loop = any(at in loop for loop in lane_loops)
+        executed = 1000 * (lanes if in_lane_loop else 1)
+        stalls = {"wait": lanes if in_lane_loop else 1}
+        if "PHASECHK" in sass:
+            barrier = int(re.search(r"0x\w+(?=])", sass)[0], 16)
+        elif barrier and "BRA" in sass:
+            stalls, barrier = {"long_scoreboard": waiting_at.get(barrier, 1)}, None
+        counts = {"executed": executed, "working_threads": executed, "stalls": stalls}
+        instructions.append(
+            Instruction(address=at, sass=sass, samples=sum(stalls.values()), **counts)
+        )
+    launch = report("one_stage").launches[0]
+    return analyse_launch(launch.model_copy(update={"instructions": instructions}))
+
+
+FULL, EMPTY, SUMMED, DRAINED = 0x20000, 0x20020, 0x20040, 0x20048
+
+
+@pytest.mark.parametrize(
+    ("waiting_at", "summary"),
+    [
+        ({FULL: 500, EMPTY: 500, SUMMED: 2000}, "Too few loads"),
+        ({FULL: 500, SUMMED: 2000}, "The producer is too slow"),
+        ({DRAINED: 500, EMPTY: 500}, "The epilogue is too slow"),
+    ],
+)
+def test_blackwells_roles_are_told_apart(waiting_at, summary):
+    launch = blackwell("blackwell_elected", waiting_at)
+    assert launch.findings[0].summary.startswith(summary)
+    barriers = {(x.role, x.awaited): x.barriers[0].rpartition("+")[2] for x in launch.waits}
+    assert barriers == {
+        ("mma", "data"): hex(FULL),
+        ("producer", "free_stage"): hex(EMPTY),
+        ("epilogue", "result"): hex(SUMMED),
+        ("mma", "epilogue"): hex(DRAINED),
+    }
+
+
+def test_a_lane_loop_is_redundant_only_where_it_turns():
+    repeated = blackwell("blackwell_all_threads", {}, lanes=32).findings[0]
+    assert (repeated.kind, "32 lanes" in repeated.evidence) == ("redundant_issue", True)
+    assert "tcgen05" in repeated.summary
+    assert "redundant_issue" not in kinds(blackwell("blackwell_all_threads", {}))
+
+
+def test_a_busy_tc_unit_that_seldom_multiplies_is_not_at_the_roof():
+    launch = report("healthy").launches[0].model_copy(deep=True, update={"instructions": None})
+    launch.metrics |= {Metric.TENSOR_BLACKWELL: 85, Metric.TENSOR: 5}
+    assert "seldom multiply" in analyse_launch(launch).verdict
