@@ -1,5 +1,7 @@
 """How a request fails, sorted by what may be done about it."""
 
+from http import HTTPStatus
+
 from bot.errors import MemberError
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, RunFailed
@@ -17,9 +19,9 @@ class NotConnected(Unavailable):
 
 
 class TurnedAway(Unavailable):
-    """A proxy answered in the service's place, as during a deploy."""
+    """A proxy answered in the service's place, as during a deploy, or nothing answered at all."""
 
-    def __init__(self, service: str, status: int) -> None:
+    def __init__(self, service: str, status: int | None) -> None:
         super().__init__(service)
         self.status = status
 
@@ -30,6 +32,11 @@ class Refused(RunFailed):
     def __init__(self, failure: Failure, status: int, detail: str) -> None:
         super().__init__(failure)
         self.status, self.detail = status, detail
+
+    @property
+    def is_from_proxy(self) -> bool:
+        """The service itself gives a reason, so a bare 404 is from a proxy during a deploy."""
+        return self.status == HTTPStatus.NOT_FOUND and not self.detail
 
     def __str__(self) -> str:
         said = f' It said: "{self.failure.excerpt}"' if self.failure.excerpt else ""

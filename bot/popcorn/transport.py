@@ -70,6 +70,7 @@ class Transport:
 
     @contextlib.asynccontextmanager
     async def open(self, method: str, url: str, **options: Any) -> AsyncIterator[httpx.Response]:
+        response = None
         try:
             async with self._http.stream(method, url, **options) as response:
                 if not response.is_success:
@@ -78,8 +79,11 @@ class Transport:
                 yield response
         except httpx.HTTPError as error:
             log.warning("A request to %s failed: %s", self.service, type(error).__name__)
-            kind = NotConnected if isinstance(error, _NEVER_SENT) else Unavailable
-            raise kind(self.service) from None
+            if isinstance(error, _NEVER_SENT):
+                raise NotConnected(self.service) from None
+            raise (
+                Unavailable(self.service) if response else TurnedAway(self.service, None)
+            ) from None
 
     def _error(self, response: httpx.Response) -> Exception:
         status, detail = response.status_code, _detail(response.content)

@@ -76,7 +76,7 @@ class HandIn:
         for attempt in count():
             if self._run.uploads:
                 # A proxy says 503 when it has no server to pass a request to.
-                refused = turned_away == HTTPStatus.SERVICE_UNAVAILABLE
+                refused = turned_away and turned_away.status == HTTPStatus.SERVICE_UNAVAILABLE
                 if found := await self._search(1 if refused else _SEARCHES):
                     self.was_found = True
                     return found
@@ -92,7 +92,7 @@ class HandIn:
                 self.was_found = False
                 return await self._send()
             except Unavailable as error:
-                turned_away = error.status if isinstance(error, TurnedAway) else None
+                turned_away = error if isinstance(error, TurnedAway) else None
         raise RunFailed(UNREACHABLE)
 
     async def _send(self) -> int:

@@ -22,13 +22,8 @@ async def poll(
         except Unavailable:
             pass
         except Refused as error:
-            # The service itself gives a reason, so a bare 404 is from a proxy during a deploy.
-            from_proxy = error.status == HTTPStatus.NOT_FOUND and not error.detail
-            if (
-                error.status != HTTPStatus.TOO_MANY_REQUESTS
-                and error.status < 500
-                and not from_proxy
-            ):
+            is_passing = error.status == HTTPStatus.TOO_MANY_REQUESTS or error.status >= 500
+            if not (is_passing or error.is_from_proxy):
                 raise
         if seconds <= 0:
             raise RunFailed(too_late)

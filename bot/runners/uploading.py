@@ -76,7 +76,7 @@ class Uploader:
                 answer = await self.reach(job, upload, outage, reply_bytes)
             except TurnedAway as error:
                 outage.begin()
-                # After a 502 or 504 it may have run, which the result says. But it is no last try.
+                # Unless it was a 503 it may have run, which the result says. But it is no last try.
                 if error.status == HTTPStatus.SERVICE_UNAVAILABLE or job.run.uploads > 1:
                     await self.uncount(job)
             except Unavailable:
@@ -110,7 +110,9 @@ class Uploader:
                 job.say(None)
                 try:
                     return await upload(cli_id, run.request, source)
-                except NotConnected:
+                except (NotConnected, Refused) as error:
+                    if isinstance(error, Refused) and not error.is_from_proxy:
+                        raise
                     outage.begin()
                     await self.uncount(job)
         raise RunFailed(UNREACHABLE)

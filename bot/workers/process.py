@@ -30,7 +30,7 @@ _INHERITED = (
 _MAX_ANSWER_BYTES = 64 << 20
 _START_SECONDS, _LAST_WORDS_BYTES = 120, 2000
 _WATCH_SECONDS = 0.2
-_TASKS_IN_A_LIFE = 200
+_TASKS_IN_A_LIFE, _MOST_GROWTH_BYTES = 200, 200 << 20
 
 
 class WorkerFailed(MemberError):
@@ -49,7 +49,7 @@ class Worker:
         self._warm, self._seconds, self._max_bytes = warm, seconds, mib << 20
         self._process: asyncio.subprocess.Process | None = None
         self._turn = asyncio.Lock()
-        self._tasks_left = 0
+        self._tasks_left = self._worn_at_bytes = 0
         self._last_words = ""  # what its last process printed while it started
         self.healthy = True  # False while its process cannot be started
 
@@ -77,7 +77,7 @@ class Worker:
             finally:
                 # Native code leaks a little with each task, and gives little memory back.
                 self._tasks_left -= 1
-                if self._tasks_left <= 0 or self._resident_bytes() > self._max_bytes / 2:
+                if self._tasks_left <= 0 or self._resident_bytes() > self._worn_at_bytes:
                     await self.close()
 
     async def close(self) -> None:
@@ -112,6 +112,7 @@ class Worker:
             )
             raise WorkerFailed("The report reader does not start.") from None
         self.healthy, self._tasks_left = True, _TASKS_IN_A_LIFE if self._warm else 1
+        self._worn_at_bytes = min(self._resident_bytes() + _MOST_GROWTH_BYTES, self._max_bytes // 2)
         return self._process
 
     async def _exchange(self, task: str, arguments: Mapping[str, Any]) -> str:

@@ -134,14 +134,14 @@ async def hundred(rig, archive):
     watching, began = asyncio.create_task(watch()), time.monotonic()
     await asyncio.gather(*map(arrive, range(MEMBERS)))
     times = sorted([(await rig.d.wait_for(x, has_tables, 900)).created - began for x in members])
+    print(
+        f"hundred: replies of {sum(map(len, chunks)) / 1e6:.0f} MB; tables for the first after "
+        f"{times[0]:.0f} s, the median {times[MEMBERS // 2]:.0f} s, the last {times[-1]:.0f} s"
+    )
     await at_rest(rig)
     watching.cancel()
     main, rest = peak_mib(rig), time.monotonic() - began
-    print(
-        f"hundred: replies of {sum(map(len, chunks)) / 1e6:.0f} MB; tables for the first after "
-        f"{times[0]:.0f} s, the median {times[MEMBERS // 2]:.0f} s, the last {times[-1]:.0f} s; "
-        f"every shape read after {rest:.0f} s; main process {main:.0f} MiB, all {most / 1e9:.2f} GB"
-    )
+    print(f"every shape read after {rest:.0f} s; main {main:.0f} MiB, all {most / 1e9:.2f} GB")
     return {
         "hundred: all have tables in 300 s": times[-1] <= 300,
         "hundred: one result each": {len(rig.results(x)) for x in members} == {1},

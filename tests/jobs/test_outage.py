@@ -35,7 +35,7 @@ def lose_answers(monkeypatch):
     return statuses
 
 
-@pytest.mark.parametrize("status", [502, 503, 504])
+@pytest.mark.parametrize("status", [404, 502, 503, 504])
 async def test_an_outage_pauses_the_queue_tells_who_waits_and_loses_nothing(stopped, status):
     rig = stopped
     await rig.start(max_running=3)
@@ -51,7 +51,7 @@ async def test_an_outage_pauses_the_queue_tells_who_waits_and_loses_nothing(stop
     end_outage(rig)
     await rig.idle()
     assert [list(map(has_tables, rig.delivered(x))) for x in members] == [[True]] * 4
-    assert ("sent once more" in rig.results(members[0])[0].text) == (status != 503)
+    assert ("sent once more" in rig.results(members[0])[0].text) == (status in (502, 504))
 
 
 async def test_an_outage_that_lasts_is_told_once_to_each_member_even_across_a_restart(
@@ -71,6 +71,17 @@ async def test_an_outage_that_lasts_is_told_once_to_each_member_even_across_a_re
     await rig.idle()
     assert ["not answering" in x.text for x in rig.delivered(sending)] == [True, False, False]
     assert ["not answering" in x.text for x in rig.delivered(queued)] == [True, False]
+
+
+async def test_a_proxy_that_hangs_up_before_any_answer_is_an_outage_too(rig, member, monkeypatch):
+    async def answer(request, handler, seen, real=rig.p._answer):
+        if request.method == "POST" and len(rig.p.uploads) < 4:
+            request.transport.abort()
+            return web.Response()
+        return await real(request, handler, seen)
+
+    monkeypatch.setattr(rig.p, "_answer", answer)
+    assert "sent once more" in (await rig.result(member)).text
 
 
 async def test_a_run_that_a_deploy_cut_off_keeps_its_second_try(rig, member):

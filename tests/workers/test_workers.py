@@ -34,6 +34,17 @@ async def test_a_bad_task_fails_alone_and_no_secret_is_in_reach(
     assert "the member's source" not in caplog.text
 
 
+async def test_a_worker_that_has_grown_is_replaced(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    monkeypatch.setattr("bot.workers.process._MOST_GROWTH_BYTES", 50 << 20)
+    worker = Worker("tests.support.unruly_worker", "test", warm=True, seconds=60, mib=2000)
+    try:
+        first, second, third = [await worker.call("leak") for _ in range(3)]
+    finally:
+        await worker.close()
+    assert first == second != third
+
+
 async def test_a_worker_that_cannot_start_is_unhealthy_and_the_log_says_why(caplog):
     worker = Worker("no.such.module", "test", warm=True, seconds=1, mib=200)
     await worker.keep_warm()
