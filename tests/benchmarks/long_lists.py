@@ -46,7 +46,7 @@ async def many_views():
             for n in range(1, ROWS + 1)
         ]
         await rig.start()
-        members = await asyncio.gather(*(rig.linked(f"member-{n + 100}") for n in range(VIEWS)))
+        members = [await rig.linked(f"member-{n + 100}") for n in range(VIEWS)]
         began, show = time.monotonic(), {"leaderboard": board[0], "gpu": board[1]}
         views = await asyncio.gather(*(rig.slash(x, "leaderboard show", **show) for x in members))
         assert all("5,000 entries" in x.text and has_chart(x.messages[0]) for x in views)
