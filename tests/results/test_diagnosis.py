@@ -113,6 +113,6 @@ async def test_a_starved_pipeline_leads_with_its_floor_and_says_who_waits(rig, m
     for words in ("Producer waits for a free stage 94%", "MMA waits for data 69%", "64 trips"):
         assert words in text
     assert "Phases" not in text
-    details = plain((await rig.d.click(member, result, "Details")).text)
+    details = plain((await rig.press(member, result, "Details")).text)
     for words in ("Phases", "of all samples", "at peak bandwidth", "Instruction mix", "Warp State"):
         assert words in details
