@@ -133,12 +133,13 @@ def _launch(
         phases=counters.phases,
         activity=launch.activity,
     )
-    analysis.detailed = launch.instructions is not None or report.format != "ncu-rep"
     if written_in == "library":
         return analysis  # its instructions are not the member's to change
     if launch.instructions is not None:
         analysis.hot_lines, analysis.hot_lines_note = hot_lines(counters, sources)
         analysis.loops = hot_loops(counters.pipeline)
-    elif analysis.detailed:
+    elif report.format == "ncu-rep":
+        analysis.detailed = False
+    else:
         analysis.hot_lines_note = _NO_INSTRUCTIONS
     return analysis

@@ -94,7 +94,7 @@ class Launch(BaseModel):
     opcodes: dict[str, Opcode] = {}
     modified_opcodes: dict[str, int] = {}  # how often each ran, by a name such as "HADD2.F32"
     rules: list[RuleMessage] = []
-    activity: Activity | None = None  # read with the instructions
+    activity: Activity | None = None
     instructions: list[Instruction] | None = None  # None: not read, or not in this format
     line: int | None = None  # of the member's file, where the probe named it
     repeats: float = 1  # how many of the call's launches it stands for, as one turn does for a loop

@@ -22,8 +22,7 @@ _NO_SAMPLES = (
     "(the SourceCounters section)."
 )
 _NO_LINE_INFO = (
-    "This is SASS, as the kernel has no line information. For your own CUDA code, add -lineinfo "
-    'to nvcc: extra_cuda_cflags=["-lineinfo"] in load_inline.'
+    'For source lines, add -lineinfo to nvcc: in load_inline, extra_cuda_cflags=["-lineinfo"].'
 )
 
 
@@ -76,7 +75,7 @@ def hot_lines(counters: Counters, sources: SourceMap) -> tuple[list[HotLine], st
     if not (lines := _source_lines(counters.charges, sources)):
         lines, note = _sass_lines(counters), _NO_LINE_INFO
     if (idle := sum(counters.pipeline.idle.values()) / samples) >= _MUCH_IDLING:
-        left_out = f"Shares leave out the warps that are idle by design, {percent(idle)} of all."
+        left_out = f"Warps that are idle by design ({percent(idle)}) are left out."
         note = f"{left_out} {note or ''}".strip()
     lines.sort(key=lambda line: line.share, reverse=True)
     return lines[:1] + [x for x in lines[1:MOST_LINES] if x.share >= _LEAST_SHARE], note

@@ -153,7 +153,7 @@ def hot_lines_field(launch: LaunchAnalysis, most: int) -> Field:
         for line in launch.hot_lines[:most]
     ]
     note = launch.hot_lines_note
-    if not launch.detailed and launch.origin != "library":
+    if not launch.detailed:
         note = "The report is no longer kept, so this launch's lines cannot be read."
     return "Hot lines", lines(*rows, note and prose(note, 300))
 

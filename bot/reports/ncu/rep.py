@@ -30,6 +30,7 @@ from bot.reports.ncu.rep_instructions import (
 from bot.reports.ncu.rep_probe import add_probe
 
 MOST_LAUNCHES = 500
+_MOST_CHARTED = 25  # as many as the launch menu holds
 _WARM_UP_REPORT = Path(__file__).with_name("warm_up.ncu-rep")
 _CUT_SHORT = "The report is cut short or damaged.", "Export or download it again."
 _UNCHECKED = (
@@ -140,9 +141,10 @@ def _read(path: Path, detail: Detail) -> tuple[Report, int]:
     add_probe(report, actions)
     chosen = lead_index(launches) if detail == "lead" else detail
     for index, (action, launch) in enumerate(zip(actions, launches, strict=True)):
+        if chosen in ("all", index) or len(launches) <= _MOST_CHARTED:
+            launch.activity = read_activity(action, launch)
         if chosen in ("all", index):
             launch.instructions = read_instructions(action)
-            launch.activity = read_activity(action, launch)
             files = {instruction.file for instruction in launch.instructions}
             sources = action.source_files().items()
             report.sources |= {name: text for name, text in sources if text and name in files}
