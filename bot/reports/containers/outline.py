@@ -5,11 +5,11 @@ import io
 import re
 from pathlib import Path
 
-from bot.probe.reading import line_in, measurement_in
 from bot.reports.containers.unpack import ZipEntry, open_zip
 from bot.reports.exports import read_text
 from bot.reports.models import Report, UnreadableFile
 from bot.reports.ncu.rep import MOST_LAUNCHES
+from bot.reports.ncu.rep_probe import apply_probe
 from bot.reports.signatures import FileKind
 
 _CSV = "ncu-details.csv"
@@ -37,9 +37,7 @@ def read_outline(path: Path) -> Report | None:
     launches = report.launches
     if not 0 < len(launches) == len(stacks) <= MOST_LAUNCHES:
         return None
-    report.probe = next(filter(None, map(measurement_in, stacks)), None)
-    for launch, stack in zip(launches, stacks, strict=True):
-        launch.line = line_in(stack) if report.probe else None
+    apply_probe(report, stacks)
     return report if all(launch.duration_ns for launch in launches) else None
 
 
