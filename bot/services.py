@@ -28,6 +28,7 @@ from bot.moderation.oversight import Oversight
 from bot.popcorn.admin import PopcornAdmin
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
+from bot.popcorn.submissions import SubmissionRoutes
 from bot.popcorn.transport import Transport, new_client
 from bot.results import notices
 from bot.results.backlog import LOOK_SECONDS, Backlog
@@ -37,6 +38,7 @@ from bot.results.history import History
 from bot.results.launches import Launches
 from bot.results.presenter import Presenter
 from bot.results.sharing import Sharing
+from bot.results.submissions import OwnSubmissions
 from bot.runners.reading import ReportReader
 from bot.runners.table import Runners
 from bot.settings import Settings
@@ -90,6 +92,7 @@ class Services(compat.ReleasedServices):
         self.erasure = Erasure(settings, store, self.admission, self.jobs, self.sign_ins, outbox)
 
         self.viewer = Viewer(api, self.catalogue, self.links)
+        self.submissions = OwnSubmissions(SubmissionRoutes(transport), self.catalogue, self.links)
         watcher = Watcher(settings, api, self.catalogue, store.news)
         self.announcer = Announcer(watcher, store.news, outbox, routes, workers, background)
         self.moderation = Moderation(store, self.catalogue, self.jobs, self.announcer)

@@ -9,5 +9,16 @@ from cogs.profile import Profile
 from cogs.results import Results
 from cogs.runs import Runs
 from cogs.service import Service
+from cogs.submissions import Submissions
 
-COGS: list[type[Cog]] = [Help, Account, Profile, Runs, Results, Leaderboard, Admin, Service]
+COGS: list[type[Cog]] = [
+    Help,
+    Account,
+    Profile,
+    Runs,
+    Results,
+    Submissions,
+    Leaderboard,
+    Admin,
+    Service,
+]

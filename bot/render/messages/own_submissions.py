@@ -1,0 +1,159 @@
+"""A member's submissions on Popcorn: the list, one of them, its file, and deleting it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from discord import ButtonStyle
+
+from bot.popcorn.models import SubmissionEntry
+from bot.popcorn.submissions import ListedSubmission, OwnSubmission
+from bot.render.messages.actions import Act
+from bot.render.messages.cards import Attachment, Button, Card, Menu, action
+from bot.render.messages.embeds import card, embed, option
+from bot.render.messages.file_names import safe_file_name
+from bot.render.plain.text import code, escape, joined, lines, moment
+from bot.units import duration
+
+ROWS = 8
+_STAGES = {"test": "Tests", "benchmark": "Benchmark", "leaderboard": "Ranked run"}
+_VERDICTS = {True: ("✅", "passed"), False: ("❌", "failed"), None: ("❔", "no verdict")}
+_JOB_FAULTS = {"failed": "failed", "timed_out": "timed out", "hacked": "was flagged"}
+_PROBE_MARK = "custom_kernel = _popcorn_probe("
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """A page of the list. Every control carries it, so that "Back" finds the way."""
+
+    board_key: str  # empty for all leaderboards
+    page: int
+
+    def action(self, act: Act, *arguments: object) -> str:
+        return action(act, self.board_key, self.page, *arguments)
+
+    def button(self, label: str, step: int = 0, *, disabled: bool = False) -> Button:
+        to = action(Act.SUBMISSIONS, self.board_key, self.page + step)
+        return Button(label, to, disabled=disabled)
+
+
+def _sent(entry: SubmissionEntry, style: str = "R") -> str | None:
+    return moment(entry.submission_time.timestamp(), style) if entry.submission_time else None
+
+
+def _state(entry: ListedSubmission) -> str | None:
+    """The list tells nothing of a finished one unless it was ranked."""
+    if not entry.done:
+        return "not finished"
+    scores = [joined(duration(x.score * 1e9), x.gpu_type, by=" on ") for x in entry.runs if x.score]
+    return joined(*scores, by=", ") or None
+
+
+def submissions_card(
+    listed: Sequence[ListedSubmission], board: str | None, at: Bookmark, *, has_more: bool
+) -> Card:
+    where = f"to {escape(board, 70)}" if board else "on Popcorn"
+    if not listed:
+        return card(content=f"You have no submissions {where}. /submit makes one.")
+    rows, options = [], {}
+    for entry in listed:
+        state, own_board = _state(entry), None if board else entry.leaderboard_name
+        rows += [
+            joined(
+                f"`{entry.id}` {escape(entry.file_name, 50)}", state and f"**{escape(state, 70)}**"
+            ),
+            joined(own_board and escape(own_board, 40), _sent(entry)),
+        ]
+        if entry.id:
+            label = f"{entry.id} {entry.file_name}"
+            options[entry.id] = option(label, entry.id, joined(state, entry.leaderboard_name))
+    is_paged = has_more or at.page > 0
+    footer = joined(
+        "From any client, profiles too. Only ranked ones have a score",
+        f"Page {at.page + 1}" if is_paged else None,
+    )
+    menu = Menu(
+        "Open one, to download or delete it", at.action(Act.SUBMISSION), [*options.values()]
+    )
+    paging = [
+        at.button("‹ Newer", -1, disabled=not at.page),
+        at.button("Older ›", 1, disabled=not has_more),
+    ]
+    return card(
+        embed(f"Your submissions {where}", lines(*rows), footer=footer),
+        rows=[menu if options else [], paging if is_paged else []],
+    )
+
+
+def _what(submission: OwnSubmission) -> str:
+    name = code(submission.file_name, 70) if submission.file_name else None
+    return joined(name, escape(submission.leaderboard_name, 70), by=" to ")
+
+
+def _stage_rows(submission: OwnSubmission) -> list[str]:
+    """Of the secret runs, only that one failed."""
+    order = {mode: place for place, mode in enumerate(_STAGES)}
+    is_ranked = any(run.mode == "leaderboard" for run in submission.runs)
+    public = [x for x in submission.runs if x.secret is False or not (x.secret or is_ranked)]
+    rows = []
+    for run in sorted(public, key=lambda run: (run.runner, order.get(run.mode, len(order)))):
+        mark, verdict = _VERDICTS[run.passed]
+        stage = _STAGES.get(run.mode) or run.mode.partition(".")[0].capitalize() or "A run"
+        said = f"**{duration(run.score * 1e9)}**" if run.passed and run.score else verdict
+        rows.append(f"{mark} {escape(joined(stage, run.runner, by=' on '), 50)}: {said}")
+    if any(run.secret and run.passed is False for run in submission.runs):
+        rows.append("❌ It failed on the secret inputs, so it is not ranked.")
+    elif submission.job and (fault := _JOB_FAULTS.get(submission.job.status)):
+        rows.append(f"❌ The submission {fault}.")
+    if not submission.finished:
+        rows.append("⏳ It has not finished.")
+    return list(dict.fromkeys(rows)) or ["Popcorn has no result for it."]
+
+
+def own_submission_card(submission: OwnSubmission, at: Bookmark) -> Card:
+    text = lines(_what(submission), _sent(submission, "f"), *_stage_rows(submission))
+    buttons = [
+        Button("Download", action(Act.DOWNLOAD_SUBMISSION, submission.id), ButtonStyle.primary),
+        Button("Delete…", at.action(Act.DELETE_SUBMISSION, submission.id)),
+        at.button("‹ Back"),
+    ]
+    return card(embed(f"Submission {submission.id}", text), rows=[buttons])
+
+
+def file_card(submission: OwnSubmission) -> Card:
+    if not submission.code:
+        return card(
+            content=f"Popcorn sent no code for submission {submission.id}. Try again later."
+        )
+    probed = "-# It was profiled with the probe, which is still in it. Do not submit it like this."
+    text = lines(
+        f"Submission {submission.id}: {_what(submission)}",
+        probed if _PROBE_MARK in submission.code else None,
+    )
+    name = safe_file_name(submission.file_name or "submission.py")
+    file = Attachment(f"{submission.id}-{name}", submission.code.encode())
+    return card(content=text).with_files(file)
+
+
+def deletion_question(submission: OwnSubmission, at: Bookmark) -> Card:
+    is_scored = any(run.score for run in submission.runs)
+    text = lines(
+        f"Delete submission {submission.id}, {_what(submission)}, from Popcorn? "
+        "This cannot be undone.",
+        "⚠️ Its score leaves the standings. If it is your best, your next best takes its place."
+        if is_scored
+        else None,
+        None if submission.finished else "⚠️ It has not finished, and its result will be lost.",
+    )
+    buttons = [
+        Button("Delete", at.action(Act.CONFIRM_DELETION, submission.id), ButtonStyle.danger),
+        Button("Keep it", at.action(Act.SUBMISSION, submission.id)),
+    ]
+    return card(content=text, rows=[buttons])
+
+
+def deleted_card(number: int, at: Bookmark) -> Card:
+    text = lines(
+        f"Submission {number} is deleted from Popcorn.",
+        "-# If this bot sent it, its run stays in /runs until you use /forget.",
+    )
+    return card(content=text, rows=[[at.button("‹ Back to the list")]])
