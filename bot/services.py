@@ -29,6 +29,7 @@ from bot.popcorn.admin import PopcornAdmin
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
 from bot.popcorn.submissions import SubmissionRoutes
+from bot.popcorn.tasks import Tasks
 from bot.popcorn.transport import Transport, new_client
 from bot.results import notices
 from bot.results.backlog import LOOK_SECONDS, Backlog
@@ -43,6 +44,7 @@ from bot.runners.reading import ReportReader
 from bot.runners.table import Runners
 from bot.settings import Settings
 from bot.standings.announcer import Announcer
+from bot.standings.tasks import TaskViewer
 from bot.standings.viewer import Viewer
 from bot.standings.watcher import Watcher
 from bot.store.store import Store, open_store
@@ -92,6 +94,7 @@ class Services(compat.ReleasedServices):
         self.erasure = Erasure(settings, store, self.admission, self.jobs, self.sign_ins, outbox)
 
         self.viewer = Viewer(api, self.catalogue, self.links)
+        self.tasks = TaskViewer(Tasks(transport), self.links)
         self.submissions = OwnSubmissions(SubmissionRoutes(transport), self.catalogue, self.links)
         watcher = Watcher(settings, api, self.catalogue, store.news)
         self.announcer = Announcer(watcher, store.news, outbox, routes, workers, background)

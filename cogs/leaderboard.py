@@ -46,6 +46,13 @@ class Leaderboard(Cog):
         await self._begin(interaction)
         await answer(interaction, shapes_card(await self.services.catalogue.find(leaderboard)))
 
+    @leaderboard.command(description="The task's description, with its reference code and files")
+    @app_commands.describe(leaderboard="Whose task")
+    async def task(self, interaction: discord.Interaction, leaderboard: str) -> None:
+        await self._begin(interaction)
+        board = await self.services.catalogue.find(leaderboard)
+        await answer(interaction, await self.services.tasks.card(interaction.user.id, board))
+
     @leaderboard.command(description="Enter a closed leaderboard")
     @app_commands.describe(code="Your invite code. Nobody else sees it")
     async def join(self, interaction: discord.Interaction, code: Range[str, 1, 200]) -> None:
@@ -55,6 +62,7 @@ class Leaderboard(Cog):
 
     @show.autocomplete("leaderboard")
     @shapes.autocomplete("leaderboard")
+    @task.autocomplete("leaderboard")
     async def _boards(self, _: discord.Interaction, typed: str) -> list[Choice[str]]:
         return await suggest_boards(self.services, typed)
 

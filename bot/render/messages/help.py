@@ -24,8 +24,9 @@ _FIRST_PROFILE = lines(
 _MORE = [
     (
         "Compete",
-        "`/submit` tests, benchmarks or ranks a file. `/leaderboard` has the list, the shapes and "
-        "the standings.",
+        "`/leaderboard task` gives a task's description and reference code, and `/leaderboard` "
+        "also has the list, the shapes and the standings. `/submit` tests, benchmarks or ranks a "
+        "file, and `/progress` charts your scores.",
     ),
     (
         "Your runs",
@@ -35,7 +36,8 @@ _MORE = [
     (
         "Your data",
         "People with Manage Threads can read your thread; `/delivery` switches to DMs. `/unlink` "
-        "forgets your id, and `/forget` deletes everything.",
+        "forgets your id, and `/forget` deletes all that the bot holds. `/submissions` lists, "
+        "downloads and deletes what Popcorn holds, from popcorn-cli too.",
     ),
 ]
 

@@ -1,0 +1,115 @@
+"""A leaderboard's description and files, fetched on demand and without its seeds."""
+
+import asyncio
+import json
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+
+from bot.errors import MemberError
+from bot.popcorn.boards import Board, read_board
+from bot.popcorn.errors import Unavailable
+from bot.popcorn.listings import Listings
+from bot.popcorn.salvage import as_dict, as_text
+from bot.popcorn.transport import Transport, route, signed
+
+DESCRIPTION_CHARACTERS = 100_000
+FILES_BYTES = 1_000_000  # of one task's files together
+_FIRST_FILES = ("reference", "task")
+_SUBMISSION_SLOT = "@SUBMISSION@"
+_FETCH_SECONDS = 60
+_DISTINCTIVE = 100_000  # a smaller seed is also an everyday number, such as a size
+_HIDDEN = "<seed>"
+
+
+@dataclass(frozen=True)
+class Task:
+    board: Board
+    description: str
+    files: dict[str, bytes]  # the reference and the task first
+    left_out: list[str]  # files that are too large, or that came without their text
+
+
+@dataclass
+class _Round:
+    """The members who share one fetch."""
+
+    names: set[str] = field(default_factory=set)
+    tasks: dict[str, Task] | None = None  # None: the fetch failed
+
+
+class Tasks:
+    """Only `/leaderboards` has them. It is fetched once at a time, for all who wait by then."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._api, self._listings = transport, Listings(transport)
+        self._turn, self._next = asyncio.Lock(), _Round()
+
+    async def fetch(self, name: str) -> Task:
+        """Closed or not: Popcorn gives every task to anyone, so `check_access` comes next."""
+        own = self._next
+        own.names.add(name)
+        async with self._turn:
+            if own is self._next:
+                self._next = _Round()
+                own.tasks = await self._fetch(own.names)
+        if own.tasks is None:
+            raise Unavailable(self._api.service)
+        if name not in own.tasks:
+            raise MemberError(f"Popcorn no longer lists {name}. See /leaderboard list.")
+        return own.tasks[name]
+
+    async def check_access(self, name: str, cli_id: str) -> None:
+        """Raises Refused unless the member may see it. This is the least route that checks."""
+        await self._api.call(list[object], "GET", route("gpus", name), headers=signed(cli_id))
+
+    async def _fetch(self, names: Collection[str]) -> dict[str, Task]:
+        try:
+            async with asyncio.timeout(_FETCH_SECONDS):
+                tasks = await self._listings.from_each_board(partial(_read_task, names))
+        except TimeoutError:
+            raise Unavailable(self._api.service) from None
+        return {task.board.name: task for task in tasks}
+
+
+def _read_task(names: Collection[str], item: bytes) -> Task | None:
+    try:
+        raw = as_dict(json.loads(item.decode(errors="replace")))
+    except (ValueError, RecursionError):
+        return None
+    if as_text(raw.get("name")) not in names or not (board := read_board(item)):
+        return None
+    task = as_dict(raw.get("task"))
+    clean = partial(_without_seeds, seeds=(raw.get("secret_seed"), task.get("seed")))
+    sources = as_dict(task.get("files"))
+    files, left_out, room = {}, [], FILES_BYTES
+    for name in sorted(sources, key=_place):
+        if (text := sources[name]) == _SUBMISSION_SLOT:
+            continue
+        if isinstance(text, str) and (size := len(text.encode(errors="replace"))) <= room:
+            files[clean(name)] = clean(text).encode()
+            room -= size
+        else:
+            left_out.append(clean(name))
+    description = clean(raw.get("description"))[:DESCRIPTION_CHARACTERS]
+    return Task(board, description, files, left_out)
+
+
+def _place(name: str) -> tuple[int, str]:
+    stem = name.partition(".")[0]
+    return _FIRST_FILES.index(stem) if stem in _FIRST_FILES else len(_FIRST_FILES), name
+
+
+def _without_seeds(value: object, seeds: Iterable[object]) -> str:
+    """A task's author may have written one into a file, its name or the description."""
+    text = as_text(value)
+    for digits in filter(None, (re.search(r"\d{1,40}", str(seed)) for seed in seeds)):
+        seed = int(digits[0])
+        spellings = f"{seed}|{seed:_}|{seed:,}|0x0*{seed:x}(?![a-f])"
+        if seed >= _DISTINCTIVE:
+            text = re.sub(rf"(?i)(?<!\d)(?:{spellings})(?!\d)", _HIDDEN, text)
+        else:
+            after_the_word = rf"(?i)(seed(?:\W{{1,6}}|\sis\s))(?:{spellings})\b"
+            text = re.sub(after_the_word, rf"\1{_HIDDEN}", text)
+    return text
