@@ -2,23 +2,36 @@
 
 import discord
 from discord import app_commands
+from discord.app_commands import Choice, Range
 
 from bot.errors import MemberError
 from bot.moderation.moderators import Actor
 from bot.moderation.operators import problem_set_name
+from bot.popcorn.admin import Category, Visibility
 from bot.render.messages.actions import Act
 from bot.render.messages.admin import confirmation
 from bot.render.plain.text import code
 from bot.services import Services
 from cogs.base import Cog, Control
 from cogs.replies import answer, take_over, think
+from cogs.suggestions import suggest_boards, suggest_closed_boards
 
 _WHO = {"member": "A linked member who has submitted", "account": "Or a Popcorn user id"}
+_LIMITED = {
+    "leaderboard": "Whose limit",
+    "category": "test: tests, benchmarks and profiles together. leaderboard: ranked submissions",
+}
 
 
 class Service(Cog):
     service = app_commands.Group(
         name="service", description="Operate the Popcorn service itself", guild_only=True
+    )
+    invite = app_commands.Group(
+        name="invite", description="Invites to closed leaderboards", parent=service
+    )
+    limit = app_commands.Group(
+        name="limit", description="Popcorn's hourly limits for each member", parent=service
     )
 
     def __init__(self, services: Services) -> None:
@@ -50,19 +63,27 @@ class Service(Cog):
     @app_commands.describe(
         problem_set="By default all of them",
         force="Also replace tasks whose evaluator or benchmarks changed",
+        visibility="Of the leaderboards that it creates: closed is invite-only. By default public",
     )
     async def sync(
-        self, interaction: discord.Interaction, problem_set: str | None = None, force: bool = False
+        self,
+        interaction: discord.Interaction,
+        problem_set: str | None = None,
+        force: bool = False,
+        visibility: Visibility | None = None,
     ) -> None:
         actor, name = await self._begin(interaction), problem_set_name(problem_set)
         if force:
             question = (
                 f"Force a sync of {code(name) if name else 'all problem sets'}? Changed evaluators "
-                "and benchmarks replace the live ones, so new scores may not compare with old."
+                "and benchmarks replace the live ones, so new scores may not compare with old. "
+                f"New leaderboards will be {visibility or 'public'}."
             )
-            await answer(interaction, confirmation(question, Act.FORCE_SYNC, name))
+            arguments = (name, visibility) if visibility else (name,)
+            await answer(interaction, confirmation(question, Act.FORCE_SYNC, *arguments))
         else:
-            await answer(interaction, await self._control.sync(actor, name, force=False))
+            report = await self._control.sync(actor, name, force=False, visibility=visibility)
+            await answer(interaction, report)
 
     @service.command(description="Let the service accept submissions")
     async def start(self, interaction: discord.Interaction) -> None:
@@ -106,9 +127,82 @@ class Service(Cog):
         account = await self._control.account(member.id if member else None, account)
         await answer(interaction, await self._control.set_banned(actor, account, False))
 
-    async def _force_sync(self, interaction: discord.Interaction, problem_set: str) -> None:
+    @invite.command(name="create", description="Make invite codes, each for one account")
+    @app_commands.describe(
+        leaderboards="What each code opens: one, or several with commas between them",
+        count="How many codes. By default one",
+    )
+    async def create_invites(
+        self,
+        interaction: discord.Interaction,
+        leaderboards: Range[str, 1, 1000],
+        count: Range[int, 1, 1000] = 1,
+    ) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._control.access.invite(actor, leaderboards, count))
+
+    @invite.command(name="list", description="A leaderboard's invite codes, and who used them")
+    @app_commands.describe(leaderboard="Whose invites")
+    async def list_invites(self, interaction: discord.Interaction, leaderboard: str) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._control.access.invites(actor, leaderboard))
+
+    @invite.command(name="revoke", description="Withdraw an invite, and the access that it gave")
+    @app_commands.describe(code="The invite code")
+    async def revoke_invite(
+        self, interaction: discord.Interaction, code: Range[str, 1, 200]
+    ) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._control.access.revoke(actor, code))
+
+    @limit.command(name="show", description="A leaderboard's hourly limits")
+    @app_commands.describe(leaderboard="Whose limits")
+    async def show_limits(self, interaction: discord.Interaction, leaderboard: str) -> None:
+        actor = await self._begin(interaction)
+        await answer(interaction, await self._control.access.limits(actor, leaderboard))
+
+    @limit.command(name="set", description="Limit each member's submissions to a leaderboard")
+    @app_commands.describe(**_LIMITED, per_hour="From any client. 0 allows none at all")
+    async def set_limit(
+        self,
+        interaction: discord.Interaction,
+        leaderboard: str,
+        category: Category,
+        per_hour: Range[int, 0, 100_000],
+    ) -> None:
+        actor = await self._begin(interaction)
+        said = await self._control.access.set_limit(actor, leaderboard, category, per_hour)
+        await answer(interaction, said)
+
+    @limit.command(name="remove", description="Lift one of a leaderboard's hourly limits")
+    @app_commands.describe(**_LIMITED)
+    async def remove_limit(
+        self, interaction: discord.Interaction, leaderboard: str, category: Category
+    ) -> None:
+        actor = await self._begin(interaction)
+        said = await self._control.access.remove_limit(actor, leaderboard, category)
+        await answer(interaction, said)
+
+    @create_invites.autocomplete("leaderboards")
+    async def _closed_boards(self, _: discord.Interaction, typed: str) -> list[Choice[str]]:
+        return await suggest_closed_boards(self.services, typed)
+
+    @list_invites.autocomplete("leaderboard")
+    @show_limits.autocomplete("leaderboard")
+    @set_limit.autocomplete("leaderboard")
+    @remove_limit.autocomplete("leaderboard")
+    async def _boards(self, _: discord.Interaction, typed: str) -> list[Choice[str]]:
+        return await suggest_boards(self.services, typed)
+
+    async def _force_sync(
+        self,
+        interaction: discord.Interaction,
+        problem_set: str,
+        visibility: Visibility | None = None,
+    ) -> None:
         actor = await self._confirmed(interaction)
-        await answer(interaction, await self._control.sync(actor, problem_set, force=True))
+        report = await self._control.sync(actor, problem_set, force=True, visibility=visibility)
+        await answer(interaction, report)
 
     async def _stop(self, interaction: discord.Interaction) -> None:
         actor = await self._confirmed(interaction)

@@ -40,6 +40,15 @@ async def suggest_boards(services: Services, typed: str) -> list[Choice[str]]:
     return choices(named, typed)
 
 
+async def suggest_closed_boards(services: Services, typed: str) -> list[Choice[str]]:
+    """Completes the last of several names that have commas between them."""
+    *before, last = (name.strip() for name in typed.split(","))
+    boards = await services.catalogue.boards(_PATIENCE_SECONDS)
+    fitting = [x.name for x in boards if x.closed and last.casefold() in x.name.casefold()]
+    values = (", ".join([*before, name]) for name in fitting if name not in before)
+    return choices(((value, value) for value in values), "")
+
+
 async def _likely_board(services: Services, interaction: discord.Interaction) -> Board | None:
     """The file's directive cannot be seen yet, so the defaults after it stand in."""
     await services.catalogue.boards(_PATIENCE_SECONDS)

@@ -2,16 +2,19 @@
 
 import contextlib
 import re
-from collections.abc import AsyncIterator
+from functools import partial
 
 from bot.errors import MemberError
 from bot.identity.links import Links
+from bot.moderation.access import Access
+from bot.moderation.audit import audited
 from bot.moderation.moderators import Actor
-from bot.popcorn.admin import PopcornAdmin
+from bot.popcorn.admin import PopcornAdmin, Visibility
+from bot.popcorn.boards import Board
 from bot.popcorn.catalogue import Catalogue
 from bot.render.messages.admin import stats_card, sync_card
 from bot.render.messages.cards import Card
-from bot.render.plain.text import code
+from bot.render.plain.text import code, joined
 from bot.store.rules import Rules
 
 
@@ -27,17 +30,27 @@ class ServiceControl:
     def __init__(
         self, admin: PopcornAdmin, catalogue: Catalogue, links: Links, rules: Rules
     ) -> None:
-        self._admin, self._catalogue, self._links, self._rules = admin, catalogue, links, rules
+        self._admin, self._catalogue, self._links = admin, catalogue, links
+        self._audited = partial(audited, rules)
+        self.access = Access(admin, catalogue, rules)
 
-    async def sync(self, actor: Actor, problem_set: str, *, force: bool) -> Card:
-        which = f"the problem set {code(problem_set)}" if problem_set else "all problem sets"
-        async with self._audited(
-            actor, f"synced {which}, with force" if force else f"synced {which}"
-        ):
-            report = await self._admin.sync(problem_set, force=force)
+    async def sync(
+        self, actor: Actor, problem_set: str, *, force: bool, visibility: Visibility | None = None
+    ) -> Card:
+        deed = joined(
+            f"synced the problem set {code(problem_set)}"
+            if problem_set
+            else "synced all problem sets",
+            "with force" if force else None,
+            visibility and f"with new leaderboards {visibility}",
+            by=", ",
+        )
+        async with self._audited(actor, deed):
+            report = await self._admin.sync(problem_set, force=force, visibility=visibility)
+        boards: list[Board] = []
         with contextlib.suppress(MemberError):
-            await self._catalogue.refresh()
-        return sync_card(report, forced=force)
+            boards = await self._catalogue.refresh()
+        return sync_card(report, forced=force, boards=boards, visibility=visibility)
 
     async def set_accepting(self, actor: Actor, accepting: bool) -> str:
         deed = f"{'started' if accepting else 'stopped'} the Popcorn service"
@@ -69,13 +82,3 @@ class ServiceControl:
                 "That is not a Popcorn user id. It is a Discord or GitHub id: a number."
             )
         return account
-
-    @contextlib.asynccontextmanager
-    async def _audited(self, actor: Actor, deed: str) -> AsyncIterator[None]:
-        """A try with no good answer is recorded too, since it may have taken effect."""
-        remark: str | None = "The service did not confirm it."
-        try:
-            yield
-            remark = None
-        finally:
-            await self._rules.record(actor.guild_id, actor.user_id, deed, remark)

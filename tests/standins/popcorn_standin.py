@@ -277,6 +277,8 @@ class Popcorn:
             web.get("/admin/stats", self._admin_stats),
             web.post("/admin/update-problems", self._admin_update),
             web.post("/admin/invites", self._admin_invites),
+            web.get("/admin/leaderboards/{board}/invites", self._admin_list_invites),
+            web.delete("/admin/invites/{code}", self._admin_revoke_invite),
             web.post("/admin/ban/{id}", self._admin_ban),
             web.delete("/admin/ban/{id}", self._admin_ban),
             web.get(limits, self._admin_limits),
@@ -837,8 +839,14 @@ class Popcorn:
         return _json(self._recorded("admin_stats_last_day" if last_day else "admin_stats"))
 
     async def _admin_update(self, request: web.Request) -> web.Response:
-        self._payload(request)
-        return _json(self._recorded("admin_update_problems"))
+        visibility = self._payload(request).get("visibility", "public")
+        if visibility not in ("public", "closed"):
+            return _json({"detail": "there is no such visibility"}, 400)
+        report = self._recorded("admin_update_problems")
+        for name in set(report["created"]) - {board["name"] for board in self.leaderboards}:
+            own = {"id": len(self.leaderboards) + 1, "name": name, "visibility": visibility}
+            self.leaderboards.append(self.leaderboards[0] | own)
+        return _json(report)
 
     async def _admin_invites(self, request: web.Request) -> web.Response:
         payload = self._payload(request)
@@ -848,6 +856,25 @@ class Popcorn:
         codes = [uuid.uuid4().hex[:22] for _ in range(payload.get("count", 1))]
         self.invites.update(dict.fromkeys(codes, names))
         return _json({"status": "ok", "leaderboards": names, "codes": codes})
+
+    async def _admin_list_invites(self, request: web.Request) -> web.Response:
+        """No recording has this route or the next. They follow KernelBot's source."""
+        name = self._board(request.match_info["board"], "admin_invites_unknown_leaderboard")["name"]
+        now, rows = _stamp(datetime.now(UTC)), []
+        for code in (code for code, boards in self.invites.items() if name in boards):
+            user = self._claimed.get(code)
+            who = {"user_id": user and user.id, "user_name": user and user.name}
+            rows.append({"code": code, **who, "claimed_at": user and now, "created_at": now})
+        return _json({"status": "ok", "leaderboard": name, "invites": rows})
+
+    async def _admin_revoke_invite(self, request: web.Request) -> web.Response:
+        code = request.match_info["code"]
+        if self.invites.pop(code, None) is None:
+            return _json({"message": self._recorded("join_bad_code")["detail"]}, 404)
+        if user := self._claimed.pop(code, None):
+            kept = (self.invites[x] for x, owner in self._claimed.items() if owner is user)
+            user.boards = {name for boards in kept for name in boards}
+        return _json({"status": "ok", "code": code, "was_claimed": user is not None})
 
     async def _admin_ban(self, request: web.Request) -> web.Response:
         user_id = request.match_info["id"]

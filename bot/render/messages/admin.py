@@ -12,6 +12,8 @@ import discord
 from pydantic import TypeAdapter
 
 from bot.models.runs import Run
+from bot.popcorn.admin import Visibility
+from bot.popcorn.boards import Board
 from bot.popcorn.models import SyncRemark, SyncReport
 from bot.render.charts.plots import Day
 from bot.render.messages.actions import DISMISS, Act, Page
@@ -142,7 +144,28 @@ def _remarks(remarks: Sequence[SyncRemark]) -> str:
     return lines(*(f"{escape(', '.join(x), 250)}: {escape(why, 250)}" for why, x in ordered))
 
 
-def sync_card(report: SyncReport, *, forced: bool) -> Card:
+def _visibility_text(report: SyncReport, boards: Sequence[Board], wanted: Visibility | None) -> str:
+    """As Popcorn lists them now, since a sync sets the visibility of new leaderboards alone."""
+    now = {board.name: "closed" if board.closed else "public" for board in boards}
+    touched = [*report.created, *report.updated, *(x.name for x in report.skipped)]
+    others = [name for name in touched if wanted and now.get(name, wanted) != wanted]
+    new = {now.get(name) for name in report.created}
+    return lines(
+        "The new leaderboards are public." if new == {"public"} else None,
+        "The new leaderboards are closed: see `/service invite`." if new == {"closed"} else None,
+        f"⚠️ **Not {wanted}:** {escape(', '.join(others), 300)}. Only new ones get the visibility."
+        if others
+        else None,
+    )
+
+
+def sync_card(
+    report: SyncReport,
+    *,
+    forced: bool,
+    boards: Sequence[Board] = (),
+    visibility: Visibility | None = None,
+) -> Card:
     fields = [
         (f"Created ({len(report.created)})", escape(", ".join(report.created), 700) or "None"),
         (f"Updated ({len(report.updated)})", escape(", ".join(report.updated), 700) or "None"),
@@ -151,7 +174,8 @@ def sync_card(report: SyncReport, *, forced: bool) -> Card:
     ]
     hint = "A task whose evaluator or benchmarks changed is skipped unless you set `force`."
     colour = BAD if report.errors else GOOD
-    reply = card(embed("Sync", "" if forced else hint, fields, colour=colour))
+    text = lines(_visibility_text(report, boards, visibility), None if forced else hint)
+    reply = card(embed("Sync", text, fields, colour=colour))
     if sum(len(value) for _, value in fields) < _SHORT_SYNC:
         return reply
     return reply.with_files(Attachment("sync.json", report.model_dump_json(indent=2).encode()))
