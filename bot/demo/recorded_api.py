@@ -3,26 +3,28 @@
 import asyncio
 import email.parser
 import email.policy
+import json
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import httpx
 
 from bot.demo import examples
+from bot.demo.recorded_admin import INVITE_CODE as INVITE_CODE
+from bot.demo.recorded_admin import RecordedAdmin
+from bot.demo.recorded_replies import refusal, reply
+from bot.demo.recorded_submissions import RecordedSubmissions
+from bot.demo.recorded_tasks import with_task
 
-INVITE_CODE = "demo"
 STAGED_BOARD = "staged_demo"
 # The time left on the staged leaderboard at each step, from its creation to its podium.
 _STAGES = (timedelta(days=7), timedelta(hours=23), timedelta(minutes=50), timedelta(hours=-2))
 _RUN_SECONDS = 1.5
-
-
-def _refusal(status: int, detail: str) -> httpx.Response:
-    return httpx.Response(status, json={"detail": detail})
+_PROFILE = {"user_id": examples.reply("async_ranked")["user_id"], "done": True, "runs": []}
 
 
 def _not_recorded() -> httpx.Response:
-    return _refusal(
+    return refusal(
         400,
         "This demo only replays recordings, and has none for that file with those options. "
         f"Profile {examples.PROBED} with shape:5 and probe:True, profile another example with "
@@ -42,8 +44,7 @@ def _form(request: httpx.Request) -> dict[str, bytes]:
 
 class RecordedApi(httpx.AsyncBaseTransport):
     def __init__(self) -> None:
-        self._submissions: list[Any] = []
-        self._accepting, self._joined, self._ranked = True, False, False
+        self._admin, self._submissions = RecordedAdmin(), RecordedSubmissions()
         self._staged: list[Any] = []
         self._stages = iter(_STAGES)
 
@@ -57,47 +58,61 @@ class RecordedApi(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         await request.aread()
+        is_json = request.headers.get("content-type") == "application/json"
+        sent = json.loads(request.content) if is_json else {}
         match request.method, request.url.path.split("/")[1:]:
-            case "POST", ["admin", "start" | "stop" as switch]:
-                self._accepting = switch == "start"
-                return httpx.Response(200, json={})
-            case _, ["admin", "stats" | "update-problems" as name]:
-                return httpx.Response(200, json=examples.reply(f"admin_{name.replace('-', '_')}"))
-            case _, ["admin" | "auth", *_]:
-                return _refusal(400, "The demo has no accounts. You are linked already.")
+            case method, ["admin" | "auth", *path]:
+                return self._admin.answer(method, path, sent)
             case "POST", ["user", "join"]:
-                return self._join(request)
+                return self._admin.join(sent["code"])
             case "POST", path:
                 return await self._upload(path, _form(request))
+            case _, ["user", "submissions"]:
+                return self._submissions.listed(request.url.params)
+            case method, ["user", "submissions", number]:
+                return self._submissions.one(method, int(number))
             case _, path:
                 return self._get(path)
 
+    def _boards(self) -> list[Any]:
+        recorded = examples.reply("leaderboards")
+        created = self._admin.created.items()
+        synced = [recorded[0] | {"name": name, "visibility": shown} for name, shown in created]
+        return [with_task(board) for board in (*recorded, *synced, *self._staged)]
+
+    def _is_shut_out(self, name: str) -> bool:
+        is_closed = any(x["name"] == name and x["visibility"] == "closed" for x in self._boards())
+        return is_closed and not self._admin.has_joined(name)
+
     def _get(self, path: list[str]) -> httpx.Response:
-        data: object = {}
         match path:
             case ["leaderboards"]:
-                data = examples.reply("leaderboards") + self._staged
-            case ["user", "submissions"]:
-                data = self._submissions[::-1]
-            case ["user", "submissions", number]:
-                data = next(x for x in self._submissions if x["id"] == int(number))
-            case ["submissions", "closed_demo", _] if not self._joined:
-                return _refusal(403, "You do not have access to this leaderboard")
-            case ["submissions", examples.BOARD, examples.GPU] if self._ranked:
-                data = examples.reply("standings_after")
-            case ["submissions", _, gpu]:
-                data = examples.reply("standings_before") if gpu == examples.GPU else []
-        return httpx.Response(200, json=data)
+                return reply(self._boards())
+            case ["submissions" | "gpus", board, *_] if self._is_shut_out(board):
+                return refusal(403, "You do not have access to this leaderboard")
+            case ["gpus", board]:
+                return reply(next(x["gpu_types"] for x in self._boards() if x["name"] == board))
+            case ["submissions", board, gpu]:
+                return reply(self._standings(board) if gpu == examples.GPU else [])
+        return reply({})
 
-    def _join(self, request: httpx.Request) -> httpx.Response:
-        if f'"{INVITE_CODE}"'.encode() not in request.content:
-            return _refusal(400, f"Invalid invite code. The demo's is: {INVITE_CODE}")
-        self._joined = True
-        return httpx.Response(200, json={"leaderboards": ["closed_demo"]})
+    def _standings(self, board: str) -> Any:
+        if board == examples.BOARD and (ranked := self._submissions.first_ranked()):
+            own, *others = examples.reply("standings_after")
+            return [own | {"submission_id": ranked}, *others]
+        return examples.reply("standings_before")
+
+    def _barred(self, board: str, *, ranked: bool) -> httpx.Response | None:
+        if not self._admin.accepting:
+            return refusal(400, "The bot is currently not accepting any new submissions")
+        limit = self._admin.limits.get((board, "leaderboard" if ranked else "test"))
+        if limit is not None and self._submissions.count(board, ranked=ranked) >= limit:
+            return refusal(429, f"Rate limit exceeded: {limit} an hour.")
+        return None
 
     async def _upload(self, path: list[str], form: dict[str, bytes]) -> httpx.Response:
-        if not self._accepting:
-            return _refusal(400, "The bot is currently not accepting any new submissions")
+        if barred := self._barred(path[1], ranked=path[-1] == "leaderboard"):
+            return barred
         source = form.pop("file")
         probed = examples.kernel_named(source, probed=True)
         name = probed or examples.kernel_named(source) or ""
@@ -105,21 +120,16 @@ class RecordedApi(httpx.AsyncBaseTransport):
         match path:
             case [_, board, *_] if board != examples.board_of(name):
                 pass
-            case ["profile", _, examples.GPU] if not form and (name == examples.PROBED) == bool(
+            case ["profile", board, examples.GPU] if not form and (name == examples.PROBED) == bool(
                 probed
             ):
                 if recording := examples.PROFILES.get((name, shape)):
                     await asyncio.sleep(_RUN_SECONDS)
+                    self._submissions.add(_PROFILE, board, name, source)
                     return httpx.Response(200, content=examples.content(f"{recording}.body"))
-            case ["submission", _, examples.GPU, mode]:
+            case ["submission", board, examples.GPU, mode]:
                 if recording := examples.SUBMISSIONS.get((name, mode)):
                     await asyncio.sleep(_RUN_SECONDS)
-                    return self._accept(examples.reply(recording), ranked=mode == "leaderboard")
+                    number = self._submissions.add(examples.reply(recording), board, name, source)
+                    return reply({"details": {"id": number}}, 202)
         return _not_recorded()
-
-    def _accept(self, submission: Any, *, ranked: bool) -> httpx.Response:
-        if ranked:  # under the id that the recorded standings give it
-            self._ranked = True
-            submission = submission | {"id": examples.reply("standings_after")[0]["submission_id"]}
-        self._submissions.append(submission)
-        return httpx.Response(202, json={"details": {"id": submission["id"]}})
