@@ -33,11 +33,14 @@ from bot.popcorn.tasks import Tasks
 from bot.popcorn.transport import Transport, new_client
 from bot.results import notices
 from bot.results.backlog import LOOK_SECONDS, Backlog
+from bot.results.briefs import Briefs
+from bot.results.comparing import Comparing
 from bot.results.delivering import ResultDelivery
 from bot.results.erasure import SWEEP_SECONDS, Erasure
 from bot.results.history import History
 from bot.results.launches import Launches
 from bot.results.presenter import Presenter
+from bot.results.scores import Scores
 from bot.results.sharing import Sharing
 from bot.results.submissions import OwnSubmissions
 from bot.runners.reading import ReportReader
@@ -80,6 +83,7 @@ class Services(compat.ReleasedServices):
         runners = Runners(settings, store, http, api, self.catalogue, self.links, reader)
         execution = Execution(store, runners.for_request, self.metrics.run_ended)
         self.launches = Launches(store, workers, reader, self.gate)
+        self.briefs = Briefs(store, reader, self.gate)
         self.presenter = Presenter(store, workers, settings.full_shapes)
         delivery = ResultDelivery(client, store, outbox, routes, self.presenter)
         self.jobs = Scheduler(store, execution, delivery, background, settings.max_running)
@@ -89,7 +93,9 @@ class Services(compat.ReleasedServices):
         self.attachments = Attachments(store, http)
         self.admission = Admission(settings, store, self.gate, self.catalogue, self.jobs)
         self.progress = Progress(self.jobs)
-        self.history = History(store, self.jobs, reader)
+        self.scores = Scores(store, api, self.catalogue, self.links)
+        self.history = History(store, self.jobs, reader, self.scores)
+        self.comparing = Comparing(store, self.history, self.scores, workers)
         self.sharing = Sharing(client, self.gate, outbox, routes, self.presenter, workers)
         self.erasure = Erasure(settings, store, self.admission, self.jobs, self.sign_ins, outbox)
 

@@ -1,6 +1,7 @@
 """A shape's spec, such as "n: 512; seed: 11". Each service puts its keys in another order."""
 
 import re
+from functools import lru_cache
 
 _SHAPE_IN_NAME = re.compile(r"(?:(?:^|/)profile[._]|-run\d+-shape)(\d{1,4})(?:[-_./ ]|$)")
 
@@ -8,6 +9,12 @@ _SHAPE_IN_NAME = re.compile(r"(?:(?:^|/)profile[._]|-run\d+-shape)(\d{1,4})(?:[-
 def parse_spec(spec: str) -> dict[str, str]:
     pairs = (part.partition(":") for part in spec.split(";") if part.strip())
     return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+@lru_cache(maxsize=4096)
+def spec_key(spec: str) -> str:
+    """Equal for the same shape."""
+    return repr(sorted(parse_spec(spec).items()))
 
 
 def same_spec(one: str, other: str) -> bool:

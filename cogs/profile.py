@@ -11,7 +11,7 @@ from bot.admission.defaults import again, follow_on
 from bot.models.runs import Mode, NameBase, Origin, Provider, Request
 from bot.render.messages.actions import Act
 from bot.render.messages.probe import probed_file_card
-from cogs.base import Cog, Control, Form, origin_of, where_pressed
+from cogs.base import Cog, Control, Form, origin_of, picked, where_pressed
 from cogs.replies import answer, think
 from cogs.suggestions import suggest_boards, suggest_gpus, suggest_shapes
 
@@ -31,6 +31,7 @@ class Profile(Cog):
             Act.BENCHMARK: partial(self._reuse, mode="benchmark"),
             Act.RANKED: partial(self._reuse, mode="ranked"),
             Act.PROFILE_SHAPE: self._reuse,
+            Act.PICK_SHAPE: self._profile_picked,
             Act.USE_PROBE: partial(self._switch_probe, probe=True),
             Act.WITHOUT_PROBE: partial(self._switch_probe, probe=False),
             Act.SHOW_PROBE: self._show_probe,
@@ -132,6 +133,9 @@ class Profile(Cog):
         wish = follow_on(run.request, self.services.catalogue, mode, int(shape) if shape else None)
         upload = self.services.attachments.stored(run)
         await self._admit(interaction, where_pressed(interaction, run), wish, upload)
+
+    async def _profile_picked(self, interaction: discord.Interaction, number: str) -> None:
+        await self._reuse(interaction, number, picked(interaction))
 
     async def _switch_probe(
         self, interaction: discord.Interaction, number: str, probe: bool

@@ -8,9 +8,7 @@ from discord.app_commands import Choice
 
 from bot.delivery.places import Replies
 from bot.errors import MemberError
-from bot.render.charts.plots import comparison_plot
 from bot.render.messages.actions import Act
-from bot.render.messages.compare import compare_card
 from bot.render.messages.embeds import MENU_OPTIONS
 from bot.render.messages.runs import run_choice
 from bot.render.messages.share import share_question
@@ -26,13 +24,14 @@ class Results(Cog):
             Act.SHAPE: self._shape,
             Act.LAUNCH: self._launch,
             Act.DETAILS: self._details,
+            Act.BRIEF: self._brief,
             Act.COMPARE: self._compare_with_earlier,
             Act.SHARE: self._offer_sharing,
             Act.POST: self._post,
             Act.FRIEND: self._send_to_friend,
         }
 
-    @app_commands.command(description="Set two of your profiles side by side")
+    @app_commands.command(description="Set two of your profiles or benchmarks side by side")
     @app_commands.describe(
         before="The earlier run's number. By default the latest that can be compared",
         after="The later run's number. By default your latest",
@@ -44,10 +43,10 @@ class Results(Cog):
 
     @compare.autocomplete("before")
     @compare.autocomplete("after")
-    async def _profiles(self, interaction: discord.Interaction, typed: str) -> list[Choice[int]]:
+    async def _timed_runs(self, interaction: discord.Interaction, typed: str) -> list[Choice[int]]:
         listed = await self.services.history.latest(interaction.user.id, 2 * MENU_OPTIONS)
-        profiles = (x for x in listed if x.run.ending == "done" and x.run.request.kind != "submit")
-        return choices((run_choice(*each) for each in profiles), typed)
+        timed = (x for x in listed if x.run.ending == "done" and x.run.request.mode != "test")
+        return choices((run_choice(*each) for each in timed), typed)
 
     async def _own(self, interaction: discord.Interaction, number: str) -> Ended:
         run, outcome = await self.services.history.ended(interaction.user.id, int(number))
@@ -78,6 +77,14 @@ class Results(Cog):
         await answer(interaction, figures)
         await follow_up(interaction, advice)
 
+    async def _brief(
+        self, interaction: discord.Interaction, number: str, position: str, launch: str
+    ) -> None:
+        await think(interaction)
+        run, outcome = await self._own(interaction, number)
+        card = await self.services.briefs.card(run, outcome, int(position), int(launch))
+        await answer(interaction, card)
+
     async def _compare_with_earlier(
         self, interaction: discord.Interaction, number: str, position: str
     ) -> None:
@@ -91,13 +98,8 @@ class Results(Cog):
         at: int | None,
     ) -> None:
         await think(interaction)
-        old, new, pairs = await self.services.history.compare(
-            interaction.user.id, before, after, at
-        )
-        plot = comparison_plot(pairs[0].before, pairs[0].after, pairs[0].comparison)
-        chart = await self.services.workers.chart(plot if plot.panels else None)
-        reply = compare_card(old, new, [(pair.shape, pair.comparison) for pair in pairs])
-        await answer(interaction, reply.with_chart(chart))
+        card = await self.services.comparing.card(interaction.user.id, before, after, at)
+        await answer(interaction, card)
 
     async def _offer_sharing(
         self, interaction: discord.Interaction, number: str, position: str, launch: str

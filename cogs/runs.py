@@ -1,4 +1,4 @@
-"""/runs and /cancel."""
+"""/runs, /progress and /cancel."""
 
 import discord
 from discord import app_commands
@@ -10,12 +10,12 @@ from bot.render.messages.embeds import MENU_OPTIONS
 from bot.render.messages.runs import cancelled_text, progress_text, run_choice
 from cogs.base import Cog, Control, picked
 from cogs.replies import answer, hold, think
-from cogs.suggestions import choices
+from cogs.suggestions import choices, suggest_boards, suggest_gpus
 
 
 class Runs(Cog):
     def controls(self) -> dict[str, Control]:
-        return {Act.RUNS: self._turn_page, Act.OPEN_RUN: self._open}
+        return {Act.RUNS: self._turn_page, Act.OPEN_RUN: self._open, Act.SOURCE: self._file}
 
     @app_commands.command(description="List your runs, or show one again")
     @app_commands.describe(run="The number of the run to show in full")
@@ -25,6 +25,29 @@ class Runs(Cog):
             await answer(interaction, await self.services.history.page(interaction.user.id, 0))
         else:
             await self._show(interaction, run)
+
+    @app_commands.command(description="Chart your scores against the leader's")
+    @app_commands.describe(
+        leaderboard="By default that of your latest score",
+        gpu="By default that of your latest score",
+    )
+    async def progress(
+        self,
+        interaction: discord.Interaction,
+        leaderboard: str | None = None,
+        gpu: str | None = None,
+    ) -> None:
+        await think(interaction)
+        card, plot = await self.services.scores.progress(interaction.user.id, leaderboard, gpu)
+        await answer(interaction, card.with_chart(await self.services.workers.chart(plot)))
+
+    @progress.autocomplete("leaderboard")
+    async def _boards(self, _: discord.Interaction, typed: str) -> list[Choice[str]]:
+        return await suggest_boards(self.services, typed)
+
+    @progress.autocomplete("gpu")
+    async def _gpus(self, interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
+        return await suggest_gpus(self.services, interaction, typed)
 
     @app_commands.command(description="Stop one of your runs")
     @app_commands.describe(run="Its number. By default your newest unfinished run")
@@ -46,6 +69,11 @@ class Runs(Cog):
     async def _turn_page(self, interaction: discord.Interaction, page: str) -> None:
         await hold(interaction)
         await answer(interaction, await self.services.history.page(interaction.user.id, int(page)))
+
+    async def _file(self, interaction: discord.Interaction, number: str) -> None:
+        await think(interaction)
+        file = await self.services.history.file(interaction.user.id, int(number))
+        await self.services.presenter.show_file(Replies(interaction), int(number), file)
 
     async def _open(self, interaction: discord.Interaction) -> None:
         await think(interaction)

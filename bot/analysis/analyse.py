@@ -14,6 +14,7 @@ from bot.analysis.launch.counters import Counters
 from bot.analysis.launch.diagnosis import diagnose, launch_floor
 from bot.analysis.launch.glance import glance, roofline
 from bot.analysis.launch.hot_lines import hot_lines
+from bot.analysis.launch.listing import listing
 from bot.analysis.launch.operations import operation
 from bot.analysis.launch.origin import Language, language
 from bot.analysis.launch.source_map import SourceMap
@@ -138,6 +139,7 @@ def _launch(
     if launch.instructions is not None:
         analysis.hot_lines, analysis.hot_lines_note = hot_lines(counters, sources)
         analysis.loops = hot_loops(counters.pipeline)
+        analysis.listing = listing(counters, sources, analysis.loops)
     elif report.format == "ncu-rep":
         analysis.detailed = False
     else:

@@ -38,7 +38,7 @@ _LEFT_OUT = {
 Pairs = list[tuple[Kernel | None, Kernel | None]]
 
 
-def compare(before: Analysis, after: Analysis) -> Comparison:
+def compare(before: Analysis, after: Analysis, *, is_same_file: bool = False) -> Comparison:
     old, new, basis = _times(before, after)
     obstacle = _obstacle(before, after)
     if obstacle or not old or not new:
@@ -51,13 +51,15 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
     headline = f"{duration(old)} → {duration(new)}, {factor(old, new)} {outcome}"
     if basis == BY_LAUNCHES and (flaw := _flaw_of_sums(before, after)):
         outcome, headline = "unknown", f"No ratio can be given: {flaw}. Benchmark both to get one."
+    elif is_same_file:
+        outcome = "same"
+        headline = f"{duration(old)} → {duration(new)} for the same file, so that is noise"
     # Independent errors add as squares.
     elif abs(new - old) <= max(_NOISE * min(old, new), _NOISE_NS_PER_LAUNCH * launches**0.5):
         what = "" if basis == BY_BENCHMARK else " in GPU time"
-        outcome, headline = (
-            "same",
-            f"{duration(old)} → {duration(new)}, no change beyond noise{what}",
-        )
+        outcome = "same"
+        headline = f"{duration(old)} → {duration(new)} ({new / old - 1:+.1%}), "
+        headline += f"no change beyond noise{what}"
     pairs = _paired_kernels(before.kernels, after.kernels)
     comparison = Comparison(
         before_ns=old,

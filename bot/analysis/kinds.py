@@ -1,11 +1,14 @@
 """Every kind of finding, each in one record. /help and docs/findings.md say what stands here."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bot.analysis.call import idle, passes, products, streaming
 from bot.analysis.call.steps import CallRule, for_each_step
 from bot.analysis.launch.rules import compute, limits, memory, parallelism, pipeline
 from bot.analysis.launch.rules.base import Rule
+from bot.reports.ncu.metrics import Metric
+from bot.reports.ncu.tables import COMPUTE_ROW, MEMORY_ROW, THROUGHPUT, WARP_STATE
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,11 @@ class FindingKind:
     for_triton: str | None = None  # the step in Triton's words, where the rule's is CUDA's
     # The step for a library's kernel. A cost without one is not the caller's to fix.
     for_library: str | None = None
+    cites: tuple[str, ...] = ()  # the raw metrics behind its evidence
     only_own: bool = False  # a library has tuned this already, so its kernels do not get it
+
+    def cited(self, metrics: Mapping[str, float]) -> dict[str, float]:
+        return {str(name): metrics[name] for name in self.cites if name in metrics}
 
 
 _KINDS = (
@@ -35,6 +42,7 @@ _KINDS = (
         "its result back. One kernel could make a single pass.",
         call_rule=passes.unfused,
         part_of=("many_launches",),
+        cites=(Metric.DRAM_READ_SECTORS, Metric.DRAM_WRITE_SECTORS),
     ),
     FindingKind(
         "needless_copy",
@@ -42,6 +50,7 @@ _KINDS = (
         "A copy, cast or transpose computes nothing. Most operations take strided or "
         "transposed tensors as they are.",
         call_rule=passes.needless_copy,
+        cites=(Metric.DRAM_READ_SECTORS, Metric.DRAM_WRITE_SECTORS),
     ),
     FindingKind(
         "no_tensor_cores",
@@ -49,6 +58,7 @@ _KINDS = (
         "A matrix product or convolution runs on the FMA pipe, which has a fraction of "
         "the rate of the tensor cores.",
         call_rule=for_each_step(products.no_tensor_cores),
+        cites=(Metric.FP32_FUSED, Metric.FP16_FUSED, Metric.FP32_PEAK, Metric.TENSOR),
     ),
     FindingKind(
         "small_tiles",
@@ -56,6 +66,7 @@ _KINDS = (
         "A small tile does little arithmetic for each byte that it fetches, so the "
         "tensor cores wait for their operands.",
         call_rule=for_each_step(products.small_tiles),
+        cites=(Metric.L2_SECTORS, Metric.L2, Metric.L1_DATA, Metric.TENSOR),
     ),
     FindingKind(
         "little_reuse",
@@ -63,6 +74,12 @@ _KINDS = (
         "Each thread loads its operands for one output, although its neighbours need "
         "the same ones. The loads set the pace.",
         call_rule=for_each_step(products.little_reuse),
+        cites=(
+            Metric.IDEAL_SECTORS,
+            Metric.IDEAL_WAVEFRONTS,
+            Metric.DRAM_READ_SECTORS,
+            Metric.L1_DATA,
+        ),
     ),
     FindingKind(
         "narrow_access",
@@ -70,6 +87,7 @@ _KINDS = (
         "With 1 to 4 bytes per thread in each load, too few bytes are in flight to fill"
         " the bandwidth of DRAM.",
         call_rule=for_each_step(streaming.narrow_access),
+        cites=(Metric.IDEAL_SECTORS, Metric.GLOBAL_LOADS, Metric.GLOBAL_STORES, Metric.DRAM),
     ),
     FindingKind(
         "little_work_per_block",
@@ -77,6 +95,7 @@ _KINDS = (
         "Starting a block, and ending it with a reduction or an atomic, costs the same "
         "however little it does.",
         call_rule=for_each_step(streaming.little_work_per_block),
+        cites=(Metric.BLOCKS, Metric.DRAM_READ_SECTORS, Metric.DRAM),
     ),
     FindingKind(
         "many_launches",
@@ -102,6 +121,14 @@ _KINDS = (
         "covers a contiguous run.",
         for_library="The library walks this tensor with a stride. Work along its last dimension, or"
         " keep it in the layout that this call needs.",
+        cites=(
+            Metric.SECTORS,
+            Metric.IDEAL_SECTORS,
+            Metric.LOAD_SECTORS,
+            Metric.GLOBAL_LOADS,
+            Metric.STORE_SECTORS,
+            Metric.GLOBAL_STORES,
+        ),
     ),
     FindingKind(
         "bank_conflicts",
@@ -111,6 +138,7 @@ _KINDS = (
         memory.bank_conflicts,
         for_triton="Triton lays out shared memory itself. Try other `BLOCK` sizes or `num_warps`, "
         "and avoid `tl.trans` in the inner loop.",
+        cites=(Metric.WAVEFRONTS, Metric.IDEAL_WAVEFRONTS, Metric.L1_SHARED),
     ),
     FindingKind(
         "register_spills",
@@ -120,6 +148,13 @@ _KINDS = (
         memory.register_spills,
         for_triton="Use smaller `BLOCK` sizes or a higher `num_warps`, so that the tile fits in "
         "registers.",
+        cites=(
+            Metric.LOCAL_LOADS,
+            Metric.LOCAL_STORES,
+            Metric.LOCAL_LOAD_SECTORS,
+            Metric.LOCAL_STORE_SECTORS,
+            Metric.SPILLS,
+        ),
     ),
     FindingKind(
         "atomic_contention",
@@ -132,6 +167,12 @@ _KINDS = (
         "`tl.atomic_add` once for each result.",
         for_library="Many values go to the same few places. Use a call that reduces first, such as "
         "`torch.bincount` or `sum`, or write a kernel that does.",
+        cites=(
+            Metric.GLOBAL_ATOMICS,
+            Metric.GLOBAL_REDUCTIONS,
+            Metric.SHARED_ATOMICS,
+            Metric.BUSIEST_ATOMIC_UNIT,
+        ),
     ),
     FindingKind(
         "divergence",
@@ -143,6 +184,7 @@ _KINDS = (
         caused_by=("atomic_contention", "little_work_per_block"),
         for_triton="Many lanes are masked off. Choose `BLOCK` sizes that fit the data, and a "
         "`num_warps` that fits the block.",
+        cites=(Metric.WORKING_LANES,),
     ),
     FindingKind(
         "fp64_pipe",
@@ -153,6 +195,7 @@ _KINDS = (
         for_triton="Use `tl.float32` where the tolerance allows. Look for float64 tensors and "
         "casts.",
         for_library="Use float32 tensors where the task's tolerance allows.",
+        cites=(Metric.FP64, Metric.FMA, Metric.SPECIAL),
     ),
     FindingKind(
         "special_function_pipe",
@@ -162,6 +205,7 @@ _KINDS = (
         compute.special_function_pipe,
         for_triton="Call `tl.exp`, `tl.log` and division less often: hoist them out of loops, "
         "multiply by a reciprocal, or use `tl.exp2`.",
+        cites=(Metric.SPECIAL, Metric.FMA),
     ),
     FindingKind(
         "redundant_issue",
@@ -170,6 +214,7 @@ _KINDS = (
         "thread does, the warp repeats it for each lane in turn.",
         pipeline.redundant_issue,
         only_own=True,
+        cites=(Metric.INSTRUCTIONS, Metric.TENSOR, Metric.TENSOR_BLACKWELL),
     ),
     FindingKind(
         "pipeline_starved",
@@ -181,6 +226,7 @@ _KINDS = (
         for_triton="Raise `num_stages` to 4 or more, as far as shared memory allows, or raise the "
         "K `BLOCK`.",
         only_own=True,
+        cites=(Metric.TENSOR, Metric.DRAM, Metric.L2),
     ),
     FindingKind(
         "small_grid",
@@ -194,6 +240,7 @@ _KINDS = (
         # Smaller tiles wait as long for each load.
         caused_by=("redundant_issue", "pipeline_starved"),
         part_of=("many_launches",),
+        cites=(Metric.BLOCKS, Metric.BLOCK_THREADS, Metric.SMS, Metric.WAVES),
     ),
     FindingKind(
         "low_occupancy",
@@ -203,6 +250,13 @@ _KINDS = (
         parallelism.low_occupancy,
         for_triton="Try smaller `BLOCK` sizes, fewer `num_stages`, or another `num_warps`, so that"
         " more warps fit on an SM.",
+        cites=(
+            Metric.ACHIEVED_OCCUPANCY,
+            Metric.THEORETICAL_OCCUPANCY,
+            Metric.REGISTERS,
+            Metric.SHARED_DYNAMIC,
+            Metric.SHARED_STATIC,
+        ),
     ),
     FindingKind(
         "barrier_wait",
@@ -219,6 +273,7 @@ _KINDS = (
         ),
         for_triton="Reduce across the block less often: accumulate a whole tile in the loop and "
         "call `tl.sum` once, or lower `num_warps`.",
+        cites=(WARP_STATE["Stall Barrier"],),
     ),
     FindingKind(
         "partial_wave",
@@ -227,6 +282,7 @@ _KINDS = (
         "empty takes about as long as a full one.",
         parallelism.partial_wave,
         caused_by=("atomic_contention",),
+        cites=(Metric.BLOCKS, Metric.WAVES),
     ),
     FindingKind(
         "load_imbalance",
@@ -236,6 +292,7 @@ _KINDS = (
         caused_by=("atomic_contention", "redundant_issue"),
         for_triton="Split the long programs' work over more programs, or start the long ones "
         "first.",
+        cites=(Metric.SM_CYCLES, Metric.BUSIEST_SM_CYCLES),
     ),
     FindingKind(
         "launch_overhead",
@@ -245,6 +302,7 @@ _KINDS = (
         for_library="Fuse this library call with its neighbours, or replay many short launches from"
         " a CUDA graph.",
         part_of=("many_launches", "unfused"),
+        cites=(Metric.CYCLES, Metric.BUSIEST_SM_CYCLES),
     ),
     FindingKind(
         "dram_bound",
@@ -255,6 +313,7 @@ _KINDS = (
         is_limit=True,
         for_library="This library kernel can only be given fewer bytes: fuse it with its "
         "neighbours, or use a narrower type.",
+        cites=(Metric.DRAM, Metric.DRAM_BYTES_PER_S),
     ),
     FindingKind(
         "fma_bound",
@@ -265,6 +324,7 @@ _KINDS = (
         is_limit=True,
         for_triton="Only less arithmetic helps: simplify the formula, or use `tl.dot` for matrix "
         "products.",
+        cites=(Metric.FMA, Metric.FMA_HEAVY),
     ),
     FindingKind(
         "tensor_bound",
@@ -277,6 +337,7 @@ _KINDS = (
         "a narrower type, such as FP8, is faster.",
         for_library="The library is already on the tensor cores. Only less arithmetic or a narrower"
         " type, such as FP8, is faster.",
+        cites=(Metric.TENSOR, Metric.TENSOR_ADA, Metric.TENSOR_BLACKWELL),
     ),
     FindingKind(
         "shared_memory_bound",
@@ -287,6 +348,7 @@ _KINDS = (
         is_limit=True,
         for_triton="Triton moves data through shared memory to reduce, transpose or change layout."
         " Do those less often, or lower `num_warps`.",
+        cites=(Metric.L1_DATA, Metric.L1_SHARED),
     ),
     FindingKind(
         "l1_bound",
@@ -297,6 +359,7 @@ _KINDS = (
         is_limit=True,
         for_triton="Load each value once and reuse it, with contiguous `tl.arange` runs, and give "
         "each program a larger `BLOCK`.",
+        cites=(Metric.L1_DATA, Metric.LOAD_STORE),
     ),
     FindingKind(
         "l2_bound",
@@ -307,6 +370,7 @@ _KINDS = (
         is_limit=True,
         for_triton="Fetch less through L2: raise the `BLOCK` sizes, so that a loaded tile is used "
         "for more outputs.",
+        cites=(Metric.L2, Metric.L2_TO_L1),
     ),
     FindingKind(
         "instruction_bound",
@@ -317,6 +381,7 @@ _KINDS = (
         is_limit=True,
         for_triton="Run fewer instructions: hoist index arithmetic out of loops, avoid `//` and "
         "`%`, and drop masks that are always true.",
+        cites=(Metric.ISSUE, Metric.ALU, Metric.INSTRUCTIONS),
     ),
     FindingKind(
         "memory_bound",
@@ -324,6 +389,7 @@ _KINDS = (
         "Some part of the memory system is nearly always busy, and the file does not tell which.",
         limits.roof,
         is_limit=True,
+        cites=(THROUGHPUT[MEMORY_ROW],),
     ),
     FindingKind(
         "compute_bound",
@@ -331,6 +397,7 @@ _KINDS = (
         "Some pipe of the SM is nearly always busy, and the file does not tell which.",
         limits.roof,
         is_limit=True,
+        cites=(THROUGHPUT[COMPUTE_ROW],),
     ),
     FindingKind(
         "latency_bound",
@@ -341,6 +408,7 @@ _KINDS = (
         is_limit=True,
         for_triton="Keep more loads in flight: raise `BLOCK`, or try other values of `num_warps` "
         "and `num_stages`.",
+        cites=(THROUGHPUT[MEMORY_ROW], THROUGHPUT[COMPUTE_ROW], Metric.ISSUE),
     ),
 )
 KINDS = {kind.name: kind for kind in _KINDS}

@@ -20,6 +20,7 @@ class Finding(BaseModel):
     lines: list[int] = []  # of the member's file, the costliest first
     code: str | None = None  # the text of the first of them
     kernel: str | None = None  # its short name, where the finding is about one kernel
+    metrics: dict[str, float] = {}  # the raw ones behind its evidence, by ncu's names
     floor_saved_ns: float | None = None  # where the step removes work that the floor counts
 
 
@@ -84,6 +85,13 @@ class CallFloor(BaseModel):
     by_memory: bool  # most of it is for memory traffic, and not for arithmetic
     is_whole: bool  # those launches are about all of the call
     is_lowered: bool = False  # it leaves out work that a finding would remove
+
+
+class Listing(BaseModel):
+    """A launch's code with its samples, for the brief. It is never stored."""
+
+    lines: list[HotLine] = []
+    sass: list[list[str]] = []  # of each hot loop, or with none, of the hottest instructions
 
 
 class Glance(BaseModel):
@@ -193,6 +201,7 @@ class LaunchAnalysis(BaseModel):
     mix: dict[str, int] = {}  # instructions run, by group, the largest first
     phases: list[Phase] = []
     activity: Activity | None = None
+    listing: Listing | None = None
 
 
 class Analysis(BaseModel):

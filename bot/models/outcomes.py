@@ -2,9 +2,10 @@
 
 from pydantic import BaseModel
 
-from bot.analysis.models import Analysis, Finding
+from bot.analysis.models import Analysis, CallFloor, Finding
 from bot.errors import MemberError
 from bot.models.causes import Cause
+from bot.models.scores import Earlier, Score, Time, combined
 
 
 class Failure(BaseModel):
@@ -49,6 +50,14 @@ class Outline(BaseModel):
         return self.analysis.call_ns or self.analysis.total_ns or 0
 
 
+class Printed(BaseModel):
+    """What a passing run printed: the text itself if it is short, and else a file's name."""
+
+    text: str = ""
+    file: str | None = None
+    lines: int
+
+
 class ShapeResult(BaseModel):
     """One shape of a profile, or one report of an analysed file."""
 
@@ -63,6 +72,7 @@ class ShapeResult(BaseModel):
     download_url: str | None = None
     change: Change | None = None
     outline: Outline | None = None  # in a run of many shapes; it stays once the report is read
+    printed: Printed | None = None
 
     @property
     def is_unread(self) -> bool:
@@ -79,6 +89,17 @@ class ShapeResult(BaseModel):
         """Of the whole call where the probe timed it, and else of the captured launches."""
         return (timed.call_ns or timed.total_ns) if (timed := self.timed) else None
 
+    @property
+    def floor(self) -> CallFloor | None:
+        """An outline has only how busy the GPU was, which puts the floor too high if anything."""
+        if self.analysis or not self.outline:
+            return self.analysis.floor if self.analysis else None
+        launches = self.outline.launches
+        busy = [max(x.dram_percent or 0, x.sm_percent or 0) / 100 for x in launches]
+        times = [x.duration_ns * x.repeats for x in launches]
+        ns = sum(part * time for part, time in zip(busy, times, strict=True))
+        return CallFloor(ns=ns, time_ns=sum(times), by_memory=True, is_whole=False) if ns else None
+
     def launch_number(self, launch: int) -> int:
         return self.launch_numbers[launch] if self.launch_numbers else launch
 
@@ -93,6 +114,13 @@ class Case(BaseModel):
     error_ns: float | None = None  # the standard error of the mean
     earlier_ns: float | None = None
     earlier_error_ns: float | None = None
+    best: Earlier | None = None  # of the member's earlier runs
+    floor_ns: float | None = None  # from the member's profiles of this shape
+
+    @property
+    def time(self) -> Time | None:
+        is_timed = self.mean_ns and self.mean_ns > 0
+        return Time(ns=self.mean_ns, error_ns=abs(self.error_ns or 0)) if is_timed else None
 
 
 class Placing(BaseModel):
@@ -120,6 +148,13 @@ class SubmissionResult(BaseModel):
     placing: Placing | None = None
     since_run: int | None = None
     revisions: list[Revision] = []
+    score: Score | None = None
+    is_same_file: bool = False  # as that of `since_run`
+    printed: Printed | None = None
+
+    def benchmark_score(self, ranking_by: str | None) -> Time | None:
+        times = [time for case in self.benchmarks if (time := case.time)]
+        return combined(times, ranking_by) if len(times) == len(self.benchmarks) else None
 
 
 class Outcome(BaseModel):
@@ -130,6 +165,7 @@ class Outcome(BaseModel):
     device: str | None = None
     fingerprint: str | None = None
     resent: bool = False
+    ranking_by: str | None = None  # of a profile's leaderboard
 
     @property
     def cause(self) -> Cause | None:
@@ -146,6 +182,8 @@ class Outcome(BaseModel):
     @property
     def files(self) -> set[str]:
         named = [self.log, *(name for shape in self.shapes for name in (shape.archive, shape.log))]
+        parts: list[ShapeResult | SubmissionResult | None] = [self.submission, *self.shapes]
+        named += [part.printed.file for part in parts if part and part.printed]
         return {name for name in named if name}
 
     @property

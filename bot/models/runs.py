@@ -74,6 +74,11 @@ class Run:
     cause: str | None = None  # why it failed
 
 
+def is_same_file(one: Run, other: Run) -> bool:
+    digest = one.request.source_digest
+    return digest is not None and digest == other.request.source_digest
+
+
 class Listed(NamedTuple):
     run: Run
     summary: str | None

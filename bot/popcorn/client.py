@@ -16,7 +16,14 @@ from bot.popcorn.boards import Board, is_hosted
 from bot.popcorn.diagnosis import service_fault
 from bot.popcorn.errors import Refused
 from bot.popcorn.listings import Listings
-from bot.popcorn.models import Reply, StandingsRow, Submission, SubmissionEntry
+from bot.popcorn.models import (
+    Lenient,
+    Reply,
+    RunnerQueue,
+    StandingsRow,
+    Submission,
+    SubmissionEntry,
+)
 from bot.popcorn.pace import Pace
 from bot.popcorn.refusals import legacy_refusal
 from bot.popcorn.standings import timed
@@ -57,8 +64,9 @@ class _Id(Reply):
     id: int
 
 
-class _Accepted(Reply):
+class Accepted(Lenient):
     details: _Id
+    runner_queue: RunnerQueue | None = None
 
 
 def capture_form(request: Request) -> dict[str, str]:
@@ -121,10 +129,13 @@ class Popcorn:
 
     async def submit(self, cli_id: str, request: Request, source: bytes) -> int:
         """Upload by the polling route, and return the submission's id."""
+        return (await self.hand_in(cli_id, request, source)).details.id
+
+    async def hand_in(self, cli_id: str, request: Request, source: bytes) -> Accepted:
         mode = "leaderboard" if request.mode == "ranked" else request.mode
         path = route("submission", request.leaderboard, request.gpu, mode)
         options = upload_options(cli_id, request, source) | {"timeout": self._upload_timeout}
-        return (await self._api.call(_Accepted, "POST", path, **options)).details.id
+        return await self._api.call(Accepted, "POST", path, **options)
 
     async def profile(self, cli_id: str, request: Request, source: bytes, to: Sink) -> None:
         """By the hosted route where the GPU and the server have it, and else by the legacy one."""

@@ -137,6 +137,10 @@ class SubmissionJob(Lenient):
     error: Text = ""
 
 
+class RunnerQueue(Lenient):
+    queued_jobs: int | None = None
+
+
 class SubmissionEntry(Lenient):
     id: int = 0
     file_name: Text = ""
@@ -149,6 +153,7 @@ class Submission(SubmissionEntry):
     code: Text = ""
     runs: list[SubmissionRun] = []
     job: SubmissionJob | None = None
+    runner_queue: RunnerQueue | None = None  # only once it has a run
 
     @property
     def finished(self) -> bool:

@@ -9,6 +9,7 @@ from bot.models.outcomes import Case, Failure, ShapeResult, SubmissionResult
 from bot.models.runs import Request
 from bot.popcorn.diagnosis import diagnose, service_fault, whole_log
 from bot.popcorn.models import Evaluation, FullResult, Submission, SubmissionRun, spec_text
+from bot.popcorn.printing import printed_by_member
 
 _WRONG_ANSWER = 112
 
@@ -20,12 +21,20 @@ def profiled_shapes(
     specs = (result.profile_metadata and result.profile_metadata.benchmark_specs) or {}
     shapes = []
     for key, evaluation in result.runs.items():
-        number = key.rpartition(".")[2]
         shape = _shape(evaluation, request, own_lines)
-        shape.index = int(number) if number.isdecimal() else None
-        shape.spec = shape.spec or spec_text(specs.get(number, {})) or None
+        shape.index = _index(key)
+        shape.spec = shape.spec or spec_text(specs.get(str(shape.index), {})) or None
         shapes.append((shape, whole_log(evaluation.run, evaluation.compilation)))
     return sorted(shapes, key=lambda pair: pair[0].index or 0)
+
+
+def printed_by_shape(result: FullResult, own_lines: int | None) -> dict[int | None, list[str]]:
+    return {_index(key): printed_by_member(x.run, own_lines) for key, x in result.runs.items()}
+
+
+def _index(key: str) -> int | None:
+    number = key.rpartition(".")[2]
+    return int(number) if number.isdecimal() else None
 
 
 def _shape(evaluation: Evaluation, request: Request, own_lines: int | None) -> ShapeResult:
@@ -66,6 +75,19 @@ def judge_submission(
     if failed and failure and submission.job and submission.job.error:
         failure = failure.model_copy(update={"advice": f"{failure.advice} {_verdict(submission)}"})
     return result, failure, log
+
+
+def printed_in_public(submission: Submission, request: Request) -> list[str]:
+    """Stage by stage, and never of a secret run."""
+    runs = _public_runs(submission, request)
+    stages = {
+        mode: rows
+        for mode in ("test", "benchmark", "leaderboard")
+        if mode in runs and (rows := printed_by_member(runs[mode].diagnostics))
+    }
+    if len(stages) == 1:
+        return next(iter(stages.values()))
+    return [row for mode, rows in stages.items() for row in (f"===== {mode} =====", *rows)]
 
 
 def _public_runs(submission: Submission, request: Request) -> dict[str, SubmissionRun]:

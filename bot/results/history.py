@@ -10,11 +10,15 @@ from bot.jobs.execution import stored_outcome
 from bot.jobs.scheduler import Scheduler
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome, ShapeResult
-from bot.models.runs import Listed, Run
+from bot.models.runs import Listed, Run, is_same_file
 from bot.render.messages.actions import Page
+from bot.render.messages.archives import source_name
 from bot.render.messages.cards import Card
 from bot.render.messages.runs import ROWS, runs_card
+from bot.results.archives import Archive
+from bot.results.scores import Scores
 from bot.runners.reading import ReportReader
+from bot.store.files import SOURCE
 from bot.store.store import Store
 
 _CANCELLED = Failure(cause=Cause.CANCELLED, title="You cancelled it", advice="")
@@ -34,8 +38,14 @@ Compared = tuple[Run, Run, list[Pair]]  # the pair to show in full comes first
 
 
 class History:
-    def __init__(self, store: Store, jobs: Scheduler, reader: ReportReader | None = None) -> None:
-        self._store, self._jobs, self._reader = store, jobs, reader
+    def __init__(
+        self,
+        store: Store,
+        jobs: Scheduler,
+        reader: ReportReader | None = None,
+        scores: Scores | None = None,
+    ) -> None:
+        self._store, self._jobs, self._reader, self._scores = store, jobs, reader, scores
 
     async def own(self, member_id: int, number: int) -> Run:
         run = await self._store.runs.get(number)
@@ -55,7 +65,18 @@ class History:
     async def page(self, member_id: int, number: int) -> Card:
         runs = self._store.runs
         page = Page(number, total := await runs.count_of(member_id), ROWS)
-        return runs_card(await runs.page_of(member_id, page.start, page.size), page, total)
+        listed = await runs.page_of(member_id, page.start, page.size)
+        if self._scores is None:
+            return runs_card(listed, page, total)
+        return runs_card(listed, page, total, *await self._scores.of_runs(x.run for x in listed))
+
+    async def file(self, member_id: int, number: int) -> Archive:
+        """As it was sent, but for the probe."""
+        run = await self.own(member_id, number)
+        if not (path := self._store.kept_file(run, SOURCE)):
+            elsewhere = "" if run.request.kind == "analyze" else " /submissions may have it."
+            raise MemberError(f"That run's file is no longer kept.{elsewhere}")
+        return Archive(source_name(run), path)
 
     async def cancel(self, member_id: int, number: int | None) -> Run:
         if number is None:
@@ -135,7 +156,8 @@ def _compared(before: Ended, after: Ended, position: int | None) -> Compared:
     for place, shape in sorted(enumerate(new.shapes), key=lambda each: each[0] != leading):
         if later := shape.timed:
             earlier = counterpart(later, place, measured)
-            pairs.append(Pair(shape, earlier, later, compare(earlier, later)))
+            comparison = compare(earlier, later, is_same_file=is_same_file(old_run, new_run))
+            pairs.append(Pair(shape, earlier, later, comparison))
     wanted = pairs if position is None else pairs[:1]
     if not any(pair.comparison.outcome != "incomparable" for pair in wanted):
         raise MemberError(f"{both}. {pairs[0].comparison.headline}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from bot.delivery.places import Place
 from bot.errors import MemberError
 from bot.models.causes import Cause
-from bot.models.outcomes import Outcome, ShapeResult
+from bot.models.outcomes import Outcome, Printed, ShapeResult
 from bot.models.runs import Run
 from bot.render.charts.plots import Plot, analysis_plot, times_plot
 from bot.render.messages.archives import EXPIRED, ONLY_OUTLINED, file_name
@@ -64,6 +64,11 @@ class Presenter:
         messages = await self._messages(run, outcome, len(outcome.shapes), Urgency.RESULT)
         await self._post(place, [replace(x, card=replace(x.card, rows=())) for x in messages])
 
+    async def show_file(self, place: Place, number: int, file: Archive) -> None:
+        card = Card(f"The file of run {number}.")
+        await place.post("file", card)
+        await self._archives.amend(place, "file", card, file)
+
     async def overview(self, run: Run, outcome: Outcome) -> Card:
         chart = await self._workers.chart(_times(outcome.shapes), Turn(Urgency.BACKGROUND))
         return overview_card(run, outcome).with_chart(chart)
@@ -83,7 +88,9 @@ class Presenter:
         if outcome.failure and outcome.cause == Cause.BOT_FAULT:  # perhaps after other messages
             return [_Message("fault", failure_card(run, outcome, outcome.failure))]
         if outcome.submission:
-            return [_Message("result", submission_card(run, outcome, outcome.submission), logs=log)]
+            card = submission_card(run, outcome, outcome.submission)
+            logs = [*log, *self._printed(run, None, outcome.submission.printed)]
+            return [_Message("result", card, logs=tuple(logs))]
         if outcome.failure:
             return [_Message("result", failure_card(run, outcome, outcome.failure), logs=log)]
         if len(shapes) > 1 and (failure := shapes[0].failure) and _all_fail_alike(shapes):
@@ -105,11 +112,19 @@ class Presenter:
         elif shape.archive:
             card = replace(card, content=EXPIRED)
         plot = analysis_plot(shape.analysis, shape.analysis.lead) if shape.analysis else None
-        return _Message(f"shape {position}", card, plot, self._log(run, shape, shape.log), archive)
+        logs = (*self._log(run, shape, shape.log), *self._printed(run, shape, shape.printed))
+        return _Message(f"shape {position}", card, plot, logs, archive)
 
-    def _log(self, run: Run, shape: ShapeResult | None, name: str | None) -> tuple[Attachment, ...]:
+    def _printed(
+        self, run: Run, shape: ShapeResult | None, printed: Printed | None
+    ) -> tuple[Attachment, ...]:
+        return self._log(run, shape, printed.file, "-output.txt") if printed else ()
+
+    def _log(
+        self, run: Run, shape: ShapeResult | None, name: str | None, suffix: str = "-log.txt"
+    ) -> tuple[Attachment, ...]:
         path = self._store.kept_file(run, name)
-        return (Attachment(file_name(run, shape, "-log.txt"), path),) if path else ()
+        return (Attachment(file_name(run, shape, suffix), path),) if path else ()
 
 
 def _all_fail_alike(shapes: list[ShapeResult]) -> bool:

@@ -19,7 +19,7 @@ from bot.models.outcomes import Failure, RunFailed
 from bot.models.runs import Request
 from bot.popcorn.client import Popcorn
 from bot.popcorn.errors import TurnedAway, Unavailable
-from bot.popcorn.models import Submission, SubmissionEntry
+from bot.popcorn.models import RunnerQueue, Submission, SubmissionEntry
 from bot.runners.outage import LONGEST_SECONDS, Outage
 from bot.runners.polling import poll
 from bot.runners.runner import Assignment
@@ -70,6 +70,7 @@ class HandIn:
         self._outage = Outage(pause / 8, pause)  # its own: a submission waits for no other
         self._others: set[int] = set()  # ids that are known not to be this submission's
         self.was_found = False
+        self.queue: RunnerQueue | None = None  # as it was at the upload
 
     async def submission_id(self) -> int:
         give_up, turned_away = time.monotonic() + LONGEST_SECONDS, None
@@ -99,7 +100,9 @@ class HandIn:
         # Beside the upload and only if no poll waits, since nothing may delay the upload.
         listing = [asyncio.create_task(self._note_others())] if self._api.polls.is_free else []
         try:
-            return await self._uploader.reach(self._job, self._api.submit, self._outage)
+            accepted = await self._uploader.reach(self._job, self._api.hand_in, self._outage)
+            self.queue = accepted.runner_queue
+            return accepted.details.id
         except Unavailable:
             if listing:
                 await asyncio.wait(listing, timeout=_LISTING_SECONDS)

@@ -11,8 +11,9 @@ from bot.popcorn.client import Popcorn
 from bot.popcorn.diagnosis import service_fault
 from bot.popcorn.models import ErrorEvent, FullResult, ResultEvent
 from bot.popcorn.refusals import refusal
-from bot.popcorn.verdicts import profiled_shapes
+from bot.popcorn.verdicts import printed_by_shape, profiled_shapes
 from bot.probe.insertion import lines_of
+from bot.runners.printed import keep_printed
 from bot.runners.reading import ReportReader
 from bot.runners.receiving import Reception, stored_event
 from bot.runners.runner import Assignment
@@ -84,16 +85,25 @@ class PopcornProfiler:
 
     async def _judge(self, run: Run, result: FullResult, zips: Zips) -> Outcome:
         metadata = result.profile_metadata
+        board = self._catalogue and self._catalogue.cached(run.request.leaderboard or "")
         outcome = Outcome(
             device=(result.system and result.system.gpu) or None,
             fingerprint=metadata and metadata.config_sha256,
+            ranking_by=board.ranking_by if board else None,
         )
         source = (self._store.folder_of(run) / SOURCE).read_bytes().decode()
-        shapes = profiled_shapes(result, run.request, len(lines_of(source)))
+        own_lines = len(lines_of(source))
+        shapes, printed = (
+            profiled_shapes(result, run.request, own_lines),
+            printed_by_shape(result, own_lines),
+        )
         outcome.shapes = [shape for shape, _ in shapes]
         capture = run.request.capture(_HOSTED_LAUNCH_LIMIT if metadata else None)
         await self._reading.read_first(run, outcome, zips, capture)
         for position, (shape, log) in enumerate(shapes):
             if log and (shape.failure or shape.wrong):
                 shape.log = await self._store.keep_log(run, f"log-{position}.txt", log)
+            else:
+                name, rows = f"printed-{position}.txt", printed[shape.index]
+                shape.printed = await keep_printed(self._store, run, name, rows)
         return outcome

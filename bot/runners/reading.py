@@ -10,7 +10,7 @@ from bot.analysis.models import Analysis
 from bot.errors import DiskFull, MemberError
 from bot.models.causes import Cause
 from bot.models.outcomes import Case, Change, Failure, Outcome, ShapeResult
-from bot.models.runs import Capture, Run
+from bot.models.runs import Capture, Run, is_same_file
 from bot.popcorn.boards import is_amd
 from bot.popcorn.diagnosis import NO_NVTX, NO_TRACE
 from bot.reports.models import Detail, UnreadableFile
@@ -157,5 +157,8 @@ class ReportReader:
         conclude(analysis)
         earlier = not shape.wrong and await self._store.outcomes.earlier_shape(run, shape.index)
         if earlier and (before := earlier[1].timed):
-            told = compare(before, analysis).model_dump(include=set(Change.model_fields))
+            old_run = await self._store.runs.get(earlier[0])
+            is_same = old_run is not None and is_same_file(old_run, run)
+            comparison = compare(before, analysis, is_same_file=is_same)
+            told = comparison.model_dump(include=set(Change.model_fields))
             shape.change = Change(since_run=earlier[0], **told)

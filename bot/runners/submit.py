@@ -1,34 +1,40 @@
 """A test, benchmark or ranked submission, from its upload to its place in the standings."""
 
 import contextlib
-import math
 from functools import partial
 
 from bot.errors import MemberError
 from bot.identity.links import Links
 from bot.models.causes import Cause
 from bot.models.hold_ups import OUTAGE
-from bot.models.outcomes import Failure, Outcome, Placing, RunFailed, SubmissionResult
+from bot.models.outcomes import Failure, Outcome, RunFailed
 from bot.models.runs import Run
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
 from bot.popcorn.errors import Unavailable
-from bot.popcorn.models import StandingsRow, Submission
-from bot.popcorn.standings import UNKNOWN_SUBMISSION
-from bot.popcorn.verdicts import judge_submission
+from bot.popcorn.models import RunnerQueue, StandingsRow, Submission
+from bot.popcorn.verdicts import judge_submission, printed_in_public
 from bot.runners.benchmarks import revise_profiles
 from bot.runners.handing_in import CHECK_YOURSELF, HandIn, could_be
 from bot.runners.outage import LONGEST_SECONDS
 from bot.runners.polling import poll
+from bot.runners.printed import keep_printed
 from bot.runners.runner import Assignment
+from bot.runners.scoring import add_history, placing, prospect
 from bot.runners.uploading import Uploader
-from bot.specs import same_spec
 from bot.store.store import Store
+from bot.units import counted
 
 _ACCEPTED = "Popcorn has accepted it."
 _TOO_LATE = Failure(
     cause=Cause.TIMEOUT, title=f"It gave no verdict in {LONGEST_SECONDS // 3600} hours", advice=""
 )
+
+
+def _accepted(queue: RunnerQueue | None, when: str) -> str:
+    if queue is None or queue.queued_jobs is None:
+        return _ACCEPTED
+    return f"{_ACCEPTED} Its runner's queue {when} {counted(queue.queued_jobs, 'job')}."
 
 
 def _out_of_sight(run: Run, why: Failure) -> Failure:
@@ -63,15 +69,28 @@ class Submitter:
         outcome = Outcome(submission=result, failure=failure)
         if failure and log:
             outcome.log = await self._store.keep_log(run, "log.txt", log)
+        if not failure:
+            printed = printed_in_public(submission, run.request)
+            result.printed = await keep_printed(self._store, run, "printed.txt", printed)
         if board := self._catalogue.cached(run.request.leaderboard or ""):
             for case in result.benchmarks:
                 case.index = board.shape_number(case.spec, case.index)
-        await self._add_earlier_times(run, result)
+        if result.benchmarks:
+            ranking_by = board.ranking_by if board and not failure else None
+            await add_history(self._store, run, result, ranking_by)
         if result.benchmarks and not failure:
             result.revisions = await revise_profiles(self._store, run, result.benchmarks)
-        if result.score_seconds is not None:
-            with contextlib.suppress(MemberError):  # the score is worth having without its rank
-                result.placing = await self._placing(run, submission, result.score_seconds)
+        # Others can read the thread, and a closed leaderboard's standings are not for them.
+        is_closed, account = not board or board.closed, submission.user_id
+        with contextlib.suppress(MemberError):  # the score is worth having without its rank
+            if result.score_seconds is not None:
+                entries = await self._standings(run)
+                result.placing = placing(
+                    submission, result.score_seconds, entries, is_closed=is_closed
+                )
+            elif score := result.score:
+                entries = await self._standings(run)
+                score.prospect = prospect(score.ns, entries, account, is_closed=is_closed)
         return outcome
 
     async def _verdict(self, job: Assignment) -> Submission:
@@ -80,10 +99,13 @@ class Submitter:
         while True:
             run.remote_id = run.remote_id or str(await hand_in.submission_id())
             await self._store.runs.save_progress(run)
-            job.say(_ACCEPTED)
+            job.say(_accepted(hand_in.queue, "held"))
             try:
                 ended = await poll(
-                    partial(self._ended, job), self._pause, LONGEST_SECONDS, _TOO_LATE
+                    partial(self._ended, job, hand_in.queue),
+                    self._pause,
+                    LONGEST_SECONDS,
+                    _TOO_LATE,
                 )
             except RunFailed as error:
                 raise RunFailed(_out_of_sight(run, error.failure)) from None
@@ -91,7 +113,7 @@ class Submitter:
                 return ended
             run.remote_id = None  # the same file in another mode, sent by popcorn-cli
 
-    async def _ended(self, job: Assignment) -> Submission | None:
+    async def _ended(self, job: Assignment, first: RunnerQueue | None) -> Submission | None:
         try:
             async with self._api.polls.turn(in_crowd=True):
                 cli_id = await self._links.cli_id(job.run.origin.member_id)
@@ -99,20 +121,11 @@ class Submitter:
         except Unavailable:
             job.say(OUTAGE)
             raise
-        job.say(_ACCEPTED)
+        now = submission.runner_queue
+        job.say(_accepted(now, "holds") if now else _accepted(first, "held"))
         return submission if submission.finished else None
 
-    async def _add_earlier_times(self, run: Run, result: SubmissionResult) -> None:
-        earlier = await self._store.outcomes.earlier_benchmark(run) if result.benchmarks else None
-        if not earlier or not earlier[1].submission:
-            return
-        for case in result.benchmarks:
-            twins = [x for x in earlier[1].submission.benchmarks if same_spec(x.spec, case.spec)]
-            if old := min(twins, key=lambda twin: twin.index != case.index, default=None):
-                case.earlier_ns, case.earlier_error_ns = old.mean_ns, old.error_ns
-                result.since_run = earlier[0]
-
-    async def _placing(self, run: Run, submission: Submission, seconds: float) -> Placing | None:
+    async def _standings(self, run: Run) -> list[StandingsRow]:
         cli_id = await self._links.cli_id(run.origin.member_id)
         board, gpu = run.request.leaderboard or "", run.request.gpu or ""
 
@@ -120,22 +133,4 @@ class Submitter:
             async with self._api.polls.turn():
                 return await self._api.standings(board, gpu, cli_id)
 
-        entries = await poll(ask, self._pause, self._pause * 2, _TOO_LATE)
-        if not (own := next((x for x in entries if x.user_id == submission.user_id), None)):
-            return None
-        above = next((x for x in reversed(entries) if x.rank < own.rank), None)
-        # Others can read the thread, and a closed leaderboard's standings are not for them.
-        if not (known := self._catalogue.cached(board)) or known.closed:
-            above = None
-        return Placing(
-            rank=own.rank,
-            entries=len(entries),
-            best_seconds=own.submission_score,
-            improved=own.submission_id == submission.id
-            or (
-                own.submission_id == UNKNOWN_SUBMISSION
-                and math.isclose(own.submission_score, seconds)
-            ),
-            above_name=above.user_name if above else None,
-            above_seconds=above.submission_score if above else None,
-        )
+        return await poll(ask, self._pause, self._pause * 2, _TOO_LATE)

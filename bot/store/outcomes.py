@@ -1,19 +1,33 @@
 """What came of each run. These figures stay when the run's files go."""
 
+import asyncio
 import time
+from typing import NamedTuple
 
 from bot.models.causes import Cause
-from bot.models.outcomes import Outcome, ShapeResult
+from bot.models.outcomes import Outcome, ShapeResult, SubmissionResult
 from bot.models.runs import Ending, Run, RunKind, State
 from bot.store.database import Database, Statement
 
 _RECENT_RUNS = 200
+_MOST_BENCHMARKS, _RECENT_PROFILES = 1000, 20
 _SAME_TARGET = "member_id = ? AND leaderboard = ? AND gpu = ? AND kind = ? AND number < ?"
 
 
 def _target(run: Run) -> tuple[object, ...]:
     request = run.request
     return run.origin.member_id, request.leaderboard, request.gpu, request.kind, run.number
+
+
+def _stored(shape: ShapeResult) -> str:
+    """Without the listings of its code, which are to go when the run's files do."""
+    return shape.model_dump_json(exclude={"analysis": {"launches": {"__all__": {"listing"}}}})
+
+
+class Benchmarked(NamedTuple):
+    number: int
+    digest: str | None  # of its file
+    result: SubmissionResult
 
 
 class Outcomes:
@@ -35,7 +49,7 @@ class Outcomes:
         statements += [
             (
                 f"INSERT INTO shapes SELECT number, ?, ?, ?, ? {unended}",
-                (n, shape.index, shape.total_ns is not None, shape.model_dump_json(), run.number),
+                (n, shape.index, shape.total_ns is not None, _stored(shape), run.number),
             )
             for n, shape in enumerate(outcome.shapes)
         ]
@@ -66,7 +80,7 @@ class Outcomes:
     async def update_shape(self, number: int, position: int, shape: ShapeResult) -> None:
         await self._db.rows(
             "UPDATE shapes SET result = ?, measured = ? WHERE run = ? AND position = ?",
-            shape.model_dump_json(),
+            _stored(shape),
             shape.total_ns is not None,
             number,
             position,
@@ -90,6 +104,46 @@ class Outcomes:
             *_target(run),
         )
         return (row[0], Outcome.model_validate_json(row[1])) if row else None
+
+    async def benchmarked(self, member_id: int, board: str, gpu: str) -> list[Benchmarked]:
+        """Oldest first: the member's benchmarks and ranked runs that passed."""
+        rows = await self._db.rows(
+            "SELECT number, json_extract(request, '$.source_digest'),"
+            " json_extract(outcome, '$.submission') FROM runs JOIN outcomes ON run = number"
+            " WHERE member_id = ? AND leaderboard = ? AND gpu = ? AND kind = 'submit'"
+            " AND ending = 'done' AND json_extract(outcome, '$.submission.benchmarks[0].mean_ns')"
+            " ORDER BY number DESC LIMIT ?",
+            *(member_id, board, gpu, _MOST_BENCHMARKS),
+        )
+        return await asyncio.to_thread(
+            lambda: [
+                Benchmarked(row[0], row[1], SubmissionResult.model_validate_json(row[2]))
+                for row in reversed(rows)
+            ]
+        )
+
+    async def benchmarked_targets(self, member_id: int) -> list[tuple[str, str]]:
+        """The leaderboards and GPUs on which the member has a score, the latest first."""
+        rows = await self._db.rows(
+            "SELECT leaderboard, gpu FROM runs WHERE member_id = ? AND kind = 'submit'"
+            " AND ending = 'done' AND json_extract(request, '$.mode') != 'test'"
+            " GROUP BY 1, 2 ORDER BY max(number) DESC",
+            member_id,
+        )
+        return [(row[0], row[1]) for row in rows]
+
+    async def floors(self, run: Run) -> list[tuple[str, float]]:
+        """Each shape's lowest floor in the member's recent correct profiles, by its spec."""
+        rows = await self._db.rows(
+            "SELECT json_extract(result, '$.spec') AS spec,"
+            " min(json_extract(result, '$.analysis.floor.ns')) FROM shapes WHERE run IN"
+            " (SELECT number FROM runs WHERE member_id = ? AND leaderboard = ? AND gpu = ?"
+            " AND kind = 'profile' AND NOT is_wrong ORDER BY number DESC LIMIT ?)"
+            " AND json_extract(result, '$.analysis.floor.is_whole') AND spec IS NOT NULL"
+            " GROUP BY spec",
+            *(run.origin.member_id, run.request.leaderboard, run.request.gpu, _RECENT_PROFILES),
+        )
+        return [(row[0], row[1]) for row in rows if row[1]]
 
     async def of_same_file(self, run: Run, kind: RunKind) -> list[int]:
         """Newest first: the member's recent runs of this very file, leaderboard and GPU."""

@@ -16,14 +16,15 @@ async def test_a_failed_test_names_its_cases_though_the_job_succeeded(rig, membe
 
 
 async def test_a_benchmark_shows_the_change_but_not_noise(rig, member):
-    assert "**32.7 µs**" in (await submitted(rig, member, "benchmark")).text
+    rig.p.next_reply(event("result", recordings.last_event("benchmark_pass")))
+    assert "**32.7 µs**" in (await submitted(rig, member, "benchmark", "tiled")).text
     reply = recordings.last_event("benchmark_pass")
     figures = reply["results"][0]["runs"]["benchmark"]["run"]["result"]
     figures["benchmark.0.mean"] = str(float(figures["benchmark.0.mean"]) / 2)
     rig.p.next_reply(event("result", reply))
     text = (await submitted(rig, member, "benchmark")).text
     assert text.count("2.0× faster") == 1
-    assert text.count("no change beyond noise") == 2
+    assert text.count("+0.0%, noise") == 2
 
 
 async def test_a_ranked_run_finds_a_github_account_in_the_standings(rig):
@@ -113,12 +114,13 @@ async def test_where_only_the_last_shape_is_scored_it_keeps_its_number(stopped):
     rig.p.leaderboards[0]["task"]["ranking_by"] = "last"
     await rig.start()
     member = await rig.linked()
-    for spec, mean in (("n: 2048; seed: 13", "40000"), ("seed: 13; n: 2048", "20000")):
+    versions = ("tiled", "n: 2048; seed: 13", "40000"), ("tensor", "seed: 13; n: 2048", "20000")
+    for name, spec, mean in versions:
         reply = recordings.last_event("benchmark_pass")
         figures = {"check": "pass", "benchmark.0.spec": spec, "benchmark.0.mean": mean}
         reply["results"][0]["runs"]["benchmark"]["run"]["result"] = figures
         rig.p.next_reply(event("result", reply))
-        result = await submitted(rig, member, "benchmark")
+        result = await submitted(rig, member, "benchmark", name)
     assert "shape 2 (n: 2048)\n**20.0 µs** · 🟢 2.0× faster" in result.text
     await rig.ended(member, rig.press(member, result, "Profile slowest shape"))
     assert rig.p.uploads[-1].form == {"benchmark_index": "2"}

@@ -9,6 +9,7 @@ from bot.analysis.call.steps import Call, Step
 from bot.analysis.launch import operations
 from bot.analysis.launch.hardware import SATURATED
 from bot.analysis.models import Finding, LineTime
+from bot.reports.ncu.metrics import Metric
 from bot.units import byte_size, counted, duration
 
 _MEMCPY, _UNSEEN = "memcpy", "past the launch limit"
@@ -77,6 +78,13 @@ def _all_work(call: Call) -> list[_Work]:
     if call.analysis.probe and call.analysis.probe.aimed:
         work += filter(None, (_beside_launches(call, line) for line in call.analysis.lines))
     return sorted(work, key=lambda each: call.turn_of(each.line))
+
+
+def _traffic(work: Sequence[_Work]) -> dict[str, float]:
+    """Of all its captured launches."""
+    steps = [each.step for each in work if each.step]
+    names = (Metric.DRAM_READ_SECTORS, Metric.DRAM_WRITE_SECTORS) if steps else ()
+    return {name: sum(step.counters[name] for step in steps) for name in names}
 
 
 def _floor_ns(work: Sequence[_Work]) -> float:
@@ -154,6 +162,7 @@ def unfused(call: Call) -> list[Finding]:
             saved_ns=now_ns - fused_ns,
             floor_saved_ns=max(0.0, _floor_ns(passes) - fused_floor_ns),
             lines=_lines(passes),
+            metrics=_traffic(passes),
         )
     ]
 
@@ -207,5 +216,6 @@ def needless_copy(call: Call) -> list[Finding]:
             saved_ns=copy_ns,
             floor_saved_ns=_floor_ns(copies),
             lines=_lines(copies),
+            metrics=_traffic(copies),
         )
     ]

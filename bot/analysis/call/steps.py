@@ -77,14 +77,18 @@ class Step:
         )
 
     def saving(self, finding: Finding, part: float) -> Finding:
-        """The finding as the call's: with the time that it saves, and its place."""
+        """The finding as the call's: with the time that it saves, its place, and its metrics."""
         hot = next((x for x in self.analysed.hot_lines if x.line), None)
         own = hot if hot and self.source and hot.file == self.source.name else None
         line = own.line if own else self.launch.line
         place = {"lines": [line] if line else [], "code": own and own.text}
         above_floor_ns = self.ns - self.floor_ns + (finding.floor_saved_ns or 0)
         saved_ns = max(0.0, min(part * self.ns, above_floor_ns))
-        kernel = {"kernel": self.analysed.short_name, "saved_ns": saved_ns}
+        kernel = {
+            "kernel": self.analysed.short_name,
+            "saved_ns": saved_ns,
+            "metrics": self.launch.metrics,
+        }
         return finding.model_copy(update=place | kernel)
 
 

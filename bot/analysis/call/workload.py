@@ -120,6 +120,7 @@ def workload(call: Call) -> Workload | None:
     work.floor = call_floor(call, work)
     texts = {line.line: line.text for line in analysis.lines}
     for finding in filter(None, [*work.costs, work.limit]):
+        finding.metrics = KINDS[finding.kind].cited(finding.metrics)
         if finding.lines and not finding.code:
             finding.code = texts.get(finding.lines[0])
     return work

@@ -47,4 +47,6 @@ def advise(finding: Finding, counters: Counters, language: Language) -> Finding:
         advice = _FEED_TL_DOT
     elif language == "triton" and not (finding.kind in _FITTED and counters.launch.opcodes):
         advice = kind.for_triton or advice
-    return finding.model_copy(update={"advice": advice})
+    return finding.model_copy(
+        update={"advice": advice, "metrics": kind.cited(counters.launch.metrics)}
+    )

@@ -40,7 +40,7 @@ def _hot_line(file: str | None, line: int | None, text: str, charges: list[Charg
     )
 
 
-def _source_lines(charges: list[Charge], sources: SourceMap) -> list[HotLine]:
+def source_lines(charges: list[Charge], sources: SourceMap) -> list[HotLine]:
     by_line: defaultdict[tuple[str, int], list[Charge]] = defaultdict(list)
     for charge in charges:
         if charge.stalls and charge.instruction.file and charge.instruction.line:
@@ -72,7 +72,7 @@ def hot_lines(counters: Counters, sources: SourceMap) -> tuple[list[HotLine], st
         if samples < _FEW_SAMPLES
         else None
     )
-    if not (lines := _source_lines(counters.charges, sources)):
+    if not (lines := source_lines(counters.charges, sources)):
         lines, note = _sass_lines(counters), _NO_LINE_INFO
     if (idle := sum(counters.pipeline.idle.values()) / samples) >= _MUCH_IDLING:
         left_out = f"Warps that are idle by design ({percent(idle)}) are left out."

@@ -6,6 +6,7 @@ A phone shows a picture about 320 points wide, so the figure is narrow and its t
 import io
 import math
 from datetime import UTC, datetime
+from itertools import accumulate
 from typing import Any
 
 import matplotlib
@@ -26,12 +27,14 @@ from bot.render.charts.plots import (
     Lanes,
     Loads,
     Plot,
+    Progress,
     Record,
     Roofs,
 )
 from bot.units import duration
 
 _WIDTH, _DPI, _ROW = 4.8, 170, 0.25
+_WIDE_RANGE = 5
 _NAMED_PHASE = 0.02  # the part of the axis that each letter of its name takes
 _BACKGROUND, _TRACK, _INK, _FAINT = "#1e1f22", "#33353b", "#f2f3f5", "#a9aeb6"
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -73,6 +76,8 @@ def draw(plot: Plot) -> bytes:
                 figure = _roofs(plot)
             case Record():
                 figure = _record(plot)
+            case Progress():
+                figure = _progress(plot)
             case Day():
                 figure = _day(plot)
         png = io.BytesIO()
@@ -249,6 +254,35 @@ def _record(plot: Record) -> Figure:
     axes.xaxis.set_major_formatter(DateFormatter("%b %d\n%H:%M"))  # type: ignore[no-untyped-call]
     axes.yaxis.set_major_formatter(FuncFormatter(lambda ns, _: duration(ns)))
     axes.set_xlabel("UTC; only what the bot has seen", color=_FAINT)
+    return figure
+
+
+def _progress(plot: Progress) -> Figure:
+    """Run by run, since on a clock an evening's versions would be one blot."""
+    figure, axes = _axes("Your scores: lower is better", 3.3)
+    scores, places = plot.scores_ns, range(len(plot.runs))
+    axes.plot(
+        places,
+        scores,
+        "o",
+        color=_COLOURS[0],
+        markersize=6 if len(scores) < 50 else 3,
+        label="a run",
+    )
+    axes.step(
+        places, list(accumulate(scores, min)), where="post", color=_COLOURS[0], label="your best"
+    )
+    if plot.leader_ns:
+        axes.axhline(plot.leader_ns, color=_COLOURS[1], linestyle="--", label="leader")
+    every = [*scores, *filter(None, [plot.leader_ns])]
+    if max(every) > _WIDE_RANGE * min(every):  # else the first version would flatten the rest
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=20))
+        axes.yaxis.set_minor_formatter(FuncFormatter(lambda *_: ""))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda ns, _: duration(ns)))
+    ticks = places[:: -math.ceil(len(places) / 6)]
+    axes.set_xticks(ticks, [f"#{plot.runs[place]}" for place in ticks])
+    figure.legend(loc="outside lower center", ncols=3, handlelength=1.4, fontsize=10)
     return figure
 
 

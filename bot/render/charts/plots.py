@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 
 from bot.analysis.compare import compare
 from bot.analysis.models import Analysis, Comparison, Phase, Roofline
+from bot.models.outcomes import SubmissionResult
+from bot.models.scores import Scored
 from bot.popcorn.models import StandingsRow
 from bot.render.plain import line_times
 from bot.render.plain.launch import name_of
@@ -15,7 +17,7 @@ from bot.render.plain.text import one_line
 from bot.reports.models import Activity, Lane, Span, Tables, Timeline
 from bot.units import NOT_MEASURED, duration
 
-_COLOURED_KERNELS, _MOST_LANES, _MOST_LINES = 4, 8, 10
+_COLOURED_KERNELS, _MOST_LANES, _MOST_LINES, _MOST_SHAPES = 4, 8, 10, 24
 OTHER_KERNELS = "other kernels"
 
 
@@ -58,6 +60,13 @@ class Record(BaseModel):
     points: list[tuple[float, float]]  # when it was seen, and its seconds
 
 
+class Progress(BaseModel):
+    kind: Literal["progress"] = "progress"
+    runs: list[int]
+    scores_ns: list[float]
+    leader_ns: float | None
+
+
 class Day(BaseModel):
     """Runs in each of the last hours, oldest first."""
 
@@ -88,7 +97,7 @@ class Loads(BaseModel):
 
 
 Plot = Annotated[
-    Bars | CodeBars | Lanes | Loads | Roofs | Record | Day, Field(discriminator="kind")
+    Bars | CodeBars | Lanes | Loads | Roofs | Record | Progress | Day, Field(discriminator="kind")
 ]
 
 
@@ -208,3 +217,24 @@ def standings_plot(entries: Sequence[StandingsRow], account: str | None) -> Bars
 def record_plot(board: str, gpu: str, points: list[tuple[float, float]]) -> Record | None:
     title = f"First place: {one_line(board, 16)}, {one_line(gpu, 8)}"
     return Record(title=title, points=points) if len(points) > 1 else None
+
+
+def progress_plot(scored: Sequence[Scored], leader_ns: float | None) -> Progress:
+    runs, scores = [x.number for x in scored], [x.time.ns for x in scored]
+    return Progress(runs=runs, scores_ns=scores, leader_ns=leader_ns)
+
+
+def scores_plot(result: SubmissionResult) -> Bars | None:
+    """Each shape has its own scale, since shapes can differ a thousandfold."""
+    bars = [
+        Bar(
+            label=f"shape {case.index}",
+            value=new / max(old, new),
+            before=old / max(old, new),
+            text=f"{new / old - 1:+.1%}",
+        )
+        for case in result.benchmarks[:_MOST_SHAPES]
+        if (old := case.earlier_ns) and (new := case.mean_ns)
+    ]
+    panel = Panel(title="Time by shape", note="grey: before", bars=bars, full=1)
+    return Bars(panels=[panel]) if bars else None

@@ -19,6 +19,12 @@ def file_name(run: Run, shape: ShapeResult | None, suffix: str, position: int = 
     return f"{stem}-run{run.number}{which}{suffix}"
 
 
+def source_name(run: Run) -> str:
+    return file_name(
+        run, None, f".{safe_stem(PurePosixPath(run.request.file_name).suffix[1:12]) or 'txt'}"
+    )
+
+
 def part_name(name: str, number: int) -> str:
     return f"{name}.{number:03}"
 

@@ -63,6 +63,7 @@ def provenance(run: Run, outcome: Outcome, shape: ShapeResult) -> str:
 
 def repeat_buttons(run: Run) -> list[Button]:
     new = Button("New version", action(Act.NEW_VERSION, run.number), discord.ButtonStyle.primary)
+    own_file = Button("Get file", action(Act.SOURCE, run.number))
     if run.request.kind == "analyze":
-        return [new]
-    return [new, Button("Run again", action(Act.RUN_AGAIN, run.number))]
+        return [new, own_file]
+    return [new, Button("Run again", action(Act.RUN_AGAIN, run.number)), own_file]

@@ -9,8 +9,15 @@ from bot.render.messages.cards import Card, Menu, action
 from bot.render.messages.embeds import GOOD, MENU_OPTIONS, WARNING, card, embed, option
 from bot.render.messages.heading import CHANGE_MARKS, device_of, shape_name, title
 from bot.render.plain.launch import NO_BENCHMARK, finding_title, time_basis
+from bot.render.plain.scores import by_room, floor_figure
 from bot.render.plain.text import escape, joined, lines, prose
 from bot.units import counted, duration
+
+_BY_FLOOR = "The furthest from its floor comes first."
+_ORDERS = {
+    "geom": f"Every shape counts alike in the score. {_BY_FLOOR}",
+    "mean": "Every µs counts alike in the score. The most above its floor comes first.",
+}
 
 
 def overview_card(run: Run, outcome: Outcome) -> Card:
@@ -20,12 +27,16 @@ def overview_card(run: Run, outcome: Outcome) -> Card:
         " ≥: the capture holds only some of the launches." if any(map(_is_cut_off, shapes)) else ""
     )
     room = max(12, 1500 // len(shapes))
-    rows = [
-        f"**{escape(_label(shape, n, room))}**\n{_summary(shape)}" for n, shape in enumerate(shapes)
-    ]
+    order, remark = list(range(len(shapes))), None
+    if run.request.kind == "profile" and any(shape.floor for shape in shapes):
+        only_scored = run.request.only_scored_shape
+        order = by_room(shapes, outcome.ranking_by, only_scored)
+        remark = _ORDERS.get(outcome.ranking_by or "", _BY_FLOOR)
+        remark = remark if only_scored is None else f"Only shape {only_scored} is scored."
+    rows = [f"**{escape(_label(shapes[n], n, room))}**\n{_summary(shapes[n])}" for n in order]
     body = embed(
         title(run, counted(len(shapes), noun), device_of(outcome, shapes[outcome.slowest])),
-        lines(*rows),
+        lines(remark, *rows),
         footer=f"Times are of {time_basis(x.timed for x in shapes)}, {NO_BENCHMARK}.{cut_off}",
         colour=WARNING if any(shape.failure or shape.wrong for shape in shapes) else GOOD,
     )
@@ -75,6 +86,7 @@ def _summary(shape: ShapeResult) -> str:
         f"{CHANGE_MARKS[change.outcome]} {escape(change.headline)}"
         if change and moved
         else _time(shape),
+        floor_figure(shape),
         *map(finding_title, findings[:1]),
         "⚠️ wrong result" if shape.wrong else None,
     )

@@ -28,6 +28,7 @@ from bot.render.messages.heading import (
     title,
 )
 from bot.render.messages.inside import loops_field, waits_field
+from bot.render.messages.printed import printed_field
 from bot.render.messages.timeline import timeline_fields, totals_field
 from bot.render.plain import line_times
 from bot.render.plain.floor import call_distance, launch_distance, repeats_call
@@ -72,7 +73,11 @@ def shape_card(run: Run, outcome: Outcome, position: int, launch: int | None = N
         text = lines(
             opening, change_line(shape.change), notes, benchmark_line(run, shape, analysis)
         )
-        fields = [*_call_fields(run, analysis), *_launch_fields(shape, analysis, launch, is_chosen)]
+        fields = [
+            *_call_fields(run, analysis),
+            printed_field(shape.printed),
+            *_launch_fields(shape, analysis, launch, is_chosen),
+        ]
         embeds = [
             embed(heading, text, fields, colour=colour),
             embed(fields=table_fields(shown, PHONE_ROWS), footer=footer, colour=colour),
@@ -82,8 +87,9 @@ def shape_card(run: Run, outcome: Outcome, position: int, launch: int | None = N
         if analysis and analysis.timeline:
             caveat = f" That is {NO_BENCHMARK}." if analysis.total_ns else ""
             opening = f"**{headline(analysis, analysis.timeline)}**{caveat}"
-            fields = timeline_fields(analysis, analysis.timeline)
+            fields += timeline_fields(analysis, analysis.timeline)
         text = lines(wrong_result(shape), opening, change_line(shape.change), notes)
+        fields.append(printed_field(shape.printed))
         embeds = [embed(heading, text, fields, footer=footer, colour=colour)]
     return card(*embeds, rows=_controls(run, shape, position, launch))
 
@@ -226,7 +232,8 @@ def _controls(
         ]
         rows.append(Menu("Launch", action(Act.LAUNCH, run.number, position), options))
     if analysis and analysis.kernels:
-        details = [Button("Details", action(Act.DETAILS, *which))] if analysis.launches else []
+        looks = {"Details": Act.DETAILS, "Brief": Act.BRIEF} if analysis.launches else {}
+        details = [Button(label, action(act, *which)) for label, act in looks.items()]
         compare = Button("Compare", action(Act.COMPARE, run.number, position))
         rows.append([*details, compare, Button("Share", action(Act.SHARE, *which))])
     repeats = repeat_buttons(run)

@@ -1,6 +1,6 @@
 """A run's first reply and its progress, and the list of a member's runs."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from bot.models.hold_ups import HOLD_UPS
 from bot.models.outcomes import Outcome
@@ -73,7 +73,7 @@ def summary_of(outcome: Outcome) -> str:
         return outcome.failure.title
     if result := outcome.submission:
         if result.score_seconds is None:
-            return "passed"
+            return f"score {duration(result.score.ns)}" if result.score else "passed"
         rank = f"rank {result.placing.rank}" if result.placing else None
         return joined(duration(result.score_seconds * 1e9), rank)
     shape = outcome.shapes[outcome.slowest]
@@ -103,7 +103,14 @@ def run_choice(run: Run, summary: str | None) -> tuple[int, str]:
     return run.number, joined(f"#{run.number} {_what(run)}", summary or run.state)
 
 
-def runs_card(listed: Sequence[Listed], page: Page, total: int) -> Card:
+def runs_card(
+    listed: Sequence[Listed],
+    page: Page,
+    total: int,
+    scores: Mapping[int, float] | None = None,
+    best: Container[int] = (),
+) -> Card:
+    """`scores` are of the benchmark stages, by run number."""
     if not listed:
         return card(content="You have no runs yet. /help shows how to start one.")
     rows, options = [], []
@@ -111,6 +118,12 @@ def runs_card(listed: Sequence[Listed], page: Page, total: int) -> Card:
         request = run.request
         what = _what(run)
         state = summary or run.state
+        if ns := (scores or {}).get(run.number):
+            is_ranked = request.mode == "ranked"
+            state = (
+                joined(state, f"benchmark {duration(ns)}") if is_ranked else f"score {duration(ns)}"
+            )
+        state = joined(state, "⭐ your best" if run.number in best else None)
         unseen = "📬 not seen yet" if run.state == "parked" else None
         mark = "⚠️" if run.is_wrong else _MARKS[run.ending]
         rows.append(f"{mark} **#{run.number}** {escape(what, 70)}")

@@ -1,20 +1,41 @@
 """The result of a test, a benchmark or a ranked run."""
 
-import math
-
 from bot.models.outcomes import Case, Outcome, Placing, SubmissionResult
 from bot.models.runs import Run
+from bot.models.scores import Earlier, verdict
+from bot.popcorn.boards import is_hosted
 from bot.render.messages.actions import Act
-from bot.render.messages.cards import Button, Card, action
+from bot.render.messages.cards import Button, Card, Menu, action
 from bot.render.messages.diagnosis import finding_field
-from bot.render.messages.embeds import BAD, GOOD, Field, card, embed
+from bot.render.messages.embeds import (
+    BAD,
+    GOOD,
+    MENU_OPTIONS,
+    WARNING,
+    Field,
+    card,
+    embed,
+    option,
+    spread_fields,
+)
 from bot.render.messages.failure import failure_text
-from bot.render.messages.heading import repeat_buttons, title
+from bot.render.messages.heading import CHANGE_MARKS, repeat_buttons, title
+from bot.render.messages.printed import printed_field
+from bot.render.messages.score import (
+    SHAPE_NOISE,
+    change_lines,
+    is_behind_best,
+    most_to_win,
+    prospect_lines,
+    room_figure,
+    was_faster,
+    winning_field,
+)
+from bot.render.plain.scores import change, score_rule
 from bot.render.plain.text import escape, joined, lines, prose
 from bot.specs import without_seed
-from bot.units import counted, duration, factor, gap
+from bot.units import counted, duration, gap
 
-_NOISE, _STANDARD_ERRORS = 0.02, 3  # a smaller difference than either is no change
 _FAILED_CASES = 5
 
 
@@ -23,19 +44,40 @@ def submission_card(run: Run, outcome: Outcome, result: SubmissionResult) -> Car
     body = embed(
         title(run, run.request.mode, run.request.gpu),
         failure_text(failure) if failure else _success(result),
-        [*_tests(result), *_revisions(result), *_benchmarks(result)],
+        [
+            winning_field(result),
+            *_tests(result),
+            *_revisions(result),
+            printed_field(result.printed),
+            *times_fields(result),
+        ],
         footer=joined(run.request.file_name, run.remote_id and f"submission {run.remote_id}"),
-        colour=BAD if failure else GOOD,
+        colour=BAD if failure else WARNING if is_behind_best(result.score) else GOOD,
     )
-    return card(body, rows=[_next_steps(run, result, passed=not failure), repeat_buttons(run)])
+    steps = _next_steps(run, result, passed=not failure)
+    return card(body, rows=[*_shape_menu(run, result), steps, repeat_buttons(run)])
 
 
 def _success(result: SubmissionResult) -> str:
+    score = result.score
     if result.score_seconds is not None:
-        score = f"✅ **Score: {duration(result.score_seconds * 1e9)}**"
-        if result.placing is None:
-            return lines(score, "The bot could not look up its rank. See /leaderboard show.")
-        return lines(score, _placing(result.placing))
+        unranked = "The bot could not look up its rank. See /leaderboard show."
+        return lines(
+            f"✅ **Score: {duration(result.score_seconds * 1e9)}**",
+            _placing(result.placing) if result.placing else unranked,
+            *(
+                [f"Its benchmark scored {duration(score.ns)}.", *change_lines(score)]
+                if score
+                else []
+            ),
+        )
+    if score:
+        rule = score_rule(score.ranking_by, len(result.benchmarks))
+        return lines(
+            joined(f"**Score: {duration(score.ns)}**", rule),
+            *change_lines(score),
+            prospect_lines(score.ns, score.prospect),
+        )
     if result.benchmarks:
         return "✅ **The benchmark passed.**"
     return "✅ **Every test passed.**"
@@ -74,10 +116,10 @@ def _tests(result: SubmissionResult) -> list[Field]:
     )
 
 
-def _benchmarks(result: SubmissionResult) -> list[Field]:
-    rows = [_failed(case) if case.error else _timed(case) for case in result.benchmarks]
+def times_fields(result: SubmissionResult) -> list[Field]:
+    rows = [_failed(x) if x.error else _timed(x, result) for x in result.benchmarks]
     heading = "Times" + (f", against run {result.since_run}" if result.since_run else "")
-    return _spread(heading, rows, 2 if any(case.error for case in result.benchmarks) else 6)
+    return spread_fields(heading, rows)
 
 
 def _revisions(result: SubmissionResult) -> list[Field]:
@@ -98,21 +140,42 @@ def _revisions(result: SubmissionResult) -> list[Field]:
     return [(f"What this changes in run {revision.run}", said), finding_field(finding)]
 
 
-def _timed(case: Case) -> str:
+def _timed(case: Case, result: SubmissionResult) -> str:
     error = f" ± {duration(case.error_ns)}" if case.error_ns else ""
-    time = joined(f"**{duration(case.mean_ns)}**{error}", _change(case))
+    time = joined(f"**{duration(case.mean_ns)}**{error}", _change(case, result))
     return f"shape {case.index} ({escape(without_seed(case.spec), 60)})\n{time}"
 
 
-def _change(case: Case) -> str | None:
-    old, new = case.earlier_ns, case.mean_ns
-    if not old or not new:
+def _change(case: Case, result: SubmissionResult) -> str | None:
+    if not (case.earlier_ns and case.earlier_ns > 0 and (new := case.time)):
         return None
-    error = math.hypot(case.error_ns or 0, case.earlier_error_ns or 0)
-    if abs(new - old) <= max(_NOISE * old, _STANDARD_ERRORS * error):
-        return "no change beyond noise"
-    change = f"🟢 {factor(old, new)} faster" if new < old else f"🔴 {factor(old, new)} slower"
-    return f"{change} (was {duration(old)})"
+    old = Earlier(
+        ns=case.earlier_ns,
+        error_ns=case.earlier_error_ns or 0,
+        run=result.since_run or 0,
+        is_same_file=result.is_same_file,
+    )
+    found = verdict(old, new, SHAPE_NOISE)
+    if found not in CHANGE_MARKS:
+        return f"{new.ns / old.ns - 1:+.1%}, noise"
+    mark = "⚪" if found == "faster" and was_faster(case) else CHANGE_MARKS[found]
+    return f"{mark} {change(old.ns, new.ns)} (was {duration(old.ns)})"
+
+
+def _shape_menu(run: Run, result: SubmissionResult) -> list[Menu]:
+    """Only the hosted route profiles one shape."""
+    cases = {case.index: case for case in most_to_win(result)}
+    if len(cases) < 2 or not is_hosted(run.request.gpu or ""):
+        return []
+    options = [
+        option(
+            f"shape {index} ({without_seed(case.spec)})",
+            index,
+            joined(duration(case.mean_ns), room_figure(case)),
+        )
+        for index, case in list(cases.items())[:MENU_OPTIONS]
+    ]
+    return [Menu("Profile a shape", action(Act.PICK_SHAPE, run.number), options)]
 
 
 def _next_steps(run: Run, result: SubmissionResult, *, passed: bool) -> list[Button]:
@@ -126,4 +189,6 @@ def _next_steps(run: Run, result: SubmissionResult, *, passed: bool) -> list[But
         buttons.append(Button("Benchmark", action(Act.BENCHMARK, run.number)))
     if passed and run.request.mode == "benchmark":
         buttons.append(Button("Submit ranked", action(Act.RANKED, run.number)))
+    if passed and result.since_run:
+        buttons.append(Button("Compare", action(Act.COMPARE, run.number, 0)))
     return buttons
