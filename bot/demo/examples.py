@@ -27,6 +27,7 @@ PROFILES: dict[tuple[str, int | None], str] = {
 SUBMISSIONS = {
     (PROBED, "benchmark"): "async_grayscale_benchmark",
     ("tensor.py", "test"): "async_test_pass",
+    ("tiled.py", "benchmark"): "async_tiled_benchmark",
     ("tensor.py", "benchmark"): "async_benchmark",
     ("tensor.py", "leaderboard"): "async_ranked",
     ("wrong_result.py", "test"): "async_test_fail",

@@ -19,6 +19,7 @@ from cogs.replies import answer, think
 
 _TRY, _STAGE, _MENU = "demo-try", "demo-stage", "demo-menu"
 _ON_SHAPE = Request(kind="profile", shape=2, probe=False)
+_BENCHMARK = Request(kind="submit", mode="benchmark")
 STEPS = {
     "probed": (
         "Profile a PyTorch program, line by line",
@@ -36,7 +37,8 @@ STEPS = {
     "compile": ("Profile a file that does not compile", "compile_error.py", _ON_SHAPE),
     "wrong": ("Profile a wrong result", "wrong_result.py", _ON_SHAPE),
     "test": ("Submit a test that fails", "wrong_result.py", Request(kind="submit", mode="test")),
-    "benchmark": ("Submit a benchmark", "tensor.py", Request(kind="submit", mode="benchmark")),
+    "score": ("Benchmark the tiled matmul, for its score", "tiled.py", _BENCHMARK),
+    "benchmark": ("Benchmark a faster version, then try /progress", "tensor.py", _BENCHMARK),
     "ranked": (
         "Submit ranked, and take the lead",
         "tensor.py",
