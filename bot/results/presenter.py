@@ -71,7 +71,8 @@ class Presenter:
 
     async def overview(self, run: Run, outcome: Outcome) -> Card:
         chart = await self._workers.chart(_times(outcome.shapes), Turn(Urgency.BACKGROUND))
-        return overview_card(run, outcome).with_chart(chart)
+        card = overview_card(run, outcome).with_chart(chart)
+        return card.with_files(*self._printed_by_all(run, outcome.shapes))
 
     async def _post(self, place: Place, messages: list[_Message], turn: Turn = CLICK) -> None:
         for message in messages:
@@ -101,7 +102,9 @@ class Presenter:
         await self._reader.read_later(run, outcome, positions, urgency)
         messages = [self._shape(run, outcome, n) for n in positions if not shapes[n].is_unread]
         if len(shapes) > 1:
-            messages.insert(0, _Message(OVERVIEW, overview_card(run, outcome), _times(shapes)))
+            printed = self._printed_by_all(run, shapes)
+            overview = _Message(OVERVIEW, overview_card(run, outcome), _times(shapes), printed)
+            messages.insert(0, overview)
         return messages
 
     def _shape(self, run: Run, outcome: Outcome, position: int) -> _Message:
@@ -119,6 +122,17 @@ class Presenter:
         self, run: Run, shape: ShapeResult | None, printed: Printed | None
     ) -> tuple[Attachment, ...]:
         return self._log(run, shape, printed.file, "-output.txt") if printed else ()
+
+    def _printed_by_all(self, run: Run, shapes: list[ShapeResult]) -> tuple[Attachment, ...]:
+        """In one file, where not every shape has a message to show its own."""
+        parts = []
+        for shape in shapes if len(shapes) > self._full_shapes else []:
+            if printed := shape.printed:
+                path = self._store.kept_file(run, printed.file)
+                text = path.read_text("utf-8") if path else f"{printed.text}\n"
+                parts.append(f"===== {shape_name(shape)} =====\n{text}")
+        data = "\n".join(parts).encode(errors="replace")
+        return (Attachment(file_name(run, None, "-output.txt"), data),) if parts else ()
 
     def _log(
         self, run: Run, shape: ShapeResult | None, name: str | None, suffix: str = "-log.txt"

@@ -92,7 +92,7 @@ async def test_the_rest_is_read_afterwards_even_after_a_restart(stopped, monkeyp
 
 
 async def test_outlined_shapes_are_compared_too(no_backlog, rig, member):
-    await profiled(rig, member, [TILED[n] for n in (0, 1, 0, 2, 1)])
+    await profiled(rig, member, [TILED[n] for n in (0, 1, 0, 2, 1)], file=kernel("tiled"))
     overview, _ = await profiled(rig, member)
     assert overview.text.count("faster") == 5
     assert "shape 4 (n: 2048): " in plain(await rig.says(member, "compare"))

@@ -7,8 +7,8 @@ from bot.models.runs import Request, Run
 from bot.render.messages.actions import Act
 from bot.render.messages.cards import Button, action
 from bot.render.plain.launch import profiler_name
+from bot.render.plain.shapes import shape_name as shape_name
 from bot.render.plain.text import escape, joined, one_line
-from bot.specs import without_seed
 
 CHANGE_MARKS = {"faster": "🟢", "slower": "🔴"}
 RESENT = "The connection was lost on the first try, so the file was sent once more."
@@ -21,13 +21,6 @@ def kind_of(request: Request) -> str:
         return "ranked run"
     profile = "Brev profile" if request.provider == "brev" else "profile"
     return request.mode or (f"probed {profile}" if request.probe else profile)
-
-
-def shape_name(shape: ShapeResult, length: int = 70) -> str:
-    spec = one_line(without_seed(shape.spec or ""), length)
-    if shape.index is None:
-        return spec
-    return f"shape {shape.index}" + (f" ({spec})" if spec else "")
 
 
 def title(run: Run, *details: str | None) -> str:

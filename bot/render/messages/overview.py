@@ -10,8 +10,9 @@ from bot.render.messages.embeds import GOOD, MENU_OPTIONS, WARNING, card, embed,
 from bot.render.messages.heading import CHANGE_MARKS, device_of, shape_name, title
 from bot.render.plain.launch import NO_BENCHMARK, finding_title, time_basis
 from bot.render.plain.scores import by_room, floor_figure
+from bot.render.plain.shapes import is_cut_off, shape_time
 from bot.render.plain.text import escape, joined, lines, prose
-from bot.units import counted, duration
+from bot.units import counted
 
 _BY_FLOOR = "The furthest from its floor comes first."
 _ORDERS = {
@@ -24,7 +25,7 @@ def overview_card(run: Run, outcome: Outcome) -> Card:
     shapes = outcome.shapes
     noun = "shape" if run.request.kind == "profile" else "report"
     cut_off = (
-        " ≥: the capture holds only some of the launches." if any(map(_is_cut_off, shapes)) else ""
+        " ≥: the capture holds only some of the launches." if any(map(is_cut_off, shapes)) else ""
     )
     room = max(12, 1500 // len(shapes))
     order, remark = list(range(len(shapes))), None
@@ -41,7 +42,7 @@ def overview_card(run: Run, outcome: Outcome) -> Card:
         colour=WARNING if any(shape.failure or shape.wrong for shape in shapes) else GOOD,
     )
     options = [
-        option(_label(shape, n, 80), n, shape.failure.title if shape.failure else _time(shape))
+        option(_label(shape, n, 80), n, shape.failure.title if shape.failure else shape_time(shape))
         for n, shape in enumerate(shapes)
     ]
     return card(body, rows=_shape_menus(run, noun, options)[:5])
@@ -62,17 +63,6 @@ def _label(shape: ShapeResult, position: int, room: int) -> str:
     return shape_name(shape, min(room, 80)) or f"report {position + 1}"
 
 
-def _is_cut_off(shape: ShapeResult) -> bool:
-    analysis = shape.timed
-    return bool(
-        analysis and not analysis.call_ns and (analysis.hit_launch_limit or analysis.is_selection)
-    )
-
-
-def _time(shape: ShapeResult) -> str:
-    return f"≥ {duration(shape.total_ns)}" if _is_cut_off(shape) else duration(shape.total_ns)
-
-
 def _summary(shape: ShapeResult) -> str:
     if shape.failure:
         return f"❌ {prose(shape.failure.title, 80)}"
@@ -85,7 +75,7 @@ def _summary(shape: ShapeResult) -> str:
     return joined(
         f"{CHANGE_MARKS[change.outcome]} {escape(change.headline)}"
         if change and moved
-        else _time(shape),
+        else shape_time(shape),
         floor_figure(shape),
         *map(finding_title, findings[:1]),
         "⚠️ wrong result" if shape.wrong else None,

@@ -2,7 +2,6 @@
 
 import discord
 
-from bot.analysis.models import Analysis
 from bot.models.runs import Run
 from bot.render.messages.actions import Act
 from bot.render.messages.archives import file_name
@@ -19,16 +18,6 @@ _TERMS = (
     "choice is remembered; `probe:False` changes it back."
 )
 PROBE_NOTES = [_WHAT, _TERMS]
-
-
-def would_help(analysis: Analysis) -> bool:
-    """The capture was cut off, is mostly of libraries' kernels, or has no source lines."""
-    if analysis.lead is None:
-        return False
-    library_ns = sum(x.duration_ns or 0 for x in analysis.launches if x.origin == "library")
-    is_library = library_ns > (analysis.total_ns or 0) / 2
-    has_lines = any(line.file for line in analysis.launches[analysis.lead].hot_lines)
-    return analysis.hit_launch_limit or is_library or not has_lines
 
 
 def can_offer(run: Run) -> bool:

@@ -44,6 +44,7 @@ from bot.render.plain.launch import (
     limit_warning,
     line_place,
 )
+from bot.render.plain.shapes import probe_would_help
 from bot.render.plain.tables import PHONE_ROWS, tables_of
 from bot.render.plain.text import block, code, joined, lines, prose
 from bot.render.plain.timeline import headline
@@ -165,7 +166,7 @@ def hot_lines_field(launch: LaunchAnalysis, most: int) -> Field:
 
 
 def _offers_probe(run: Run, analysis: Analysis | None) -> bool:
-    return analysis is not None and probe.can_offer(run) and probe.would_help(analysis)
+    return analysis is not None and probe.can_offer(run) and probe_would_help(analysis)
 
 
 def _call_fields(run: Run, analysis: Analysis) -> list[Field]:
