@@ -6,12 +6,13 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from bot.errors import MemberError, SetupError
 from bot.settings import Settings, load_settings, unknown_variables
+from bot.terminal.flags import add_flags, add_forms
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -27,10 +28,11 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--port", type=int, default=0, help="on 127.0.0.1; by default a free one")
     demo.add_argument("--no-browser", action="store_true", help="only print the address")
 
+    add_flags(commands.add_parser("profile", help="profile a kernel, as popcorn-cli's user"))
+
     report = commands.add_parser("report", help="print a profiler file's tables and findings")
     report.add_argument("file", type=Path)
-    report.add_argument("--json", action="store_true", help="print everything, as JSON")
-    report.add_argument("--all", action="store_true", help="print every launch in full")
+    add_forms(report)
     report.add_argument("--baseline", type=Path, metavar="OLD", help="compare with an earlier file")
     report.add_argument("--source", type=Path, metavar="FILE", help="give hot lines in this file")
     report.add_argument(
@@ -43,8 +45,8 @@ def _parser() -> argparse.ArgumentParser:
 
     probe = commands.add_parser("probe", help="print a file as a probed profile would send it")
     probe.add_argument("file", type=Path)
-    probe.add_argument("--kernel", metavar="NAME", help="as /profile's option")
-    probe.add_argument("--launches", type=int, metavar="N", help="as /profile's option")
+    probe.add_argument("--kernel", metavar="NAME", help="as for `profile`")
+    probe.add_argument("--launches", type=int, metavar="N", help="as for `profile`")
 
     commands.add_parser("doctor", help="check the set-up, and print the invite link")
     backup = commands.add_parser("backup", help="save the database and the stored files")
@@ -72,14 +74,19 @@ def _demo(settings: Settings, options: argparse.Namespace) -> None:
     asyncio.run(run_demo(settings, live=options.live, port=options.port, browser=browser))
 
 
+def _profile(settings: Settings, options: argparse.Namespace) -> int:
+    from bot.terminal.command import run_profile
+
+    return run_profile(settings, options)
+
+
 def _report(settings: Settings, options: argparse.Namespace) -> None:
     from bot.operations.report import report
 
     files = {"baseline": options.baseline, "source": options.source}
     times = {name: getattr(options, name) for name in ("benchmark_us", "baseline_benchmark_us")}
-    work = report(
-        settings, options.file, **files, **times, every_launch=options.all, as_json=options.json
-    )
+    forms = {"every_launch": options.all, "as_json": options.json, "as_brief": options.brief}
+    work = report(settings, options.file, **files, **times, **forms)
     print(asyncio.run(work), flush=True)
 
 
@@ -120,9 +127,10 @@ def _restore(settings: Settings, options: argparse.Namespace) -> None:
     )
 
 
-_COMMANDS = {
+_COMMANDS: dict[str | None, Callable[[Settings, argparse.Namespace], int | None]] = {
     None: _serve,
     "demo": _demo,
+    "profile": _profile,
     "report": _report,
     "probe": _probe,
     "doctor": _doctor,
@@ -136,7 +144,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal may lack µ and →
     try:
-        _COMMANDS[options.command](load_settings(os.environ), options)
+        return _COMMANDS[options.command](load_settings(os.environ), options) or 0
     except (SetupError, MemberError) as error:
         print(" ".join(str(error).split()), file=sys.stderr)
         return 1

@@ -8,9 +8,7 @@ from bot.models.runs import Request
 from bot.popcorn.source import MAX_SAVED_BYTES, Source, too_big
 
 
-def file_with_probe(path: Path, kernel: str | None, launches: int | None) -> bytes:
-    if launches is not None and launches < 1:
-        raise MemberError("--launches takes a number from 1.")
+def read_source(path: Path) -> Source:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_SAVED_BYTES + 1)
@@ -18,7 +16,13 @@ def file_with_probe(path: Path, kernel: str | None, launches: int | None) -> byt
         raise MemberError(f"Cannot read {path}: {error.strerror}.") from None
     if len(data) > MAX_SAVED_BYTES:
         raise too_big(max(len(data), path.stat().st_size))
-    source = Source(path.name, data)
+    return Source(path.name, data)
+
+
+def file_with_probe(path: Path, kernel: str | None, launches: int | None) -> bytes:
+    if launches is not None and launches < 1:
+        raise MemberError("--launches takes a number from 1.")
+    source = read_source(path)
     name = source.file_name("py")
     request = Request(kind="profile", file_name=name, kernel=kernel, launches=launches)
     try:

@@ -11,9 +11,17 @@ from bot.analysis.compare import compare, counterpart
 from bot.analysis.models import Analysis, Comparison
 from bot.encoding import decode_text
 from bot.errors import MemberError
-from bot.render.plain.terminal import analysis_text, comparison_text, warnings_of
+from bot.render.plain.brief import brief
+from bot.render.plain.terminal import (
+    REPORT_WORDS,
+    Words,
+    analysis_text,
+    comparison_text,
+    warnings_of,
+)
+from bot.render.plain.text import one_line
 from bot.reports.limits import MAX_UPLOAD_BYTES
-from bot.reports.models import Detail
+from bot.reports.models import Detail, SourceFile
 from bot.settings import Settings
 from bot.workers.pool import Workers
 
@@ -28,9 +36,11 @@ async def report(
     as_json: bool,
     benchmark_us: float | None = None,
     baseline_benchmark_us: float | None = None,
+    as_brief: bool = False,
 ) -> str:
     detail: Detail = "all" if as_json or every_launch else "lead"
-    analyses = await _read(settings, path, source, detail)
+    own = _source_file(source) if source else None
+    analyses = await _read(settings, path, own, detail)
     earlier = await _read(settings, baseline, None, "lead") if baseline else []
     _add_benchmark(analyses, benchmark_us, "--benchmark-us")
     _add_benchmark(earlier, baseline_benchmark_us, "--baseline-benchmark-us")
@@ -38,12 +48,14 @@ async def report(
         (x, compare(counterpart(x, n, earlier), x) if earlier else None)
         for n, x in enumerate(analyses)
     ]
+    slowest = max(results, key=lambda result: result[0].total_ns or 0)
+    if as_brief:
+        return report_brief(*slowest, source=own)
     if not as_json:
-        return "\n\n".join(_text(*result, every_launch) for result in results)
+        return "\n\n".join(report_text(*result, every_launch) for result in results)
     # The top level is the slowest report, so that a zip of several reads like one.
-    slowest = _json(*max(results, key=lambda result: result[0].total_ns or 0))
-    others = {"reports": [_json(*result) for result in results]} if len(results) > 1 else {}
-    return json.dumps(slowest | others, indent=2)
+    others = {"reports": [report_json(*result) for result in results]} if len(results) > 1 else {}
+    return json.dumps(report_json(*slowest) | others, indent=2)
 
 
 def _add_benchmark(analyses: list[Analysis], microseconds: float | None, flag: str) -> None:
@@ -60,7 +72,7 @@ def _add_benchmark(analyses: list[Analysis], microseconds: float | None, flag: s
 
 
 async def _read(
-    settings: Settings, path: Path, source: Path | None, detail: Detail
+    settings: Settings, path: Path, source: SourceFile | None, detail: Detail
 ) -> list[Analysis]:
     """In a worker, since a damaged report can crash NVIDIA's reader."""
     workers = Workers(settings)
@@ -87,25 +99,59 @@ def _as_regular_file(path: Path, folder: Path) -> Path:
     return copy
 
 
-def _as_utf8(source: Path, folder: Path) -> Path:
-    if (text := decode_text(source.read_bytes())) is None:
-        raise MemberError(f"--source takes the kernel's source text, and {source.name} is binary.")
+def _source_file(path: Path) -> SourceFile:
+    try:
+        text = decode_text(path.read_bytes())
+    except OSError as error:
+        raise MemberError(f"Cannot read {path}: {error.strerror}.") from None
+    if text is None:
+        raise MemberError(f"--source takes the kernel's source text, and {path.name} is binary.")
+    return SourceFile(name=path.name, text=text)
+
+
+def _as_utf8(source: SourceFile, folder: Path) -> Path:
     copy = folder / "member-source"
-    copy.write_bytes(text.encode())
+    copy.write_bytes(source.text.encode())
     return copy
 
 
-def _text(analysis: Analysis, comparison: Comparison | None, every_launch: bool) -> str:
+def report_brief(
+    analysis: Analysis,
+    comparison: Comparison | None,
+    *,
+    source: SourceFile | None,
+    task: str | None = None,
+    words: Words = REPORT_WORDS,
+) -> str:
+    text = brief(analysis, source=source, task=task, words=words).rstrip()
+    if comparison is None:
+        return text
+    # It has to fit in what the brief leaves of 40 kB.
+    change = one_line(" ".join([f"{comparison.headline.rstrip('.')}.", *comparison.caveats]), 300)
+    return f"{text}\n\n## Against the baseline\n\n{change}"
+
+
+def report_text(
+    analysis: Analysis,
+    comparison: Comparison | None,
+    every_launch: bool,
+    words: Words = REPORT_WORDS,
+) -> str:
     leading = [] if analysis.lead is None else [analysis.lead]
-    text = analysis_text(analysis, list(range(len(analysis.launches))) if every_launch else leading)
+    launches = list(range(len(analysis.launches))) if every_launch else leading
+    text = analysis_text(analysis, launches, words)
     return f"{text}\n{comparison_text(comparison)}" if comparison else text
 
 
-def _json(analysis: Analysis, comparison: Comparison | None) -> dict[str, Any]:
+def report_json(
+    analysis: Analysis, comparison: Comparison | None, words: Words = REPORT_WORDS
+) -> dict[str, Any]:
     left_out: dict[str, Any] = {
         "workload": True,
-        "launches": {"__all__": {"detailed"}},
+        "launches": {"__all__": {"detailed", "listing"}},
         "timeline": {"kernels": True, "lanes": {"__all__": {"spans"}}},
     }
-    data = analysis.model_dump(mode="json", exclude=left_out) | {"warnings": warnings_of(analysis)}
+    data = analysis.model_dump(mode="json", exclude=left_out) | {
+        "warnings": warnings_of(analysis, words)
+    }
     return data | ({"comparison": comparison.model_dump(mode="json")} if comparison else {})

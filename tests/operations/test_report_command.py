@@ -29,6 +29,7 @@ async def test_its_json_has_every_row_of_every_launch(cli, saved):
     data, expected = json.loads(text), recordings.expected("hosted_graph")["2"]["launches"]
     assert (status, sum(kernel["launches"] for kernel in data["kernels"])) == (0, 4)
     for launch, wanted in zip(data["launches"], expected, strict=True):
+        assert "listing" not in launch
         for key, rows in wanted["tables"].items():
             assert launch["tables"][key] == pytest.approx(rows, abs=0.011)
 
@@ -50,3 +51,13 @@ async def test_what_cannot_be_read_gives_one_line(cli, saved, tmp_path):
         status, text = await cli("report", path)
         assert (status, len(text.splitlines())) == (1, 1)
         assert path.name in text
+
+
+async def test_its_brief_has_the_source_the_sass_and_the_change(cli, saved):
+    old = saved("old.zip", recordings.first_zip("hosted_tiled"))
+    new = saved("new.zip", recordings.first_zip("hosted_naive"))
+    source = saved("naive.py", recordings.kernel_source("matmul/naive"))
+    status, text = await cli("report", new, "--brief", "--source", source, "--baseline", old)
+    assert (status, text[:15], len(text.encode()) < 40_000) == (0, "# Profile brief", True)
+    for fact in ("Uncoalesced", "__half2float", "<-- ", "220.23", "LDG", "19× slower"):
+        assert fact in text

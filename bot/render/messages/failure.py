@@ -8,22 +8,12 @@ from bot.models.runs import Run
 from bot.render.messages.actions import Act
 from bot.render.messages.cards import Button, Card, action
 from bot.render.messages.embeds import BAD, NEUTRAL, card, embed
-from bot.render.messages.heading import RESENT, repeat_buttons, shape_name, title
+from bot.render.messages.heading import repeat_buttons, shape_name, title
 from bot.render.messages.probe import can_offer, offer_buttons, offer_field, show_button
+from bot.render.plain.failure import MAYBE_THE_PROBE, RESENT
 from bot.render.plain.text import block, escape, joined, lines, moment, prose
 
 _CURED_BY_PROBE = (Cause.NEEDS_PROBE, Cause.NO_NVTX)
-_MAYBE_THE_PROBE = (
-    Cause.KERNELGUARD,
-    Cause.REFUSED,
-    Cause.TIMEOUT,
-    Cause.CRASH,
-    Cause.EXCEPTION,
-    Cause.ILLEGAL_ACCESS,
-    Cause.CUDA_ERROR,
-    Cause.NO_LAUNCH,
-    Cause.NO_RESULT,
-)
 
 
 def _quoted(excerpt: str) -> str:
@@ -68,7 +58,7 @@ def failure_card(
     offers_probe = failure.cause in _CURED_BY_PROBE and can_offer(run)
     buttons = offer_buttons(run) if offers_probe else repeat_buttons(run)
     probe_row = []
-    if run.request.probe and failure.cause in _MAYBE_THE_PROBE:
+    if run.request.probe and failure.cause in MAYBE_THE_PROBE:
         text = lines(text, "The file carried the probe. You can run it without the probe.")
         probe_row = [
             Button("Run without probe", action(Act.WITHOUT_PROBE, run.number)),

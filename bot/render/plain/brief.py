@@ -18,7 +18,7 @@ from bot.render.plain.launch import (
     total_figures,
 )
 from bot.render.plain.tables import tables_of
-from bot.render.plain.terminal import warnings_of
+from bot.render.plain.terminal import REPORT_WORDS, Words, warnings_of
 from bot.render.plain.text import joined, one_line, printable
 from bot.reports.models import SourceFile
 from bot.units import clip, duration, percent
@@ -36,11 +36,14 @@ def brief(
     task: str | None = None,
     description: str | None = None,
     launch: int | None = None,
+    words: Words = REPORT_WORDS,
 ) -> str:
     """`task` names the leaderboard. By default it is about the launch that leads."""
     index = analysis.lead if launch is None else launch
     shown = None if index is None else analysis.launches[index]
-    opening = _fitted([*_heading(analysis, task, description), *_call(analysis)], MOST_BYTES // 3)
+    opening = _fitted(
+        [*_heading(analysis, task, description, words), *_call(analysis)], MOST_BYTES // 3
+    )
     about = _fitted(_launch(analysis, shown), MOST_BYTES // 4) if shown else []
     sass = _fitted(_sass(shown), _SASS_BYTES) if shown else []
     room = MOST_BYTES - _size([*opening, *about, *sass])
@@ -74,7 +77,9 @@ def _name(text: str, length: int = 200) -> str:
     return f"`{one_line(text, length).replace('`', chr(39))}`"
 
 
-def _heading(analysis: Analysis, task: str | None, description: str | None) -> Iterator[str]:
+def _heading(
+    analysis: Analysis, task: str | None, description: str | None, words: Words
+) -> Iterator[str]:
     yield "# Profile brief"
     shape = joined(
         None if analysis.shape is None else str(analysis.shape),
@@ -91,7 +96,7 @@ def _heading(analysis: Analysis, task: str | None, description: str | None) -> I
     yield "\n".join(f"- {name}: {value}" for name, value in facts.items() if value)
     if description:
         yield _fenced(clip(description.strip(), _TASK_CHARACTERS).splitlines())
-    yield from (f"**Warning:** {one_line(warning, 500)}" for warning in warnings_of(analysis)[:6])
+    yield from (f"**Warning:** {one_line(x, 500)}" for x in warnings_of(analysis, words)[:6])
 
 
 def _finding(finding: Finding) -> str:

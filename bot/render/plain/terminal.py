@@ -1,7 +1,8 @@
-"""The same result as plain text, for `popcorn-bot report`."""
+"""The same result as plain text, for `popcorn-bot report` and `profile`."""
 
 import textwrap
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from bot.analysis.call.diagnosis import NEEDS_BENCHMARK
 from bot.analysis.models import Analysis, Comparison, Finding, LaunchAnalysis
@@ -30,32 +31,55 @@ from bot.units import duration, percent
 _WIDTH, _TOTALS = 100, 20
 
 
-def warnings_of(analysis: Analysis) -> list[str]:
+class Words(NamedTuple):
+    """How the reader can act on advice, which depends on who ran the profiler."""
+
+    capture_options: tuple[str, str]  # the filter and the limit
+    launches_option: str
+    against_autotuning: str
+    for_benchmark: str
+
+
+REPORT_WORDS = Words(
+    NCU_OPTIONS,
+    "launches",
+    "Profile with the probe, or warm up before the capture.",
+    "Give the call's time with --benchmark-us.",
+)
+PROFILE_WORDS = Words(
+    ("--kernel", "--launches"),
+    "--launches",
+    "Add --probe, which warms up before the capture.",
+    "Give the call's time to `popcorn-bot report ZIP --benchmark-us N`.",
+)
+
+
+def warnings_of(analysis: Analysis, words: Words = REPORT_WORDS) -> list[str]:
     wrong = "The evaluator rejected this kernel's output." if analysis.passed is False else None
-    trials = autotuning_warning(analysis, "Profile with the probe, or warm up before the capture.")
+    trials = autotuning_warning(analysis, words.against_autotuning)
     every = [
         wrong,
         trials,
         line_times.fallback_warning(analysis),
-        limit_warning(analysis, NCU_OPTIONS),
+        limit_warning(analysis, words.capture_options),
         *analysis.warnings,
     ]
     return [warning for warning in every if warning]
 
 
-def analysis_text(analysis: Analysis, launches: list[int]) -> str:
+def analysis_text(analysis: Analysis, launches: list[int], words: Words = REPORT_WORDS) -> str:
     shape = None if analysis.shape is None else f"shape {analysis.shape}"
     out = [joined(shape, analysis.label, analysis.device, profiler_name(analysis))]
-    out += [_wrapped(f"Warning: {warning}") for warning in warnings_of(analysis)]
+    out += [wrapped(f"Warning: {warning}") for warning in warnings_of(analysis, words)]
     if not analysis.timeline:
-        out += _diagnosis(analysis)
+        out += _diagnosis(analysis, words)
     if analysis.timeline:
         out += ["", timeline.headline(analysis, analysis.timeline)]
         out += timeline.idle_lines(analysis.timeline)
         for section in timeline.sections(analysis, analysis.timeline):
             out += _totals(section)
     elif analysis.lines:
-        out += _section(f"{line_times.TITLE} (from the probe)", list(_timed_lines(analysis)))
+        out += _section(f"{line_times.TITLE} (from the probe)", list(_timed_lines(analysis, words)))
     elif len(analysis.launches) > 1:
         out += _totals(("Kernels by total time", analysis.kernels, analysis.total_ns))
     for index in launches:
@@ -69,7 +93,7 @@ def analysis_text(analysis: Analysis, launches: list[int]) -> str:
 
 
 def comparison_text(comparison: Comparison) -> str:
-    out = ["", f"Against the baseline: {comparison.headline}", *map(_wrapped, comparison.caveats)]
+    out = ["", f"Against the baseline: {comparison.headline}", *map(wrapped, comparison.caveats)]
     out += [f"  Finding gone: {finding_title(x)}" for x in comparison.findings_gone]
     out += [f"  New finding: {finding_title(x)}" for x in comparison.findings_new]
     for names, times in map(kernel_change, comparison.kernels[:_TOTALS]):
@@ -80,9 +104,9 @@ def comparison_text(comparison: Comparison) -> str:
     return printable("\n".join(out))
 
 
-def _wrapped(text: str, indent: str = "") -> str:
+def wrapped(text: str, indent: str = "", after: str = "  ") -> str:
     return textwrap.fill(
-        text, _WIDTH, initial_indent=indent, subsequent_indent="  ", break_on_hyphens=False
+        text, _WIDTH, initial_indent=indent, subsequent_indent=after, break_on_hyphens=False
     )
 
 
@@ -103,33 +127,33 @@ def _totals(section: timeline.Section) -> list[str]:
     return _section(title, rows)
 
 
-def _timed_lines(analysis: Analysis) -> Iterator[str]:
+def _timed_lines(analysis: Analysis, words: Words) -> Iterator[str]:
     for line in line_times.telling_lines(analysis, _TOTALS):
         yield f"line {line.line}: {line_times.line_figures(line)}"
         yield f"  {one_line(line.text, _WIDTH - 4)}"
         yield from (f"    {name}" for name in line.kernels or [line_times.without_kernels(line)])
-    yield line_times.coverage_text(analysis, "launches")
+    yield line_times.coverage_text(analysis, words.launches_option)
 
 
 def _finding(finding: Finding) -> Iterator[str]:
     yield from ("", finding_heading(finding))
     place = joined(finding_place(finding), finding.code and one_line(finding.code, 80), by=": ")
-    yield from (_wrapped(text, "  ") for text in (place, finding.evidence, finding.advice) if text)
+    yield from (wrapped(text, "  ") for text in (place, finding.evidence, finding.advice) if text)
 
 
-def _diagnosis(analysis: Analysis) -> Iterator[str]:
+def _diagnosis(analysis: Analysis, words: Words) -> Iterator[str]:
     distance = None if analysis.passed is False else call_distance(analysis)
-    if opening := [_wrapped(text) for text in (distance, analysis.verdict) if text]:
+    if opening := [wrapped(text) for text in (distance, analysis.verdict) if text]:
         yield from ("", *opening)
     for finding in analysis.findings:
         yield from _finding(finding)
     if unknown := analysis.unknown:
-        how = "Give the call's time with --benchmark-us." if unknown == NEEDS_BENCHMARK else None
-        yield from ("", _wrapped(joined(unknown, how, by=" ")))
+        how = words.for_benchmark if unknown == NEEDS_BENCHMARK else None
+        yield from ("", wrapped(joined(unknown, how, by=" ")))
 
 
 def _hot_code(launch: LaunchAnalysis) -> list[str]:
-    note = [_wrapped(launch.hot_lines_note)] if launch.hot_lines_note else []
+    note = [wrapped(launch.hot_lines_note)] if launch.hot_lines_note else []
     if inside.shows_loops(launch):
         rows = [
             joined(
@@ -177,7 +201,7 @@ def _launch(
     )
     if distance:
         yield f"{distance}."
-    yield _wrapped(launch.verdict)
+    yield wrapped(launch.verdict)
     for finding in launch.findings:
         if finding.kind not in said:
             yield from _finding(finding)

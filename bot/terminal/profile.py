@@ -1,0 +1,165 @@
+"""The command from start to end. However the run ends, the zips that arrived are saved."""
+
+import asyncio
+import contextlib
+import logging
+from pathlib import Path
+
+from bot.analysis.compare import compare
+from bot.background import Background
+from bot.errors import MemberError, is_disk_full
+from bot.models.causes import Cause
+from bot.models.outcomes import Failure, Outcome, ShapeResult
+from bot.models.runs import Run
+from bot.popcorn.boards import Board
+from bot.popcorn.source import Source
+from bot.popcorn.transport import new_client
+from bot.render.plain.failure import RESENT
+from bot.render.plain.text import joined
+from bot.reports.models import SourceFile
+from bot.settings import Settings
+from bot.store.files import SOURCE
+from bot.store.store import Store
+from bot.store.transient import transient_store
+from bot.terminal.baseline import Baseline, baseline_of, read_baselines
+from bot.terminal.progress import beat, tell
+from bot.terminal.result import Compared, Options, Result
+from bot.terminal.running import Profiler
+from bot.terminal.saving import arrived_shapes, incoming_folder, save
+from bot.terminal.stopping import Stopped, Stopper
+from bot.terminal.wording import failure_of, for_terminal
+from bot.units import counted
+from bot.workers.pool import Workers
+
+log = logging.getLogger(__name__)
+
+_NO_ROOM = Failure(
+    cause=Cause.DISK_FULL,
+    title="The disk of --out is full",
+    advice="Make room, or name a folder on another disk.",
+)
+_OWN_FAULT = Failure(
+    cause=Cause.BOT_FAULT,
+    title="popcorn-bot had an internal error",
+    advice="Your code is not the cause. Run it again, and report the traceback if it persists.",
+)
+
+
+async def profile(settings: Settings, options: Options, cli_id: str, source: Source) -> Result:
+    result, stopper, background = Result(options.wish), Stopper(), Background()
+    try:
+        async with contextlib.AsyncExitStack() as stack:
+            folder = stack.enter_context(incoming_folder(options.out))
+            store = await stack.enter_async_context(transient_store(folder))
+            http = await stack.enter_async_context(new_client())
+            workers = await stack.enter_async_context(contextlib.aclosing(Workers(settings)))
+            stack.push_async_callback(background.close)
+            profiler = Profiler(settings, store, http, workers, background)
+
+            admitting = profiler.admit(cli_id, options.wish, source, options.patience)
+            job, result.board = await stopper.run(admitting)
+            result.request = job.run.request
+            sent = (store.folder_of(job.run) / SOURCE).read_bytes().decode()
+            result.source = SourceFile(name=result.request.file_name, text=sent)
+            reading = read_baselines(options.baselines, options.wish.shape, workers, store.files)
+            baselines = await stopper.run(reading)
+
+            tell(_opening(job.run, result.board))
+            background.spawn(beat())
+            try:
+                result.outcome = await stopper.run(profiler.outcome(job))
+            except Exception as error:
+                result.outcome.failure = _failure(error, was_sent=job.run.uploads > 0)
+            await _keep(result, job.run, store.folder_of(job.run), options.out)
+
+            _compare(result, baselines, options)
+            if options.every_launch or options.form == "json":
+                with contextlib.suppress(Stopped):
+                    await stopper.run(_read_every_launch(result.outcome, job.run, store, workers))
+    except Exception as error:
+        result.outcome.failure = _failure(error, was_sent=False)
+    result.signal = stopper.signal
+    failed: list[Outcome | ShapeResult] = [result.outcome, *result.outcome.shapes]
+    for each in failed:
+        each.failure = each.failure and for_terminal(each.failure, result.request)
+    return result
+
+
+def _opening(run: Run, board: Board) -> str:
+    request = run.request
+    every = counted(len(board.shapes), "shape") if board.shapes else None
+    what = joined(
+        request.leaderboard,
+        f"{request.gpu} on Brev" if request.provider == "brev" else request.gpu,
+        every if request.shape is None else f"shape {request.shape}",
+        "with the probe" if request.probe else None,
+        by=", ",
+    )
+    return f"Profiling {request.file_name}: {what}."
+
+
+def _failure(error: Exception, *, was_sent: bool) -> Failure:
+    if isinstance(error, Stopped):
+        sent = "The file was sent, so the run may count toward your hourly limit."
+        advice = sent if was_sent else "Nothing was sent."
+        return Failure(cause=Cause.CANCELLED, title="Stopped", advice=advice)
+    if is_disk_full(error):
+        return _NO_ROOM
+    if isinstance(error, MemberError):
+        return failure_of(error)
+    log.error("The profile failed", exc_info=error)
+    return _OWN_FAULT
+
+
+async def _keep(result: Result, run: Run, folder: Path, out: Path) -> None:
+    outcome = result.outcome
+    outcome.resent = run.uploads > 1
+    if outcome.resent and outcome.cause != Cause.LOST:
+        result.notes.append(RESENT)
+    if not outcome.shapes:
+        outcome.shapes = await arrived_shapes(folder, run.request)
+    save(outcome, run.request, folder, out)
+
+
+def _compare(result: Result, baselines: list[Baseline], options: Options) -> None:
+    shapes = result.outcome.shapes
+    for position, shape in enumerate(shapes):
+        if not shape.analysis or shape.wrong:  # a wrong kernel is never called faster
+            continue
+        if earlier := baseline_of(shape.analysis, baselines, alone=len(shapes) == 1):
+            comparison = compare(earlier.analysis, shape.analysis)
+            result.compared[position] = Compared(earlier.path, comparison)
+    if (
+        options.baselines
+        and not result.compared
+        and any(x.analysis and not x.wrong for x in shapes)
+    ):
+        result.notes.append(
+            "Nothing was compared: --baseline has no report that is named for one of these shapes. "
+            "`popcorn-bot report NEW --baseline OLD` compares any two."
+        )
+
+
+async def _read_every_launch(outcome: Outcome, run: Run, store: Store, workers: Workers) -> None:
+    """The runner keeps only as many as Discord shows, and reads the instructions of one."""
+    source = run.request.file_name, store.folder_of(run) / SOURCE
+
+    async def read(shape: ShapeResult) -> None:
+        if not (shape.archive and (analysis := shape.analysis)):
+            return
+        if all(launch.detailed for launch in analysis.launches) and not shape.launch_numbers:
+            return
+        try:
+            async with store.files.scratch() as scratch:
+                whole, *_ = await workers.whole(
+                    Path(shape.archive).absolute(), scratch, source, "all"
+                )
+        except MemberError as error:
+            analysis.warnings.append(f"Only the leading launch could be read in full. {error}")
+            return
+        analysis.launches, analysis.lead = whole.launches, whole.lead
+        analysis.kernels, shape.launch_numbers = whole.kernels, []
+
+    async with asyncio.TaskGroup() as group:
+        for shape in outcome.shapes:
+            group.create_task(read(shape))

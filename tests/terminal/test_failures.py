@@ -1,0 +1,120 @@
+import asyncio
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from bot.runners.reading import ReportReader
+from tests.support import recordings
+from tests.support.replies import chunks_with, reply_with
+
+TENSOR = list(recordings.zips("hosted_tensor_all_shapes").values())
+KERNEL = recordings.kernel_source("matmul/tensor")
+
+
+@pytest.mark.parametrize(
+    ("flags", "data", "said"),
+    [
+        (["--shape", 9], None, "has no shape 9. Its shapes go from 0 to 2."),
+        (["--gpu", "Z80"], None, "has no GPU Z80"),
+        ([], b"import torch", "Set --leaderboard, or start the file with"),
+        ([], KERNEL + b"# upstream", 'refuses the letters "stream"'),
+        (["--baseline", "missing.zip"], None, "Cannot read the baseline missing.zip"),
+        (["--out", "../tensor.py"], None, "Name another folder with --out"),
+    ],
+    ids=["shape", "gpu", "leaderboard", "source", "baseline", "out"],
+)
+async def test_a_mistake_costs_no_run(terminal, flags, data, said):
+    ran = await terminal.profile(*flags, data=data)
+    assert (ran.status, ran.out, terminal.p.uploads, terminal.saved) == (1, "", [], [])
+    assert said in ran.text
+
+
+async def test_a_compile_error_gives_its_lines_and_saves_the_log(terminal):
+    ran = await terminal.profile("--shape", 2, kernel="compile_error")
+    assert (ran.status, terminal.saved) == (1, ["compile_error-run1-shape2-log.txt"])
+    for fact in ("does not compile", "error:", "Fix the first error", terminal.saved[0]):
+        assert fact in ran.text
+
+
+async def test_a_wrong_result_fails_and_keeps_its_profile(terminal):
+    ran = await terminal.profile("--shape", 2, kernel="wrong_result")
+    assert (ran.status, ran.out[:12], "Warp State" in ran.out) == (1, "Wrong result", True)
+    assert "wrong_result-run1-shape2-wrong.zip" in terminal.saved
+
+
+async def test_one_failed_shape_fails_the_run_and_costs_no_other(terminal):
+    terminal.p.next_reply("hosted_one_shape_fails")
+    ran = await terminal.profile("--json")
+    failed = [bool(shape["failure"]) for shape in ran.json["shapes"]]
+    assert (ran.status, ran.json["ok"], failed) == (1, False, [True, False, False])
+    assert len(ran.json["reports"]) == sum(name.endswith(".zip") for name in terminal.saved) == 2
+
+
+async def test_a_refusal_is_json_too_and_names_the_next_step(terminal):
+    terminal.p.register("member-1")
+    ran = await terminal.profile("--json")
+    assert (ran.status, ran.json["failure"]["cause"]) == (1, "stale_id")
+    assert "popcorn-cli reregister" in ran.json["failure"]["advice"]
+
+
+async def test_an_outage_is_waited_out_only_for_so_long(terminal):
+    terminal.p.fail("/leaderboards", 502, times=3)
+    assert "Nothing was sent" in (await terminal.profile()).text
+    terminal.p.fail("/profile/", 503, times=3)
+    gave_up = await terminal.profile("--wait", 0)
+    assert (gave_up.status, "--wait SECONDS" in gave_up.text) == (1, True)
+    waited = await terminal.profile("--shape", 2, kernel="compile_error")
+    assert waited.err.count("not answering") == 1
+    assert "does not compile" in waited.err
+
+
+async def test_an_error_of_its_own_loses_no_zip(terminal, monkeypatch):
+    monkeypatch.setattr(ReportReader, "read_first", None)
+    terminal.p.next_reply(reply_with(TENSOR))
+    ran = await terminal.profile()
+    assert (ran.status, "internal error" in ran.text) == (1, True)
+    assert terminal.saved == [f"tensor-run1-shape{n}.zip" for n in range(3)]
+
+
+async def test_a_zip_that_cannot_be_moved_stays_where_it_arrived(terminal, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(Path, "touch", refuse)
+    ran = await terminal.profile("--shape", 2, "--json")
+    assert (ran.status, "Permission denied" in ran.err) == (1, True)
+    assert Path(ran.json["shapes"][0]["zip"]).read_bytes() == recordings.first_zip("hosted_tensor")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+async def test_a_stop_keeps_the_zips_that_arrived_whole(terminal, number):
+    async def stalling():
+        *whole, last_zip, _ = chunks_with([TENSOR[0], TENSOR[2]])
+        yield b"".join([*whole, last_zip[:-1000]])
+        await asyncio.Event().wait()
+
+    terminal.p.next_reply(stalling())
+    # A shell's background job inherits an ignored SIGINT.
+    program = "import signal, bot.cli; signal.signal(2, signal.default_int_handler)"
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-c", f"{program}; exit(bot.cli.main())", "profile", terminal.kernel()),
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+    )
+    try:
+        async with asyncio.timeout(30):
+            while [x.stat().st_size for x in terminal.here.rglob("trace-0.zip")] != [
+                len(TENSOR[0])
+            ]:
+                await asyncio.sleep(0.02)
+        files = [path for path in terminal.here.rglob("*") if path.is_file()]
+        assert not [path for path in files if terminal.cli_id.encode() in path.read_bytes()]
+    finally:
+        process.send_signal(number)
+        printed = (await process.communicate())[0].decode()
+    assert (process.returncode, terminal.saved) == (128 + number, ["tensor-run1-unnumbered0.zip"])
+    assert (terminal.here / terminal.saved[0]).read_bytes() == TENSOR[0]
+    assert "may count toward your hourly limit" in printed
+    assert "Traceback" not in printed
