@@ -10,7 +10,7 @@ from bot.render.messages.embeds import MENU_OPTIONS
 from bot.render.messages.runs import cancelled_text, progress_text, run_choice
 from cogs.base import Cog, Control, picked
 from cogs.replies import answer, hold, think
-from cogs.suggestions import choices, suggest_boards, suggest_gpus
+from cogs.suggestions import choices
 
 
 class Runs(Cog):
@@ -42,12 +42,14 @@ class Runs(Cog):
         await answer(interaction, card.with_chart(await self.services.workers.chart(plot)))
 
     @progress.autocomplete("leaderboard")
-    async def _boards(self, _: discord.Interaction, typed: str) -> list[Choice[str]]:
-        return await suggest_boards(self.services, typed)
+    async def _boards(self, interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
+        targets = await self.services.scores.targets(interaction.user.id)
+        return choices({board: board for board, _ in targets}.items(), typed)
 
     @progress.autocomplete("gpu")
     async def _gpus(self, interaction: discord.Interaction, typed: str) -> list[Choice[str]]:
-        return await suggest_gpus(self.services, interaction, typed)
+        targets = await self.services.scores.targets(interaction.user.id)
+        return choices({gpu: gpu for _, gpu in targets}.items(), typed)
 
     @app_commands.command(description="Stop one of your runs")
     @app_commands.describe(run="Its number. By default your newest unfinished run")

@@ -46,11 +46,14 @@ class Scores:
                 best.add(min(scored, key=lambda x: x.time.ns).number)
         return scores, best
 
+    async def targets(self, member_id: int) -> list[tuple[str, str]]:
+        return await self._store.outcomes.benchmarked_targets(member_id)
+
     async def progress(
         self, member_id: int, board: str | None, gpu: str | None
     ) -> tuple[Card, Plot | None]:
         """What is left out is as in the member's latest score."""
-        targets = await self._store.outcomes.benchmarked_targets(member_id)
+        targets = await self.targets(member_id)
         wanted = [
             (name, device)
             for name, device in targets

@@ -31,6 +31,7 @@ async def test_every_example_has_a_recording_and_no_other_file_gets_a_result(
             result = await settled(stage)
             assert result.title.startswith(f"Run #{number} ")
             assert not re.search("refused|internal error", result.description)
+            assert step not in ("score", "benchmark") or "Score: " in result.description
         changed = ("naive.py", examples.content("naive.py") + b"x = 1\n")
         await stage.member.slash(stage.thread, "profile", file=changed, shape=2)
         assert "only replays recordings" in (await settled(stage)).description

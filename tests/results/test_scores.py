@@ -118,6 +118,7 @@ async def test_it_says_where_the_score_can_be_won_and_profiles_any_shape(rig, me
     floored = await benchmarked(rig, member, (1, 20, 1), "third")
     assert [x["value"] for x in floored.selects[0]["options"]] == ["1", "0", "2"]
     assert "× its floor" in floored.text
+    rig.p.next_reply(event("result", recordings.last_event("hosted_tensor")))
     picked = await rig.d.select(member, floored, "2")
     (profile,) = await rig.ended(member, rig.answer(picked))
     assert has_tables(profile)

@@ -240,7 +240,7 @@ def _controls(
     repeats = repeat_buttons(run)
     if run.request.kind == "profile":
         label, act = ("Test", Act.TEST) if shape.wrong else ("Benchmark", Act.BENCHMARK)
-        repeats.append(Button(label, action(act, run.number)))
+        repeats.insert(-1, Button(label, action(act, run.number)))
     if _offers_probe(run, analysis):
         rows.append(probe.offer_buttons(run))
     elif run.request.probe:
