@@ -43,7 +43,8 @@ class HotLoop(BaseModel):
     stall: str | None = None
 
 
-Role = Literal["producer", "mma", "epilogue", "consumer"]  # a consumer has no matrix instructions
+# A consumer's kernel has no matrix instructions. Others schedule tiles, or transform operands.
+Role = Literal["producer", "mma", "epilogue", "consumer", "other"]
 Awaited = Literal["data", "free_stage", "result", "epilogue", "own_mma", "turn"]
 
 

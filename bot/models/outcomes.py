@@ -114,7 +114,7 @@ class Case(BaseModel):
     error_ns: float | None = None  # the standard error of the mean
     earlier_ns: float | None = None
     earlier_error_ns: float | None = None
-    best: Earlier | None = None  # of the member's earlier runs
+    best: Earlier | None = None  # of the member's earlier versions, each by the mean of its runs
     floor_ns: float | None = None  # from the member's profiles of this shape
 
     @property

@@ -69,16 +69,19 @@ class Scores:
             raise MemberError(
                 f"Popcorn does not say how {wanted[0][0]} is scored. /runs has the times."
             )
-        leader_ns = await self._leader_ns(member_id, *wanted[0])
-        return progress_card(*wanted[0], scored, leader_ns), progress_plot(scored, leader_ns)
+        leader_ns, is_leader = await self._leader(member_id, *wanted[0])
+        card = progress_card(*wanted[0], scored, leader_ns, is_leader=is_leader)
+        return card, progress_plot(scored, leader_ns)
 
-    async def _leader_ns(self, member_id: int, board: str, gpu: str) -> float | None:
+    async def _leader(self, member_id: int, board: str, gpu: str) -> tuple[float | None, bool]:
+        """The first place's time, and whether it is the member's."""
         known = self._catalogue.cached(board)
         with contextlib.suppress(MemberError):  # the member's own scores are worth having alone
             cli_id = await self._links.cli_id(member_id) if known and known.closed else None
             for first in (await self._api.standings(board, gpu, cli_id, limit=1))[:1]:
-                return first.submission_score * 1e9
-        return None
+                account = (await self._store.members.get(member_id)).account_id
+                return first.submission_score * 1e9, account == first.user_id
+        return None, False
 
     async def neighbour(self, run: Run, *, later: bool) -> int | None:
         """The member's latest score before this run, or their latest of all if that is after it."""

@@ -1,7 +1,10 @@
 """Holds a submission's times against the member's earlier runs, its floors and the standings."""
 
+import asyncio
 import math
+from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean, stdev
 
 from bot.models.outcomes import Case, Placing, SubmissionResult
 from bot.models.runs import Run
@@ -48,17 +51,27 @@ def set_against(result: SubmissionResult, previous: Benchmarked, own_digest: str
             result.is_same_file = own_digest is not None and previous.digest == own_digest
 
 
+def _of_version(runs: Sequence[Earlier]) -> Earlier:
+    """A file's runs of one shape, as one time. They often differ by more than their errors say."""
+    times = [run.ns for run in runs]
+    spread = stdev(times) if len(times) > 1 else 0
+    return runs[-1].model_copy(
+        update={"ns": fmean(times), "error_ns": max(spread, runs[-1].error_ns)}
+    )
+
+
 def _add_best_times(
     result: SubmissionResult, history: Sequence[Benchmarked], own: str | None
 ) -> None:
-    best: dict[str, Earlier] = {}
+    versions: defaultdict[str, dict[object, list[Earlier]]] = defaultdict(dict)  # by shape and file
     for number, digest, old in history:
         for case in old.benchmarks:
-            key, ns = spec_key(case.spec), case.mean_ns or 0
-            if (key not in best or ns < best[key].ns) and (time := case.time):
-                best[key] = earlier(time, number, digest, own)
+            if time := case.time:
+                runs = versions[spec_key(case.spec)].setdefault(digest or number, [])
+                runs.append(earlier(time, number, digest, own))
     for case in result.benchmarks:
-        case.best = best.get(spec_key(case.spec))
+        times = map(_of_version, versions[spec_key(case.spec)].values())
+        case.best = min(times, key=lambda time: time.ns, default=None)
 
 
 async def add_history(
@@ -71,7 +84,7 @@ async def add_history(
     )
     if history:
         set_against(result, history[-1], own)
-        _add_best_times(result, history, own)
+        await asyncio.to_thread(_add_best_times, result, history, own)
     floors = {
         spec_key(spec): ns
         for spec, ns in sorted(await store.outcomes.floors(run), key=lambda x: -x[1])

@@ -86,6 +86,8 @@ async def test_a_run_behind_the_best_is_never_green_and_small_steps_show(rig, me
     assert "Best: **19.2 µs**, run 5" in charted.text
     assert "The leader has 16.0 µs. You are behind by 3.20 µs" in charted.text
     assert charted.messages[0].ephemeral
+    rig.p.set_score("matmul_demo", "H100", "member-1", 15e-6)
+    assert "You lead the standings, with 15.0 µs" in await rig.says(member, "progress")
     assert has_chart(charted.messages[0])
     assert "You have scores for matmul_demo on H100" in plain(
         await rig.says(member, "progress", gpu="B200")
@@ -123,6 +125,12 @@ async def test_it_says_where_the_score_can_be_won_and_profiles_any_shape(rig, me
     (profile,) = await rig.ended(member, rig.answer(picked))
     assert has_tables(profile)
     assert rig.p.uploads[-1].form == {"benchmark_index": "2"}
+
+
+async def test_one_files_luckiest_shapes_are_no_better_version(rig, member):
+    await benchmarked(rig, member, (0.9, 1.1, 1), "first")
+    await benchmarked(rig, member, (1.1, 0.9, 1), "first")
+    assert "was faster" not in (await benchmarked(rig, member, version="second")).text
 
 
 async def test_a_comparison_has_both_scores_each_shape_and_the_diff_while_it_is_kept(rig, member):

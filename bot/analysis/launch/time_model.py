@@ -24,6 +24,8 @@ _LEAST_OVERHEAD_NS, _MOST_OVERHEAD_NS = 1000.0, 6000.0
 # With this load, or when fed by asynchronous copies, the tensor cores set a kernel's design.
 _PIPELINED_TENSOR_LOAD = 0.25
 _ASYNCHRONOUS_COPIES = ("UTMALDG", "UBLKCP", "LDGSTS")
+# Where a file does not name the pipes, this much dynamic shared memory suggests stages of tiles.
+_STAGED_BYTES = 24_000
 # Any arithmetic blocks the dispatcher up to a fifth of the time, which SATURATED allows for.
 _USUAL_BLOCKING = 0.2
 # Blocking costs time only where warps queue for the dispatcher, and not for data.
@@ -86,7 +88,10 @@ class TimeModel:
             or counters.loads_with_tma
         )
         unknown_load = 0 if Metric.FMA in counters else counters.share(THROUGHPUT[COMPUTE_ROW])
-        self.may_be_pipelined = self.is_pipelined or unknown_load >= _PIPELINED_TENSOR_LOAD
+        has_stages = Metric.FMA not in counters and counters[Metric.SHARED_DYNAMIC] >= _STAGED_BYTES
+        self.may_be_pipelined = (
+            self.is_pipelined or has_stages or unknown_load >= _PIPELINED_TENSOR_LOAD
+        )
         # DRAM keeps its speed when the SMs' clock is locked, so it is busier at their own.
         self.dram_at_own_clock = min(
             max(SATURATED, self.busy[Unit.DRAM]), self.busy[Unit.DRAM] / counters.clock_part

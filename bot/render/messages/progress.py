@@ -43,13 +43,17 @@ def scores_card(
     return card(body)
 
 
-def progress_card(board: str, gpu: str, scored: Sequence[Scored], leader_ns: float | None) -> Card:
+def progress_card(
+    board: str, gpu: str, scored: Sequence[Scored], leader_ns: float | None, *, is_leader: bool
+) -> Card:
     first, latest, best = scored[0], scored[-1], min(scored, key=lambda x: x.time.ns)
     gain = None
     if best is not first and not (best.digest and best.digest == first.digest):
         gain = f"{change(first.time.ns, best.time.ns)} than your first"
     if leader_ns is None:
         standing = "The bot has no leader's time to show."
+    elif is_leader:
+        standing = f"🏆 You lead the standings, with {duration(leader_ns)}."
     elif leader_ns < best.time.ns:
         behind = gap(best.time.ns / 1e9, leader_ns / 1e9)
         standing = f"The leader has {duration(leader_ns)}. You are behind by {behind}."

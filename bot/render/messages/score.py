@@ -97,7 +97,7 @@ def room_figure(case: Case) -> str | None:
 
 
 def _best_of_each(cases: Sequence[Case], score: Score) -> str | None:
-    beaten = [(case, best) for case in cases if (best := was_faster(case))]
+    beaten = [(x, best) for x in sorted(cases, key=lambda x: x.index) if (best := was_faster(x))]
     if not beaten:
         return None
     shapes: dict[int, list[str]] = {}

@@ -10,6 +10,7 @@ _ROLES: dict[Role, str] = {
     "mma": "MMA",
     "consumer": "Consumer",
     "epilogue": "Epilogue",
+    "other": "Another role",
 }
 _AWAITED: dict[Awaited, str] = {
     "data": "data",

@@ -1,5 +1,6 @@
 """Warp-specialised Hopper kernels whose repairs were timed, and Blackwell's SASS."""
 
+import random
 import re
 from statistics import median
 
@@ -155,3 +156,66 @@ def test_a_busy_tc_unit_that_seldom_multiplies_is_not_at_the_roof():
     launch = report("healthy").launches[0].model_copy(deep=True, update={"instructions": None})
     launch.metrics |= {Metric.TENSOR_BLACKWELL: 85, Metric.TENSOR: 5}
     assert "seldom multiply" in analyse_launch(launch).verdict
+
+
+def traced(*roles):
+    """A kernel whose warps each run one loop. A row is SASS, or that and its waiting samples."""
+    rows = [f"@P5 BRA {0x100 * n:#x}" for n in range(1, len(roles) + 1)]
+    code = dict(zip(range(0, 0x100, 16), [*rows, "EXIT"], strict=False))
+    for n, role in enumerate(roles, 1):
+        body = [*role, f"@P4 BRA {0x100 * n:#x}", "EXIT"]
+        code |= dict(zip(range(0x100 * n, 0x100 * (n + 1), 16), body, strict=False))
+    instructions = []
+    for at, row in code.items():
+        sass, samples = (row, 1) if isinstance(row, str) else row
+        stall = "long_scoreboard" if "SEL" in sass else "wait"
+        counts = {"executed": 100, "working_threads": 100, "stalls": {stall: samples}}
+        instructions.append(Instruction(address=at, sass=sass, samples=samples, **counts))
+    launch = report("one_stage").launches[0]
+    return analyse_launch(launch.model_copy(update={"instructions": instructions}))
+
+
+def wait_on(barrier, samples):
+    return [f"SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [{barrier}], R0", ("SEL R1, RZ, 0x1, P0", samples)]
+
+
+PRODUCER = [*wait_on("UR4+0x20", 500), "UTMALDG.2D [UR8], [UR6]"]
+MMA = [*wait_on("UR4", 500), "UTCHMMA gdesc[UR6]", "UTCBAR [UR9], URZ"]
+
+
+@pytest.mark.parametrize(
+    ("waiting", "working", "summary"), [(2000, 1, "Too few loads"), (1, 2000, "The warps between")]
+)
+def test_a_scheduler_or_transform_warp_is_not_taken_for_the_mma_warp(waiting, working, summary):
+    third = [
+        *wait_on("UR4+0x40", waiting),
+        ("F2FP R2, R3", working),
+        "SYNCS.ARRIVE.TRANS64 RZ, [R7]",
+    ]
+    launch = traced(PRODUCER, MMA, third)
+    assert waits(launch)["mma", "data"] > 0.95
+    assert launch.findings[0].summary.startswith(summary)
+
+
+def test_an_mma_warp_that_waits_for_its_own_commit_is_told_so():
+    commit = ["UTCHMMA gdesc[UR6]", "UIADD3 UR9, UPT, UPT, UR4, 0x8, URZ", "UTCBAR [UR9], URZ"]
+    launch = traced(PRODUCER, [*wait_on("UR4", 50), *commit, *wait_on("UR4+0x8", 500)])
+    assert "commit once" in launch.findings[0].advice
+
+
+def test_one_loop_that_loads_and_waits_is_told_to_get_a_producer():
+    launch = traced(["UTMALDG.2D [UR8], [UR6]", *wait_on("UR4", 500), "UTCHMMA gdesc[UR6]"])
+    assert "let a producer warp run ahead" in launch.findings[0].advice
+
+
+def test_any_order_of_these_instructions_is_traced_without_an_error():
+    rng, rows = random.Random(0), [*PRODUCER, *MMA, "LDTM.x4 R4, tmem[UR6]", "BAR.SYNC 0x0", "EXIT"]
+    jumps = [
+        f"{branch} {at:#x}"
+        for branch in ("@P0 BRA", "BRA", "@P0 BRA.U.ANY")
+        for at in (0x110, 0x220)
+    ]
+    for _ in range(150):
+        launch = traced(*(rng.choices([*rows, *jumps], k=rng.randint(1, 12)) for _ in range(3)))
+        assert sum(wait.share for wait in launch.waits) <= 1 + 1e-9
+        assert all(0 <= x.share <= 1 for x in (*launch.findings, *launch.loops, *launch.hot_lines))

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from bot.analysis.launch.code.flow import Flow, Loop, reached
 
-CHECK = "SYNCS.PHASECHK"
+CHECK, ARRIVE = "SYNCS.PHASECHK", "SYNCS.ARRIVE"
 MBARRIER = "mbarrier"  # as a stall reason of its own
 WAITING = ("long_scoreboard", "sleeping")
 # A loop that only polls is short, even where it polls several barriers or counts to a timeout.
 _MOST_POLLING_INSTRUCTIONS = 40
-_WORK = ("UT", "UBLK", "LDG", "STG", "LDS", "STS", "LDTM", "HGMMA", "QGMMA", "IGMMA", "BAR")
+_WORK = ("UT", "UBLK", "LDG", "STG", "LDS", "STS", "LDTM", "HGMMA", "QGMMA", "IGMMA", "BAR", ARRIVE)
 _ADDRESS = re.compile(r"\[([^]]*?)(?:\+URZ)?(?:\+(0x[0-9a-f]+))?\]")
 # A copy, or a constant added to one register.
 _MOVE = re.compile(r"(\w+), (?:U?PT, )*(U?R\d+)(?:, (0x[0-9a-f]+))?(?:, U?RZ)?")

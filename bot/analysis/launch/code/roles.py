@@ -12,6 +12,8 @@ from functools import cached_property
 
 from bot.analysis.launch.code.flow import Flow, Loop, reached
 from bot.analysis.launch.code.mbarriers import (
+    ARRIVE,
+    CHECK,
     MBARRIER,
     WAITING,
     BarrierWait,
@@ -83,14 +85,20 @@ class Pipeline:
         """Whose loop each instruction is in. Warps that multiply may load and store as well."""
         roles: dict[int, Role] = {}
         for loop in self.written_loops:  # an outer loop comes later, and decides
-            work = self._roles_in(loop.body)
-            role: Role | None = next(
-                (x for x in ("mma", "producer", "epilogue") if x in work), None
-            )
-            if not self.has_mma and (role != "producer" or self.flow.has(loop.body, "LDS")):
-                role = "consumer"
-            roles |= dict.fromkeys(loop.body, role) if role else {}
+            if role := self._role_of(loop):
+                roles |= dict.fromkeys(loop.body, role)
         return roles
+
+    def _role_of(self, loop: Loop) -> Role | None:
+        work, flow = self._roles_in(loop.body), self.flow
+        role: Role | None = next((x for x in ("mma", "producer", "epilogue") if x in work), None)
+        if not self.has_mma:
+            return (
+                "producer" if role == "producer" and not flow.has(loop.body, "LDS") else "consumer"
+            )
+        if role is None and flow.has(loop.body, CHECK) and flow.has(loop.body, ARRIVE):
+            return "producer" if flow.has(loop.body, "LDG") else "other"
+        return role
 
     @cached_property
     def main_loop(self) -> frozenset[int]:
@@ -144,7 +152,9 @@ class Pipeline:
         role, then = self.roles[wait.check], self._leads_to.get(wait.check)
         if role == "consumer":
             return role, "data"
-        if self._follows_own_commit(wait):
+        if role == "other":
+            return role, "turn"
+        if role == "mma" and self._barriers[wait.check] in self._own_commits:
             return "mma", "own_mma"
         if role == "mma" and self._follows_own_load(wait):
             return role, "data"
@@ -157,6 +167,10 @@ class Pipeline:
         if self.has_epilogue_loop:
             return role, "epilogue"
         return role, "turn" if then == "mma" else "own_mma"
+
+    @cached_property
+    def _own_commits(self) -> set[str]:
+        return {self._barriers[x.check] for x in self._barrier_waits if self._follows_own_commit(x)}
 
     def _follows_own_commit(self, wait: BarrierWait) -> bool:
         """It waits on the very barrier that its last `tcgen05.commit` will signal."""

@@ -106,6 +106,16 @@ def _late_data(pipeline: Pipeline) -> _Cause:
             "help.",
             for_data,
         )
+    if (
+        pipeline.time_of("other") >= _FEWEST_SAMPLES
+        and (idle := pipeline.waiting("other", "turn")) < _BEHIND
+    ):
+        return _Cause(
+            "The warps between the loads and the MMAs are too slow",
+            f"{waits}, and those in between only {percent(idle)} of theirs.",
+            "Do less in those warps for each tile, or add more of them. More stages will not help.",
+            for_data,
+        )
     return _Cause(
         "Too few loads are in flight to feed the tensor cores",
         f"{waits}, and the producer for a free stage {percent(for_stage)} of its own.",
