@@ -120,13 +120,13 @@ def parse_boards(body: bytes) -> list[Board]:
 def read_board(item: bytes) -> Board | None:
     """A null or odd field costs that field. Only the name cannot be done without."""
     try:
-        return _board(as_dict(json.loads(item.decode(errors="replace"))))
+        return board_from(as_dict(json.loads(item.decode(errors="replace"))))
     except (ValueError, RecursionError):
         log.warning("A leaderboard was left out: the API describes it in an unknown way")
         return None
 
 
-def _board(raw: dict[str, Any]) -> Board:
+def board_from(raw: dict[str, Any]) -> Board:
     task = as_dict(raw.get("task"))
     files, main = as_dict(task.get("files")), as_text(as_dict(task.get("config")).get("main"))
     is_whole = all(isinstance(text, str) for text in files.values())

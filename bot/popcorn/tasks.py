@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from bot.errors import MemberError
-from bot.popcorn.boards import Board, read_board
+from bot.popcorn.boards import Board, board_from
 from bot.popcorn.errors import Unavailable
 from bot.popcorn.listings import Listings
 from bot.popcorn.salvage import as_dict, as_text
 from bot.popcorn.transport import Transport, route, signed
 
-DESCRIPTION_CHARACTERS = 100_000
-FILES_BYTES = 1_000_000  # of one task's files together
+_DESCRIPTION_CHARACTERS = 100_000
+FILES_BYTES = 300_000  # of one task together; a published one has under 60 kB
 _FIRST_FILES = ("reference", "task")
 _SUBMISSION_SLOT = "@SUBMISSION@"
 _FETCH_SECONDS = 60
@@ -61,7 +61,7 @@ class Tasks:
         return own.tasks[name]
 
     async def check_access(self, name: str, cli_id: str) -> None:
-        """Raises Refused unless the member may see it. This is the least route that checks."""
+        """Raises Refused unless the member may see it. This is the cheapest route that checks."""
         await self._api.call(list[object], "GET", route("gpus", name), headers=signed(cli_id))
 
     async def _fetch(self, names: Collection[str]) -> dict[str, Task]:
@@ -78,22 +78,23 @@ def _read_task(names: Collection[str], item: bytes) -> Task | None:
         raw = as_dict(json.loads(item.decode(errors="replace")))
     except (ValueError, RecursionError):
         return None
-    if as_text(raw.get("name")) not in names or not (board := read_board(item)):
+    if as_text(raw.get("name")) not in names:
         return None
     task = as_dict(raw.get("task"))
     clean = partial(_without_seeds, seeds=(raw.get("secret_seed"), task.get("seed")))
-    sources = as_dict(task.get("files"))
+    sources = as_dict(task.pop("files", None))  # so that `board_from` does not search them
     files, left_out, room = {}, [], FILES_BYTES
     for name in sorted(sources, key=_place):
         if (text := sources[name]) == _SUBMISSION_SLOT:
             continue
-        if isinstance(text, str) and (size := len(text.encode(errors="replace"))) <= room:
-            files[clean(name)] = clean(text).encode()
-            room -= size
+        is_short = isinstance(text, str) and len(text) <= room
+        if is_short and len(data := clean(text).encode()) <= room:
+            files[clean(name)] = data
+            room -= len(data)
         else:
             left_out.append(clean(name))
-    description = clean(raw.get("description"))[:DESCRIPTION_CHARACTERS]
-    return Task(board, description, files, left_out)
+    description = clean(raw.get("description"))[:_DESCRIPTION_CHARACTERS]
+    return Task(board_from(raw), description, files, left_out)
 
 
 def _place(name: str) -> tuple[int, str]:

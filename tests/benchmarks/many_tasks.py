@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import json
-import time
 
 from tests.benchmarks.bench import bench, verdict
 from tests.benchmarks.long_lists import LINE, LIST_BYTES, VIEWS, peak_mib
@@ -19,22 +18,20 @@ async def ask_at_once(boards):
             rig.p.leaderboards.append(board)
         await rig.start()
         await rig.says(rig.d.member("member-1"), "leaderboard list")
-        began, earlier = time.monotonic(), len(rig.p.requests)
+        earlier, before = len(rig.p.requests), peak_mib(rig)
         asked = (
             rig.slash(rig.d.member(f"m-{n}"), "leaderboard task", leaderboard=f"long_{n % boards}")
             for n in range(VIEWS)
         )
         assert all("reference.py" in x.messages[0].files for x in await asyncio.gather(*asked))
-        peak, seconds = peak_mib(rig), time.monotonic() - began
+        peak = peak_mib(rig)
         fetches = len(rig.p.requests) - earlier
-    print(
-        f"30 MB in {boards} leaderboards: peak {peak:.0f} MiB, {fetches} fetches, {seconds:.1f} s"
-    )
+    print(f"30 MB in {boards} leaderboards: {before:.0f} to {peak:.0f} MiB, {fetches} fetches")
     return peak
 
 
 async def main():
-    peaks = [await ask_at_once(boards) for boards in (300, 32, 8, 1)]
+    peaks = [await ask_at_once(boards) for boards in (300, 90, 32, 8, 1)]
     verdict({"under 150 MiB": max(peaks) < 150})
 
 

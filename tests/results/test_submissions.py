@@ -1,7 +1,8 @@
 from datetime import UTC, datetime
 
 from bot.probe.insertion import with_probe
-from tests.standins.popcorn_standin import Submission
+from tests.standins.popcorn_standin import Submission, event
+from tests.support import recordings
 from tests.support.rig import kernel, plain
 
 
@@ -108,3 +109,14 @@ async def test_what_is_gone_anothers_or_unconfirmed_is_said_to_be(rig, member):
     assert "not from the Popcorn account that you have linked" in plain(refused.text)
     del rig.p.submissions[number]
     assert "no longer on Popcorn" in (await rig.press(member, message, "Download")).text
+
+
+async def test_of_a_secret_run_only_its_failure_is_told(rig, member):
+    result = recordings.last_event("ranked_pass")
+    result["results"][1]["runs"]["leaderboard"]["run"] |= {"passed": False, "stdout": "its input"}
+    number = sent_elsewhere(rig, mode="leaderboard", outcome=b"\n" + event("result", result))
+    assert "µs" not in (await listed(rig, member)).text
+    text = (await opened(rig, member, number)).text
+    assert "failed on the secret inputs" in text
+    assert text.count("Ranked run") == 1
+    assert "its input" not in text

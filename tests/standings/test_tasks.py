@@ -84,7 +84,7 @@ async def test_a_closed_task_is_for_those_whom_popcorn_lets_in(rig, member):
 async def test_files_past_the_limits_are_named_and_odd_fields_cost_only_themselves(rig, member):
     board = board_of(rig)
     board["description"] = None
-    board["task"]["files"] |= {"../a b.cuh": "int a;", "big.py": "x" * 1_000_001, "odd.py": 7}
+    board["task"]["files"] |= {"../a b.cuh": "int a;", "big.py": "x" * 300_001, "odd.py": 7}
     board["task"]["files"] |= {f"z{n}.py": "" for n in range(6)}
     shown = await task(rig, member)
     assert list(shown.files)[:3] == ["reference.py", "task.py", "a_b.cuh"]

@@ -71,9 +71,7 @@ def submissions_card(
         "From any client, profiles too. Only ranked ones have a score",
         f"Page {at.page + 1}" if is_paged else None,
     )
-    menu = Menu(
-        "Open one, to download or delete it", at.action(Act.SUBMISSION), [*options.values()]
-    )
+    menu = Menu("Download or delete one", at.action(Act.SUBMISSION), [*options.values()])
     paging = [
         at.button("‹ Newer", -1, disabled=not at.page),
         at.button("Older ›", 1, disabled=not has_more),
