@@ -10,6 +10,7 @@ from bot.analysis.models import Analysis
 from bot.errors import MemberError
 from bot.specs import same_spec, shape_in
 from bot.store.files import DataFolder
+from bot.terminal.progress import tell
 from bot.terminal.saving import WRONG, run_number
 from bot.workers.pool import Workers
 
@@ -23,7 +24,7 @@ class Baseline:
 async def read_baselines(
     given: Sequence[Path], shape: int | None, workers: Workers, files: DataFolder
 ) -> list[Baseline]:
-    """Before the upload, so that a bad one costs no run."""
+    """Before the upload, so that a bad one costs no run. One in a folder is only passed over."""
 
     async def read(path: Path) -> list[Baseline]:
         try:
@@ -36,11 +37,15 @@ async def read_baselines(
         return [Baseline(path, x.analysis) for x in found if x.analysis]
 
     paths = [x for path in given for x in (_latest_in(path, shape) if path.is_dir() else [path])]
-    baselines = []
-    for result in await asyncio.gather(*map(read, paths), return_exceptions=True):
-        if isinstance(result, BaseException):
+    results = await asyncio.gather(*map(read, paths), return_exceptions=True)
+    baselines: list[Baseline] = []
+    for path, result in zip(paths, results, strict=True):
+        if isinstance(result, MemberError) and path not in given:
+            tell(f"{path} cannot be read, so its shape is not compared.")
+        elif isinstance(result, BaseException):
             raise result
-        baselines += result
+        else:
+            baselines += result
     return baselines
 
 

@@ -28,6 +28,7 @@ async def test_many_shapes_give_an_overview_and_one_in_full_against_a_folder(ter
         "a-run1-shape0.zip": TENSOR[0],
         "b-run2-shape0.zip": TILED[0],
         "c-run3-shape0-wrong.zip": TENSOR[0],
+        "c-run3-shape1.zip": TENSOR[1][:1000],
     }
     for age, (name, data) in enumerate(earlier.items()):
         (terminal.here / name).write_bytes(data)
@@ -39,8 +40,9 @@ async def test_many_shapes_give_an_overview_and_one_in_full_against_a_folder(ter
     assert list(rows)[2:] == ["2", "1"]  # the slowest is nearest to its floor
     assert [n for n, row in rows.items() if "faster" in row] == ["0"]
     assert ran.out.count("Warp State (") == 1
+    assert "c-run3-shape1.zip cannot be read" in ran.err
     assert "The baseline is b-run2-shape0.zip" in ran.out
-    assert terminal.saved[3:] == [f"tensor-run4-shape{n}.zip" for n in range(4)]
+    assert terminal.saved[4:] == [f"tensor-run4-shape{n}.zip" for n in range(4)]
 
 
 async def test_its_json_is_that_of_report_with_the_facts_of_the_run(terminal):
