@@ -5,7 +5,7 @@ Streaming parsers hold each string whole, and give up on the entire list at one 
 
 import re
 
-_ITEM_BYTES = 4_000_000  # past this, the rest of an item's long strings become null
+_ITEM_BYTES = 1_000_000  # past this, the rest of an item's long strings become null
 _SHORT_BYTES = 4000
 _UP_TO_QUOTE = re.compile(rb'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _MARK = re.compile(rb'["\[\]{}]')
