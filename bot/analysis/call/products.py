@@ -7,7 +7,7 @@ from bot.analysis.launch import operations
 from bot.analysis.launch.counters import SECTOR_BYTES
 from bot.analysis.launch.hardware import Unit
 from bot.analysis.models import Finding
-from bot.reports.ncu.metrics import Metric
+from bot.reports.ncu.metrics import TENSOR_PEAKS, TENSOR_RATES, Metric
 from bot.units import byte_size, percent
 
 _FMAS = ("FFMA", "HFMA2")
@@ -79,6 +79,14 @@ def _tensor_advice(step: Step, is_half: bool) -> str:
     return f"Multiply tiles with MMA instructions (`wmma` or `mma.sync`) in TF32, {tolerance}."
 
 
+def _tensor_peak(step: Step, is_half: bool) -> float:
+    """FMAs a nanosecond. ncu counts two operations for each, and doubles that for sparsity."""
+    peaks = (
+        step.counters[TENSOR_PEAKS[name]] for name in TENSOR_RATES["FP16" if is_half else "TF32"]
+    )
+    return max(peaks) / 4 * step.counters[Metric.CLOCK] / 1e9
+
+
 def no_tensor_cores(step: Step) -> Finding | None:
     counters, ns = step.counters, step.launch.duration_ns
     peak_per_ns = counters[Metric.FP32_PEAK] * counters[Metric.CLOCK] / 1e9
@@ -97,7 +105,8 @@ def no_tensor_cores(step: Step) -> Finding | None:
         ]
         part -= max([*exact, _reuse_saving(step)])
     floor = step.analysed.floor
-    on_tensor_cores_ns = max(_fmas(step) / rate, floor.memory_ns if floor else 0)
+    at_peak_ns = _fmas(step) / (_tensor_peak(step, is_half) or rate)
+    on_tensor_cores_ns = max(at_peak_ns, floor.memory_ns if floor else 0)
     what = step.analysed.operation or operations.PRODUCT
     finding = Finding(
         kind="no_tensor_cores",

@@ -15,6 +15,7 @@ from tests.support.analyses import (
     kinds,
     lead,
     report,
+    upload,
 )
 
 H100_SMS, H100_FLOPS_PER_SM_CYCLE, H100_BYTES_PER_NS = 132, 4096, 3352
@@ -82,6 +83,11 @@ def test_no_saving_passes_the_calls_floor(number):
         assert analysis.findings[0].saved_ns <= whole_ns - floor.ns + 1
     else:
         assert analysis.autotuning
+
+
+def test_a_product_off_the_tensor_cores_has_the_floor_of_one_on_them():
+    naive = analyse(report("hosted_naive"), upload("matmul/naive"))
+    assert naive.floor.ns == pytest.approx(analyse(report("hosted_library")).floor.ns, rel=0.2)
 
 
 def test_far_above_the_floor_the_verdict_does_not_say_that_little_is_left():
