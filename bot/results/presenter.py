@@ -11,10 +11,10 @@ from bot.render.charts.plots import Plot, analysis_plot, times_plot
 from bot.render.messages.archives import EXPIRED, ONLY_OUTLINED, file_name
 from bot.render.messages.cards import Attachment, Card
 from bot.render.messages.failure import failure_card
-from bot.render.messages.heading import shape_name
 from bot.render.messages.overview import overview_card
 from bot.render.messages.result import shape_card
 from bot.render.messages.submission import submission_card
+from bot.render.plain.shapes import shape_name
 from bot.results.archives import Archive, ArchiveSender
 from bot.runners.reading import ReportReader
 from bot.store.store import Store

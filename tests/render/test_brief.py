@@ -33,3 +33,11 @@ def test_a_pipelines_brief_has_its_waits_and_its_main_loop():
 def test_a_probed_brief_has_each_lines_time():
     source = SourceFile(name="a.py", text="\n".join(f"line{n}" for n in range(1, 20)))
     assert "GPU time" in brief(analyse(report("probed_grayscale"), source), source=source)
+
+
+def test_without_source_lines_a_long_file_is_shown_from_its_kernel():
+    own = "__global__ void kernel(int* tiles) {\n"
+    source = SourceFile(name="a.cu", text="// a helper\n" * 9000 + own + "work();\n" * 9000)
+    text = brief(analyse(report("one_stage"), source), source=source)
+    assert f"9001 {own}" in text
+    assert 30_000 < len(text.encode()) < 40_000

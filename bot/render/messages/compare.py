@@ -8,9 +8,9 @@ from bot.models.outcomes import ShapeResult
 from bot.models.runs import Run
 from bot.render.messages.cards import Card
 from bot.render.messages.embeds import BAD, GOOD, NEUTRAL, Field, card, embed
-from bot.render.messages.heading import shape_name
 from bot.render.plain.comparison import MIX_TITLE, kernel_change, mix_rows, moved_rows
 from bot.render.plain.launch import NO_BENCHMARK, finding_title
+from bot.render.plain.shapes import shape_name
 from bot.render.plain.text import block, code, escape, joined, lines, prose
 
 _COLOURS = {"faster": GOOD, "slower": BAD}

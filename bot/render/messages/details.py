@@ -6,9 +6,10 @@ from bot.models.runs import Run
 from bot.render.messages.cards import Card
 from bot.render.messages.diagnosis import line_times_fields
 from bot.render.messages.embeds import card, embed
-from bot.render.messages.heading import shape_name, title
+from bot.render.messages.heading import title
 from bot.render.messages.inside import detail_fields
 from bot.render.messages.result import finding_fields, hot_lines_field, table_fields
+from bot.render.plain.shapes import shape_name
 from bot.render.plain.text import code, escape, joined, lines, prose
 
 

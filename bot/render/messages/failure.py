@@ -8,9 +8,10 @@ from bot.models.runs import Run
 from bot.render.messages.actions import Act
 from bot.render.messages.cards import Button, Card, action
 from bot.render.messages.embeds import BAD, NEUTRAL, card, embed
-from bot.render.messages.heading import repeat_buttons, shape_name, title
+from bot.render.messages.heading import repeat_buttons, title
 from bot.render.messages.probe import can_offer, offer_buttons, offer_field, show_button
 from bot.render.plain.failure import MAYBE_THE_PROBE, RESENT
+from bot.render.plain.shapes import shape_name
 from bot.render.plain.text import block, escape, joined, lines, moment, prose
 
 _CURED_BY_PROBE = (Cause.NEEDS_PROBE, Cause.NO_NVTX)

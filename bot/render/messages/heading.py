@@ -6,9 +6,7 @@ from bot.models.outcomes import Outcome, ShapeResult
 from bot.models.runs import Request, Run
 from bot.render.messages.actions import Act
 from bot.render.messages.cards import Button, action
-from bot.render.plain.failure import RESENT as RESENT
 from bot.render.plain.launch import profiler_name
-from bot.render.plain.shapes import shape_name as shape_name
 from bot.render.plain.text import escape, joined, one_line
 
 CHANGE_MARKS = {"faster": "🟢", "slower": "🔴"}

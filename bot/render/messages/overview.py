@@ -7,10 +7,10 @@ from bot.models.runs import Run
 from bot.render.messages.actions import Act
 from bot.render.messages.cards import Card, Menu, action
 from bot.render.messages.embeds import GOOD, MENU_OPTIONS, WARNING, card, embed, option
-from bot.render.messages.heading import CHANGE_MARKS, device_of, shape_name, title
+from bot.render.messages.heading import CHANGE_MARKS, device_of, title
 from bot.render.plain.launch import NO_BENCHMARK, finding_title, time_basis
 from bot.render.plain.scores import by_room, floor_figure
-from bot.render.plain.shapes import is_cut_off, shape_time
+from bot.render.plain.shapes import is_cut_off, shape_name, shape_time
 from bot.render.plain.text import escape, joined, lines, prose
 from bot.units import counted
 

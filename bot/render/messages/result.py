@@ -18,19 +18,12 @@ from bot.render.messages.embeds import (
     option,
 )
 from bot.render.messages.failure import download_line, failure_card, wrong_result
-from bot.render.messages.heading import (
-    CHANGE_MARKS,
-    RESENT,
-    device_of,
-    provenance,
-    repeat_buttons,
-    shape_name,
-    title,
-)
+from bot.render.messages.heading import CHANGE_MARKS, device_of, provenance, repeat_buttons, title
 from bot.render.messages.inside import loops_field, waits_field
 from bot.render.messages.printed import printed_field
 from bot.render.messages.timeline import timeline_fields, totals_field
 from bot.render.plain import line_times
+from bot.render.plain.failure import RESENT
 from bot.render.plain.floor import call_distance, launch_distance, repeats_call
 from bot.render.plain.inside import shows_loops
 from bot.render.plain.launch import (
@@ -44,7 +37,7 @@ from bot.render.plain.launch import (
     limit_warning,
     line_place,
 )
-from bot.render.plain.shapes import probe_would_help
+from bot.render.plain.shapes import probe_would_help, shape_name
 from bot.render.plain.tables import PHONE_ROWS, tables_of
 from bot.render.plain.text import block, code, joined, lines, prose
 from bot.render.plain.timeline import headline

@@ -8,10 +8,11 @@ from bot.models.runs import Run
 from bot.render.messages.actions import DISMISS, Act
 from bot.render.messages.cards import Button, Card, Menu, action
 from bot.render.messages.embeds import card, embed
-from bot.render.messages.heading import device_of, shape_name
+from bot.render.messages.heading import device_of
 from bot.render.messages.result import table_fields
 from bot.render.messages.timeline import timeline_fields
 from bot.render.plain.launch import NO_BENCHMARK, profiler_name
+from bot.render.plain.shapes import shape_name
 from bot.render.plain.tables import PHONE_ROWS
 from bot.render.plain.text import escape, joined, lines
 from bot.render.plain.timeline import headline

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
+from bot.analysis.launch.origin import definition
 from bot.analysis.models import Analysis, Finding, HotLine, LaunchAnalysis
 from bot.render.plain import inside, line_times, timeline
 from bot.render.plain.floor import assumptions, call_distance, launch_distance
@@ -25,7 +27,7 @@ from bot.units import clip, duration, percent
 
 MOST_BYTES = 39_000
 _TASK_CHARACTERS, _LINE_CHARACTERS, _KERNELS = 2500, 160, 12
-_SASS_BYTES = 12_000
+_SASS_BYTES, _FENCE_BYTES = 12_000, 400
 _CONTEXTS = (40, 12, 4, 1, 0)  # lines around each measured one, where the whole file is too long
 
 
@@ -202,4 +204,11 @@ def _source(
         whole = [heading, _fenced(_annotated(rows, notes, context)), *rest]
         if _size(whole) <= room:
             return whole
-    return [heading, "The file is too long to fit here.", *rest]
+    # With no line to show the surroundings of, it shows the kernel from its start.
+    code = definition(launch.name, source) if launch else ""
+    start = source.text.count("\n", 0, source.text.find(code))
+    numbered = list(_annotated(rows, notes, None))[start:]
+    sizes = accumulate(_size([row]) for row in numbered)
+    room -= _size([heading, *rest]) + _FENCE_BYTES
+    fitting = [row for row, size in zip(numbered, sizes, strict=True) if size <= room]
+    return [heading, _fenced([*fitting, "     ..."]), *rest]
