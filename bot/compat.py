@@ -135,7 +135,9 @@ MOVED = {
     "bot.render.drawing": _Now("bot.render.charts.drawing"),
     "bot.render.embeds": _Now("bot.render.messages.embeds"),
     "bot.render.failure": _Now("bot.render.messages.failure"),
-    "bot.render.heading": _Now("bot.render.messages.heading"),
+    "bot.render.heading": _Now(
+        "bot.render.messages.heading", "bot.render.plain.shapes", "bot.render.plain.failure"
+    ),
     "bot.render.help": _Now("bot.render.messages.help"),
     "bot.render.launch": _Now("bot.render.plain.launch"),
     "bot.render.news": _Now("bot.render.messages.news"),

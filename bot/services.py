@@ -83,7 +83,6 @@ class Services(compat.ReleasedServices):
         runners = Runners(settings, store, http, api, self.catalogue, self.links, reader)
         execution = Execution(store, runners.for_request, self.metrics.run_ended)
         self.launches = Launches(store, workers, reader, self.gate)
-        self.briefs = Briefs(store, reader, self.gate)
         self.presenter = Presenter(store, workers, settings.full_shapes)
         delivery = ResultDelivery(client, store, outbox, routes, self.presenter)
         self.jobs = Scheduler(store, execution, delivery, background, settings.max_running)
@@ -101,6 +100,7 @@ class Services(compat.ReleasedServices):
 
         self.viewer = Viewer(api, self.catalogue, self.links)
         self.tasks = TaskViewer(Tasks(transport), self.links)
+        self.briefs = Briefs(store, reader, self.gate, self.tasks, self.catalogue)
         self.submissions = OwnSubmissions(SubmissionRoutes(transport), self.catalogue, self.links)
         watcher = Watcher(settings, api, self.catalogue, store.news)
         self.announcer = Announcer(watcher, store.news, outbox, routes, workers, background)

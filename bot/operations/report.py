@@ -121,9 +121,10 @@ def report_brief(
     *,
     source: SourceFile | None,
     task: str | None = None,
+    description: str | None = None,
     words: Words = REPORT_WORDS,
 ) -> str:
-    text = brief(analysis, source=source, task=task, words=words).rstrip()
+    text = brief(analysis, source=source, task=task, description=description, words=words).rstrip()
     if comparison is None:
         return text
     # It has to fit in what the brief leaves of 40 kB.

@@ -76,5 +76,6 @@ def _brief(result: Result) -> str | None:
         result.comparison(result.lead),
         source=result.source,
         task=result.request.leaderboard,
+        description=result.description,
         words=PROFILE_WORDS,
     )

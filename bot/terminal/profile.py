@@ -13,7 +13,8 @@ from bot.models.outcomes import Failure, Outcome, ShapeResult
 from bot.models.runs import Run
 from bot.popcorn.boards import Board
 from bot.popcorn.source import Source
-from bot.popcorn.transport import new_client
+from bot.popcorn.tasks import Tasks
+from bot.popcorn.transport import Transport, new_client
 from bot.render.plain.failure import RESENT
 from bot.render.plain.text import joined
 from bot.reports.models import SourceFile
@@ -73,6 +74,14 @@ async def profile(settings: Settings, options: Options, cli_id: str, source: Sou
             await _keep(result, job.run, store.folder_of(job.run), options.out)
 
             _compare(result, baselines, options)
+            if options.form == "brief" and result.lead is not None:
+                with contextlib.suppress(
+                    MemberError, Stopped
+                ):  # the brief is worth having without it
+                    tasks = Tasks(Transport(http, settings.api_url, "Popcorn"))
+                    result.description = (
+                        await stopper.run(tasks.fetch(result.board.name))
+                    ).description
             if options.every_launch or options.form == "json":
                 with contextlib.suppress(Stopped):
                     await stopper.run(_read_every_launch(result.outcome, job.run, store, workers))

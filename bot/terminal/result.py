@@ -36,6 +36,7 @@ class Result:
     request: Request
     outcome: Outcome = field(default_factory=Outcome)  # its files go by their saved paths
     board: Board | None = None
+    description: str | None = None  # of the task, for a brief
     source: SourceFile | None = None
     compared: dict[int, Compared] = field(default_factory=dict)  # by the shape's position
     notes: list[str] = field(default_factory=list)

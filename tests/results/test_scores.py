@@ -194,11 +194,19 @@ async def test_a_submissions_progress_has_the_runners_queue(rig, member):
 
 
 async def test_the_brief_has_the_annotated_source_and_sass_that_is_never_stored(rig, member):
+    rig.p.leaderboards[0]["description"] = "Multiply two halves."
     result = await rig.result(member, kernel("naive"))
     brief = files_of(await rig.press(member, result, "Brief"))[
         "naive-run1-shape2-brief.md"
     ].decode()
-    for words in ("`matmul_demo`", "n: 2048", "Warp State", "LDG", "at peak bandwidth"):
+    for words in (
+        "`matmul_demo`",
+        "two halves",
+        "n: 2048",
+        "Warp State",
+        "LDG",
+        "at peak bandwidth",
+    ):
         assert words in brief
     assert "`memory_l2_theoretical_sectors_global_ideal` = " in brief
     (line,) = (row for row in brief.splitlines() if row.startswith("  16 "))

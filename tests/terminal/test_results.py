@@ -100,8 +100,9 @@ async def test_what_the_run_printed_is_shown_when_short_and_saved_when_long(term
 
 async def test_a_brief_is_all_of_stdout(terminal):
     terminal.p.next_reply("hosted_many_launches")
+    terminal.p.leaderboards[0]["description"] = "Multiply two halves."
     ran = await terminal.profile("--shape", 2, "--brief")
     assert ran.out.startswith("# Profile brief\n\n- Task: `matmul_demo`")
-    for fact in ("## Source: `tensor.py`", "Warp State", "Filter with `--kernel`"):
+    for fact in ("two halves", "## Source: `tensor.py`", "Warp State", "Filter with `--kernel`"):
         assert fact in ran.out
     assert ("Saved" in ran.out, "Saved tensor-run1-shape2.zip" in ran.err) == (False, True)
