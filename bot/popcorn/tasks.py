@@ -36,7 +36,8 @@ class _Round:
     """The members who share one fetch."""
 
     names: set[str] = field(default_factory=set)
-    tasks: dict[str, Task] | None = None  # None: the fetch failed
+    tasks: dict[str, Task] | None = None
+    has_failed: bool = False
 
 
 class Tasks:
@@ -53,7 +54,13 @@ class Tasks:
         async with self._turn:
             if own is self._next:
                 self._next = _Round()
-                own.tasks = await self._fetch(own.names)
+            # The member who began the fetch may have given up on it.
+            if own.tasks is None and not own.has_failed:
+                try:
+                    own.tasks = await self._fetch(own.names)
+                except MemberError:
+                    own.has_failed = True
+                    raise
         if own.tasks is None:
             raise Unavailable(self._api.service)
         if name not in own.tasks:

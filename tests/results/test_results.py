@@ -157,7 +157,7 @@ async def test_compare_picks_the_latest_pair_that_can_be_compared(rig, member):
 
 async def test_a_repeat_is_no_change_and_a_filter_makes_runs_incomparable(rig, member):
     await rig.result(member)
-    assert "no change beyond noise" in (await rig.result(member)).text
+    assert "the same file, so that is noise" in (await rig.result(member)).text
     rig.p.next_reply("hosted_filtered")
     filtered = await rig.result(member, kernel="regex:matmul")
     assert "different kernel filters" in filtered.text
