@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 
 from bot.analysis.launch.code.flow import Flow
-from bot.analysis.launch.code.roles import Pipeline
+from bot.analysis.launch.code.pipeline import Pipeline
 from bot.analysis.launch.phases import phases
 from bot.analysis.launch.waits import Charge, charge_waits
 from bot.analysis.models import Phase

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from bot.analysis.launch.code.roles import Pipeline
+from bot.analysis.launch.code.pipeline import Pipeline
 from bot.reports.models import Instruction
 
 # The bits of ncu's memory_type, and the values of its memory_access_type.

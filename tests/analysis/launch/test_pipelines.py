@@ -203,6 +203,12 @@ def test_an_mma_warp_that_waits_for_its_own_commit_is_told_so():
     assert "commit once" in launch.findings[0].advice
 
 
+def test_a_register_that_is_used_for_two_barriers_does_not_make_them_one():
+    mma = ["ULEA UR4, UR7, UR8, 0x3", "UTCBAR [UR4], URZ", "ULEA UR4, UR7, UR9, 0x3"]
+    launch = traced(PRODUCER, [*mma, *wait_on("UR4", 500), "UTCHMMA gdesc[UR6]"])
+    assert launch.findings[0].summary.startswith("Too few loads")
+
+
 def test_one_loop_that_loads_and_waits_is_told_to_get_a_producer():
     launch = traced(["UTMALDG.2D [UR8], [UR6]", *wait_on("UR4", 500), "UTCHMMA gdesc[UR6]"])
     assert "let a producer warp run ahead" in launch.findings[0].advice

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from bot.analysis.launch.code.flow import Loop
 from bot.analysis.launch.code.mbarriers import MBARRIER
-from bot.analysis.launch.code.roles import Pipeline
+from bot.analysis.launch.code.pipeline import Pipeline
 from bot.analysis.models import HotLoop
 from bot.reports.ncu.tables import STALL_LABELS
 
@@ -49,7 +49,7 @@ def hot_loops(pipeline: Pipeline) -> list[HotLoop]:
     working = max(1, flow.total_samples - sum(idle.values()))
     taken: set[int] = set()
     found = []
-    for loop in pipeline.written_loops:
+    for loop in pipeline.roles.written_loops:
         own = loop.body - taken
         taken |= own
         share = (flow.samples(own) - sum(idle.get(place, 0) for place in own)) / working

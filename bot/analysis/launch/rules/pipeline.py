@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bot.analysis.launch.code.flow import Loop
-from bot.analysis.launch.code.roles import Pipeline
+from bot.analysis.launch.code.pipeline import Pipeline
 from bot.analysis.launch.counters import Counters, ratio
 from bot.analysis.launch.hardware import Unit
 from bot.analysis.launch.phases import STEADY, TAIL
@@ -47,11 +47,11 @@ def confined(finding: Finding, counters: Counters, waste: Callable[[Instruction]
     instructions = pipeline.flow.instructions
     in_epilogue = sum(waste(instructions[place]) for place in pipeline.epilogue_code)
     is_confined = in_epilogue >= _NEARLY_ALL * sum(map(waste, instructions)) > 0
-    if not (pipeline.main_loop and pipeline.waits and is_confined):
+    if not (pipeline.roles.main_loop and pipeline.waits and is_confined):
         return finding
     part, place = pipeline.epilogue_share, "the epilogue"
     duration_ns, tail = counters.launch.duration_ns or 0, counters.phase(TAIL)
-    if tail and counters[Metric.WAVES] <= 1 and not pipeline.is_persistent:
+    if tail and counters[Metric.WAVES] <= 1 and not pipeline.roles.is_persistent:
         part, place = ratio(tail.duration_ns, duration_ns), "the launch's tail"
     return finding.model_copy(
         update={
@@ -87,7 +87,7 @@ def _late_data(pipeline: Pipeline) -> _Cause:
             "barrier. Let only the producer wait on that.",
             for_own + for_data,
         )
-    if not pipeline.has_producer:
+    if not pipeline.roles.has_producer:
         own = f", and for their own last MMA {percent(for_own)}" if for_own >= 0.05 else ""
         return _Cause(
             "The tensor cores wait for loads that are issued too late",
@@ -127,7 +127,7 @@ def _late_data(pipeline: Pipeline) -> _Cause:
 
 def _late_epilogue(pipeline: Pipeline) -> _Cause:
     part = pipeline.epilogue_share
-    if not pipeline.has_epilogue_loop:
+    if not pipeline.roles.has_epilogue_loop:
         return _Cause(
             "The tensor cores stand still during the epilogue",
             f"The epilogue takes {percent(part)} of a block's time, with no MMA beside it.",
@@ -150,7 +150,10 @@ def _late_epilogue(pipeline: Pipeline) -> _Cause:
 
 def pipeline_starved(counters: Counters, time: TimeModel) -> Finding | None:
     pipeline = counters.pipeline
-    if not (pipeline.main_loop and pipeline.waits) or pipeline.time_of("mma") < _FEWEST_SAMPLES:
+    if (
+        not (pipeline.roles.main_loop and pipeline.waits)
+        or pipeline.time_of("mma") < _FEWEST_SAMPLES
+    ):
         return None
     data, epilogue = _late_data(pipeline), _late_epilogue(pipeline)
     cause = epilogue if epilogue.share >= data.share else data
@@ -184,12 +187,12 @@ def redundant_issue(counters: Counters, time: TimeModel) -> Finding | None:
     if not loops:
         return None
     hottest = max(loops, key=lambda loop: flow.samples(loop.body))
-    role, what = pipeline.roles[hottest.head], _issued(pipeline, hottest)
-    loops = [loop for loop in loops if pipeline.roles[loop.head] == role]
+    role, what = pipeline.roles.of[hottest.head], _issued(pipeline, hottest)
+    loops = [loop for loop in loops if pipeline.roles.of[loop.head] == role]
     turns, entries = sum(x.turns for x in loops), max(1, sum(x.entries for x in loops))
     part = ratio(flow.samples({x for loop in loops for x in loop.body}), pipeline.time_of(role))
     share = part * (1 - entries / turns)
-    if role == "producer" and pipeline.has_producer:
+    if role == "producer" and pipeline.roles.has_producer:
         # The copies are repeated too, and their cost is what the consumers wait for.
         share = pipeline.waiting("mma", "data") + pipeline.waiting("consumer", "data")
     advice = (
