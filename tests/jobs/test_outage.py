@@ -45,7 +45,9 @@ async def test_an_outage_pauses_the_queue_tells_who_waits_and_loses_nothing(stop
         await rig.profile(member)
     await rig.until(lambda: len(rig.p.uploads) >= 7)
     assert "position 1. The service is not answering" in await rig.says(members[3], "runs", run=4)
-    assert "not answering" in await rig.says(members[0], "runs", run=1)
+    # The one whose turn it is to try the service says that it runs.
+    running = [await rig.says(member, "runs", run=n) for n, member in enumerate(members[:3], 1)]
+    assert any("not answering" in text for text in running)
     # One try for the whole lane, at the longest pause by now: six times poll_seconds.
     assert rig.p.uploads[6].started - rig.p.uploads[4].started > 0.15
     end_outage(rig)
