@@ -12,10 +12,16 @@ RUNS, WINDOW, SAMPLE_EVERY = 1000, 200, 25
 MEASURES = ("MiB in the main process", "MiB in workers", "handles", "temporary files")
 
 
-def usage(rig):
+def temporary_files(rig):
+    return {*rig.data.parent.glob("tmp/**/*"), *rig.data.glob("scratch/**/*")}
+
+
+async def usage(rig):
+    if temporary := temporary_files(rig):
+        await asyncio.sleep(5)  # a worker that was just replaced has some while it warms up
+        temporary &= temporary_files(rig)
     main = psutil.Process(rig.process.pid)
     workers = main.children()
-    temporary = [*rig.data.parent.glob("tmp/**/*"), *rig.data.glob("scratch/**/*")]
     figures = (
         main.memory_info().rss >> 20,
         sum(worker.memory_info().rss for worker in workers) >> 20,
@@ -34,7 +40,7 @@ async def main():
             rig.d.delete(await profiled(rig, members[number % len(members)], kernel()))
             if number % SAMPLE_EVERY == SAMPLE_EVERY - 2:
                 await asyncio.sleep(1)  # until it is at rest
-                peaks[number // WINDOW] |= Counter(usage(rig))
+                peaks[number // WINDOW] |= Counter(await usage(rig))
     for window, peak in enumerate(peaks, 1):
         print(f"most up to run {window * WINDOW}:", *(f"{peak[x]} {x};" for x in MEASURES))
     first, last = peaks[0], peaks[-1]
