@@ -100,7 +100,7 @@ class Services(compat.ReleasedServices):
 
         self.viewer = Viewer(api, self.catalogue, self.links)
         self.tasks = TaskViewer(Tasks(transport), self.links)
-        self.briefs = Briefs(store, reader, self.gate, self.tasks, self.catalogue)
+        self.briefs = Briefs(store, self.launches, self.tasks, self.catalogue)
         self.submissions = OwnSubmissions(SubmissionRoutes(transport), self.catalogue, self.links)
         watcher = Watcher(settings, api, self.catalogue, store.news)
         self.announcer = Announcer(watcher, store.news, outbox, routes, workers, background)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 
-from bot.admission.server_rules import ServerRules
 from bot.errors import MemberError
 from bot.models.outcomes import Outcome
 from bot.models.runs import Run
@@ -12,7 +11,7 @@ from bot.render.messages.archives import file_name
 from bot.render.messages.cards import Attachment, Card
 from bot.render.plain.brief import brief
 from bot.reports.models import SourceFile
-from bot.runners.reading import ReportReader
+from bot.results.launches import Launches
 from bot.standings.tasks import TaskViewer
 from bot.store.files import SOURCE
 from bot.store.store import Store
@@ -24,14 +23,9 @@ _EXPIRED = "The run's files are no longer kept, so this brief has neither its so
 
 class Briefs:
     def __init__(
-        self,
-        store: Store,
-        reader: ReportReader,
-        rules: ServerRules,
-        tasks: TaskViewer,
-        catalogue: Catalogue,
+        self, store: Store, launches: Launches, tasks: TaskViewer, catalogue: Catalogue
     ) -> None:
-        self._store, self._reader, self._rules = store, reader, rules
+        self._store, self._launches = store, launches
         self._tasks, self._catalogue = tasks, catalogue
 
     async def card(self, run: Run, outcome: Outcome, position: int, launch: int) -> Card:
@@ -39,14 +33,9 @@ class Briefs:
         shape, uploaded = outcome.shapes[position], run.request.kind == "analyze"
         analysis, own_file = shape.analysis, self._store.kept_file(run, SOURCE)
         assert analysis
-        path = own_file if uploaded else self._store.kept_file(run, shape.archive)
-        if path and analysis.format == "ncu-rep":
-            if uploaded:  # that takes a worker that everyone's uploads wait for
-                await self._rules.check_start(run.origin)
-            only = position if uploaded else 0
-            (read,) = await self._reader.read(run, path, shape.launch_number(launch), only)
-            assert read.analysis
-            analysis.launches[launch] = read.analysis.launches[launch]
+        path = self._launches.report_of(run, shape)
+        if analysis.format == "ncu-rep":
+            await self._launches.read_again(run, shape, position, launch)
         source = None
         if own_file and not uploaded:
             source = SourceFile(name=run.request.file_name, text=own_file.read_bytes().decode())

@@ -11,13 +11,12 @@ from bot.render.charts.plots import Plot, comparison_plot
 from bot.render.messages.archives import file_name, source_name
 from bot.render.messages.cards import Attachment, Card
 from bot.render.messages.compare import compare_card
-from bot.results.history import History
+from bot.results.history import RECENT_RUNS, History
 from bot.results.scores import Scores
 from bot.store.files import SOURCE
 from bot.store.store import Store
 from bot.workers.pool import Workers
 
-_RECENT_RUNS = 25
 _MOST_DIFFED_LINES = 10_000  # matching is quadratic at worst
 _Shown = tuple[Run, Run, Card, Plot | None]
 
@@ -75,7 +74,7 @@ class Comparing:
         """Unless the member has profiled since, and that profile is not their first."""
         profiles = await self._store.outcomes.measured_runs(member_id, 2, below=None)
         since = profiles[0] if len(profiles) == 2 else 0
-        for run, _ in await self._history.latest(member_id, _RECENT_RUNS):
+        for run, _ in await self._history.latest(member_id, RECENT_RUNS):
             is_scored = run.ending == "done" and run.request.mode in ("benchmark", "ranked")
             if (
                 is_scored

@@ -22,7 +22,7 @@ from bot.store.files import SOURCE
 from bot.store.store import Store
 
 _CANCELLED = Failure(cause=Cause.CANCELLED, title="You cancelled it", advice="")
-_RECENT_RUNS = 25  # how far back /compare looks by itself
+RECENT_RUNS = 25  # how far back /compare looks by itself
 
 Ended = tuple[Run, Outcome]
 
@@ -96,7 +96,7 @@ class History:
         loaded = {x: await self.ended(member_id, x) for x in (before, after) if x is not None}
         if loaded and before == after:
             raise MemberError("That is one run twice. Name two different ones.")
-        recent = await self._store.outcomes.measured_runs(member_id, _RECENT_RUNS, below=after)
+        recent = await self._store.outcomes.measured_runs(member_id, RECENT_RUNS, below=after)
         first_miss = None
         for later in [after] if after else [x for x in recent if x > (before or 0)]:
             for earlier in [before] if before else [x for x in recent if x < later]:

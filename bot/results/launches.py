@@ -1,10 +1,11 @@
 """Looking into one launch of a result: the launch menu, and Details."""
 
 import asyncio
+from pathlib import Path
 
 from bot.admission.server_rules import ServerRules
 from bot.analysis.models import Analysis
-from bot.models.outcomes import Outcome
+from bot.models.outcomes import Outcome, ShapeResult
 from bot.models.runs import Run
 from bot.render.charts.plots import Roofs, analysis_plot
 from bot.render.messages.cards import Card
@@ -43,15 +44,29 @@ class Launches:
 
     async def detailed(self, run: Run, outcome: Outcome, position: int, launch: int) -> Analysis:
         """Only the leading launch's instructions are read at first, since that takes the time."""
-        shape, uploaded = outcome.shapes[position], run.request.kind == "analyze"
-        path = self._store.kept_file(run, SOURCE if uploaded else shape.archive)
+        shape = outcome.shapes[position]
         assert shape.analysis
-        if path and not shape.analysis.launches[launch].detailed:
-            if uploaded:  # that takes a worker that everyone's uploads wait for
-                await self._rules.check_start(run.origin)
-            only = position if uploaded else 0
-            (read,) = await self._reader.read(run, path, shape.launch_number(launch), only)
-            assert read.analysis
-            shape.analysis.launches[launch] = read.analysis.launches[launch]
+        is_detailed = shape.analysis.launches[launch].detailed
+        if not is_detailed and await self.read_again(run, shape, position, launch):
             await self._store.outcomes.update_shape(run.number, position, shape)
         return shape.analysis
+
+    def report_of(self, run: Run, shape: ShapeResult) -> Path | None:
+        """None once it is no longer kept."""
+        return self._store.kept_file(
+            run, SOURCE if run.request.kind == "analyze" else shape.archive
+        )
+
+    async def read_again(self, run: Run, shape: ShapeResult, position: int, launch: int) -> bool:
+        """Give the launch its instructions. False if the report is no longer kept."""
+        if not (path := self.report_of(run, shape)):
+            return False
+        uploaded = run.request.kind == "analyze"
+        if uploaded:  # that takes a worker that everyone's uploads wait for
+            await self._rules.check_start(run.origin)
+        only = position if uploaded else 0
+        (read,) = await self._reader.read(run, path, shape.launch_number(launch), only)
+        assert shape.analysis
+        assert read.analysis
+        shape.analysis.launches[launch] = read.analysis.launches[launch]
+        return True

@@ -88,6 +88,11 @@ class Counters:
         return max(self.share(Metric.TENSOR), self.share(Metric.TENSOR_ADA))
 
     @property
+    def local_l2_sectors(self) -> float:
+        """The local traffic that reaches L2. L1 writes through."""
+        return self.total(Metric.LOCAL_LOAD_MISSES, Metric.LOCAL_STORE_SECTORS)
+
+    @property
     def tma_sectors(self) -> float:
         """ncu's other counts of global sectors leave these out."""
         return self.total(Metric.TMA_LOAD_SECTORS, Metric.TMA_STORE_SECTORS)

@@ -14,7 +14,6 @@ PRECISIONS = {
 }
 # From here on a launch is not called healthy, however busy some unit is.
 FAR_ABOVE = 2.0
-_LOCAL_L2_SECTORS = (Metric.LOCAL_LOAD_MISSES, Metric.LOCAL_STORE_SECTORS)
 
 
 def tensor_rates(counters: Counters) -> dict[str, float]:
@@ -42,7 +41,7 @@ def _needed_part_of_dram(counters: Counters) -> float:
         return 1.0
     excess = counters[Metric.SECTORS] - counters[Metric.IDEAL_SECTORS]
     unexplained = moved - counters[Metric.IDEAL_SECTORS] - counters.tma_sectors
-    return 1 - ratio(min(excess + counters.total(*_LOCAL_L2_SECTORS), unexplained), moved)
+    return 1 - ratio(min(excess + counters.local_l2_sectors, unexplained), moved)
 
 
 def _arithmetic_loads(counters: Counters, doubles_as_floats: bool) -> dict[str, float]:

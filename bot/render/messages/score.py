@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from bot.models.outcomes import Case, SubmissionResult
 from bot.models.scores import Earlier, Prospect, Score, Time, combined, distance, verdict
 from bot.render.messages.embeds import Field
+from bot.render.messages.heading import CHANGE_MARKS
 from bot.render.plain.scores import amount, change
 from bot.render.plain.text import joined, lines
 from bot.units import duration, factor
 
 # One shape is noisier than the score, which averages them.
 SHAPE_NOISE = 0.02
+NO_RANK = "The bot could not look up its rank. See /leaderboard show."
 _MOST_NAMED = 3
-_MARKS = {"faster": "🟢", "slower": "🔴"}
 
 
 def is_behind_best(score: Score | None) -> bool:
@@ -24,7 +25,7 @@ def against(old: Earlier, new: Time, whose: str, *, may_be_green: bool = True) -
     found, then = verdict(old, new), f"{whose} ({duration(old.ns)})"
     if found == "same file":
         return f"⚪ The same file as {then}, so the {amount(old.ns, new.ns)} between them is noise."
-    mark = "⚪" if found == "faster" and not may_be_green else _MARKS.get(found, "⚪")
+    mark = "⚪" if found == "faster" and not may_be_green else CHANGE_MARKS.get(found, "⚪")
     noise = ", which is within noise" if found == "noise" else ""
     return f"{mark} {change(old.ns, new.ns)} than {then}{noise}."
 
@@ -48,7 +49,7 @@ def change_lines(score: Score) -> list[str]:
 
 def prospect_lines(ns: float, prospect: Prospect | None) -> str:
     if prospect is None:
-        return "The bot could not look up its rank. See /leaderboard show."
+        return NO_RANK
     said = f"Ranked, it would take about rank **{prospect.rank}** of {prospect.entries:,}."
     if prospect.next_ns is not None:
         less = f"{1 - prospect.next_ns / ns:.1%}"

@@ -22,6 +22,7 @@ from bot.render.messages.failure import failure_text
 from bot.render.messages.heading import CHANGE_MARKS, repeat_buttons, title
 from bot.render.messages.printed import printed_field
 from bot.render.messages.score import (
+    NO_RANK,
     SHAPE_NOISE,
     change_lines,
     is_behind_best,
@@ -61,10 +62,9 @@ def submission_card(run: Run, outcome: Outcome, result: SubmissionResult) -> Car
 def _success(result: SubmissionResult) -> str:
     score = result.score
     if result.score_seconds is not None:
-        unranked = "The bot could not look up its rank. See /leaderboard show."
         return lines(
             f"✅ **Score: {duration(result.score_seconds * 1e9)}**",
-            _placing(result.placing) if result.placing else unranked,
+            _placing(result.placing) if result.placing else NO_RANK,
             *(
                 [f"Its benchmark scored {duration(score.ns)}.", *change_lines(score)]
                 if score

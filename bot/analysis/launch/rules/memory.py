@@ -27,7 +27,6 @@ _L1_STALLS = ("long_scoreboard", "lg_throttle", "drain")
 _SHARED_STALLS = ("short_scoreboard", "mio_throttle")
 _ATOMIC_SECTORS = (Metric.ATOMIC_SECTORS, Metric.REDUCTION_SECTORS)
 _LOCAL_SECTORS = (Metric.LOCAL_LOAD_SECTORS, Metric.LOCAL_STORE_SECTORS)
-_LOCAL_L2_SECTORS = (Metric.LOCAL_LOAD_MISSES, Metric.LOCAL_STORE_SECTORS)  # L1 writes through
 _DRAM_SECTORS = (Metric.DRAM_READ_SECTORS, Metric.DRAM_WRITE_SECTORS)
 _GLOBAL_ATOMICS = (Metric.GLOBAL_ATOMICS, Metric.GLOBAL_REDUCTIONS)
 _LOCAL_ACCESSES = (Metric.LOCAL_LOADS, Metric.LOCAL_STORES)
@@ -76,7 +75,7 @@ def uncoalesced(counters: Counters, time: TimeModel) -> Finding | None:
 
     def beyond_need(traffic: float) -> float:
         """A cache may serve the excess. Below it, only what exceeds the ideal is surely waste."""
-        needed = sectors - excess + counters.tma_sectors + counters.total(*_LOCAL_L2_SECTORS)
+        needed = sectors - excess + counters.tma_sectors + counters.local_l2_sectors
         return min(wasted, ratio(traffic - needed, traffic))
 
     in_l1, in_l2 = ratio(excess, _l1_sectors(counters)), beyond_need(counters[Metric.L2_SECTORS])
@@ -132,7 +131,7 @@ def register_spills(counters: Counters, time: TimeModel) -> Finding | None:
     accesses, sectors = counters.total(*_LOCAL_ACCESSES), counters.total(*_LOCAL_SECTORS)
     if not (accesses and sectors):
         return None
-    to_l2, in_l1 = counters.total(*_LOCAL_L2_SECTORS), ratio(sectors, _l1_sectors(counters))
+    to_l2, in_l1 = counters.local_l2_sectors, ratio(sectors, _l1_sectors(counters))
     in_l2, dram = ratio(to_l2, counters[Metric.L2_SECTORS]), counters.total(*_DRAM_SECTORS)
     issued = ratio(accesses * _INSTRUCTIONS_PER_LOCAL_ACCESS, counters[Metric.INSTRUCTIONS])
     in_dram = ratio(min(to_l2, dram - counters[Metric.SECTORS]), dram)
