@@ -1,5 +1,1 @@
 """Popcorn bot: profile GPU kernels from Discord."""
-
-from bot import compat
-
-compat.install()

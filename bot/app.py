@@ -13,6 +13,7 @@ from bot.errors import MemberError
 from bot.render.messages.cards import parse_action
 from bot.services import Services
 from bot.settings import Settings
+from bot.workers.crew import current_member
 from cogs import COGS
 from cogs.base import Cog, Control, Form
 from cogs.replies import report_error
@@ -26,6 +27,7 @@ _SYNCED = "synced commands"  # a fact: the digest of what Discord was last sent
 
 class Tree(app_commands.CommandTree["PopcornBot"]):
     async def interaction_check(self, interaction: discord.Interaction["PopcornBot"]) -> bool:
+        current_member.set(interaction.user.id)
         if interaction.client.serves(interaction):
             return True
         if interaction.type is discord.InteractionType.autocomplete:
@@ -44,6 +46,8 @@ class PopcornBot(commands.Bot):
             commands.when_mentioned,
             help_command=None,
             tree_cls=Tree,
+            # A new application can be added to an account too, and then shows in any server.
+            allowed_installs=app_commands.AppInstallationType(guild=True, user=False),
             intents=discord.Intents(guilds=True),
             allowed_mentions=discord.AllowedMentions.none(),
             max_messages=None,
@@ -76,6 +80,7 @@ class PopcornBot(commands.Bot):
         return interaction.guild_id is None or self.settings.serves(interaction.guild_id)
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
+        current_member.set(interaction.user.id)
         custom_id = str(dict(interaction.data or {}).get("custom_id"))
         if interaction.type is discord.InteractionType.modal_submit and not Form.is_open(custom_id):
             expired = MemberError("That form has expired, and nothing was done. Open it again.")

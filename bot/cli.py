@@ -9,14 +9,21 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import NoReturn
 
 from bot.errors import MemberError, SetupError
+from bot.render.plain.text import printable
 from bot.settings import Settings, load_settings, warnings_about
 from bot.terminal.flags import add_flags, add_forms
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # it may quote a file's name
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="popcorn-bot",
         description="Profile GPU kernels from Discord. With no command, it runs the bot.",
     )
@@ -87,7 +94,7 @@ def _report(settings: Settings, options: argparse.Namespace) -> None:
     times = {name: getattr(options, name) for name in ("benchmark_us", "baseline_benchmark_us")}
     forms = {"every_launch": options.all, "as_json": options.json, "as_brief": options.brief}
     work = report(settings, options.file, **files, **times, **forms)
-    print(asyncio.run(work), flush=True)
+    print(printable(asyncio.run(work)), flush=True)
 
 
 def _probe(_: Settings, options: argparse.Namespace) -> None:
@@ -111,7 +118,8 @@ def _backup(settings: Settings, options: argparse.Namespace) -> None:
     files = DataFolder(settings.data_dir)
     runs = back_up(files, options.file)
     key = "POPCORN_BOT_SECRET_KEY" if settings.secret_key else files.key_file
-    print(f"Saved {runs:,} runs to {options.file}. The key is not in it: keep {key} as well.")
+    said = f"Saved {runs:,} runs to {options.file}. The key is not in it: keep {key} as well."
+    print(printable(said))
 
 
 def _restore(settings: Settings, options: argparse.Namespace) -> None:
@@ -119,12 +127,23 @@ def _restore(settings: Settings, options: argparse.Namespace) -> None:
     from bot.store.files import DataFolder
 
     files = DataFolder(settings.data_dir)
-    runs = restore(files, options.file)
+    knows_erasures = files.erasures.exists()
+    runs, set_aside = restore(files, options.file)
     print(
         f"Restored {runs:,} runs to {files.root}. Any that were unfinished are ended, and /runs "
         "tells their members why. The bot needs its original key, in "
         f"POPCORN_BOT_SECRET_KEY or at {files.key_file}."
     )
+    if set_aside:
+        print(
+            f"The files of {set_aside:,} runs that the backup does not know are now in "
+            f"{files.set_aside}, for {settings.keep_days:g} days."
+        )
+    if not knows_erasures:
+        print(
+            f"If the old data folder has {files.erasures.name}, copy it here before you start the "
+            "bot. What members have erased since the backup is then erased again."
+        )
 
 
 _COMMANDS: dict[str | None, Callable[[Settings, argparse.Namespace], int | None]] = {
@@ -146,7 +165,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _COMMANDS[options.command](load_settings(os.environ), options) or 0
     except (SetupError, MemberError) as error:
-        print(" ".join(str(error).split()), file=sys.stderr)
+        print(" ".join(printable(str(error)).split()), file=sys.stderr)
         return 1
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

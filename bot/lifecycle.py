@@ -11,7 +11,7 @@ import tenacity
 from yarl import URL
 
 from bot.app import PopcornBot
-from bot.delivery.errors import ANY_FAULT
+from bot.delivery.errors import ANY_FAULT, AddressLimited
 from bot.errors import SetupError
 from bot.operations.health import serving_health
 from bot.services import Services, open_services
@@ -55,6 +55,8 @@ async def logged_in(
         except discord.LoginFailure:
             raise SetupError(BAD_TOKEN) from None
         except ANY_FAULT as error:
+            if isinstance(error, discord.HTTPException) and error.status == 429:
+                raise AddressLimited(error.response.headers) from None
             raise SetupError(
                 f"Discord cannot be reached ({type(error).__name__}). Check the network."
             ) from None
@@ -73,7 +75,18 @@ async def _sync_commands(bot: PopcornBot, services: Services) -> None:
 
 
 async def serve(settings: Settings) -> None:
+    """Waits out a rate limit at login, which exiting into a restart loop would only prolong."""
     stopping = stop_signal()
+    while not stopping.is_set():
+        try:
+            await _serve_until(stopping, settings)
+        except AddressLimited as limit:
+            log.error("%s", limit)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), limit.seconds)
+
+
+async def _serve_until(stopping: asyncio.Event, settings: Settings) -> None:
     async with (
         contextlib.aclosing(Workers(settings)) as workers,
         logged_in(settings, workers) as (bot, services),

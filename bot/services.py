@@ -8,9 +8,9 @@ from functools import partial
 import discord
 import httpx
 
-from bot import compat
 from bot.admission.admit import Admission
 from bot.admission.attachments import Attachments
+from bot.admission.prepare import Preparer
 from bot.admission.server_rules import ServerRules
 from bot.background import Background
 from bot.delivery.outbox import Outbox
@@ -56,7 +56,7 @@ from bot.workers.pool import Workers
 _BOARDS = "leaderboards"  # the fact that holds the cached list
 
 
-class Services(compat.ReleasedServices):
+class Services:
     def __init__(
         self,
         settings: Settings,
@@ -75,37 +75,40 @@ class Services(compat.ReleasedServices):
         self.links = Links(api, store.members)
         self.preferences = Preferences(store.members)
         self.sign_ins = SignIns(api, self.links, store.members, background, settings.poll_seconds)
-        self.routes = routes = Routes(client, store)
+        self.routes = routes = Routes(client, store, settings.moderator_roles)
         outbox = Outbox(client, store.posts)
 
         self.gate = ServerRules(settings, store.rules)
         reader = ReportReader(store, workers, settings.full_shapes)
-        runners = Runners(settings, store, http, api, self.catalogue, self.links, reader)
-        execution = Execution(store, runners.for_request, self.metrics.run_ended)
+        runners = Runners(settings, store, http, api, self.catalogue, workers, reader)
+        execution = Execution(store, self.links, runners.for_request, self.metrics.run_ended)
         self.launches = Launches(store, workers, reader, self.gate)
-        self.presenter = Presenter(store, workers, settings.full_shapes)
+        self.presenter = Presenter(store, workers, reader, settings.full_shapes)
         delivery = ResultDelivery(client, store, outbox, routes, self.presenter)
         self.jobs = Scheduler(store, execution, delivery, background, settings.max_running)
         self.backlog = Backlog(store, reader, delivery)
         self.notices = notices.HoldUpNotices(self.jobs, outbox, routes, background)
         self.jobs.abandon_too += [self.backlog.abandon, self.notices.abandon]
-        self.attachments = Attachments(store, http)
-        self.admission = Admission(settings, store, self.gate, self.catalogue, self.jobs)
+        self.attachments = Attachments(store, http, workers)
+        preparer = Preparer(self.catalogue, workers, allows_probe=settings.probe)
+        self.admission = Admission(settings, store, self.gate, preparer, self.jobs)
         self.progress = Progress(self.jobs)
         self.scores = Scores(store, api, self.catalogue, self.links)
-        self.history = History(store, self.jobs, reader, self.scores)
+        self.history = History(store, self.jobs, reader, self.scores, workers)
         self.comparing = Comparing(store, self.history, self.scores, workers)
-        self.sharing = Sharing(client, self.gate, outbox, routes, self.presenter, workers)
+        self.tasks = TaskViewer(Tasks(transport), self.links)
+        self.sharing = Sharing(
+            client, self.gate, outbox, routes, self.presenter, workers, self.catalogue, self.tasks
+        )
         self.erasure = Erasure(settings, store, self.admission, self.jobs, self.sign_ins, outbox)
 
         self.viewer = Viewer(api, self.catalogue, self.links)
-        self.tasks = TaskViewer(Tasks(transport), self.links)
-        self.briefs = Briefs(store, self.launches, self.tasks, self.catalogue)
+        self.briefs = Briefs(store, self.launches, self.tasks, self.catalogue, workers)
         self.submissions = OwnSubmissions(SubmissionRoutes(transport), self.catalogue, self.links)
         self.watcher = watcher = Watcher(settings, api, self.catalogue, store.news)
         self.announcer = Announcer(watcher, store.news, outbox, routes, workers, background)
         self.moderation = Moderation(store, self.catalogue, self.jobs, self.announcer)
-        self.oversight = Oversight(client, store, api, self.jobs)
+        self.oversight = Oversight(client, store, api, self.jobs, settings.moderator_roles)
         admin = PopcornAdmin(transport, settings.reveal("admin_token"))
         self.service_control = ServiceControl(admin, self.catalogue, self.links, store.rules)
 

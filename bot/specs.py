@@ -30,3 +30,8 @@ def shape_in(name: str) -> int | None:
     """From a name such as profile.2-n-2048.zip or naive-run7-shape2.zip, or such a folder."""
     found = _SHAPE_IN_NAME.search(name)
     return int(found[1]) if found else None
+
+
+def is_named_wrong(name: str) -> bool:
+    """Whether it is the name that the terminal gives a wrong result's zip, or a copy's."""
+    return bool(re.search(r"-run\d+-(?:shape|unnumbered)\d+-wrong\b", name, re.IGNORECASE))

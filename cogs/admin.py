@@ -6,7 +6,6 @@ from discord.app_commands import Choice, Range
 
 from bot.errors import MemberError
 from bot.moderation.moderators import Actor
-from bot.moderation.oversight import channel_problem
 from bot.render.messages.actions import Act
 from bot.render.messages.admin import LONGEST_REASON, day_plot, status_card
 from bot.render.messages.heading import kind_of
@@ -18,11 +17,6 @@ from cogs.suggestions import choices, suggest_boards
 
 Reason = Range[str, 1, LONGEST_REASON]
 CommandChannel = discord.TextChannel | discord.ForumChannel | discord.VoiceChannel
-
-
-def _with_problem(said: str, channel: object, *, for_commands: bool) -> str:
-    problem = channel_problem(channel, for_commands=for_commands)
-    return lines(said, problem and f"⚠️ But {problem}.")
 
 
 class Admin(Cog):
@@ -70,7 +64,7 @@ class Admin(Cog):
     ) -> None:
         actor = await self._begin(interaction)
         said = await self._moderation.add_channel(actor, channel.id, leaderboard)
-        await answer(interaction, _with_problem(said, channel, for_commands=True))
+        await answer(interaction, await self._with_problem(said, channel, for_commands=True))
 
     @channel.command(name="remove", description="Stop allowing commands in a channel")
     @app_commands.describe(channel="One that was added")
@@ -90,7 +84,7 @@ class Admin(Cog):
     ) -> None:
         actor = await self._begin(interaction)
         said = await self._moderation.subscribe(actor, channel.id, leaderboard)
-        await answer(interaction, _with_problem(said, channel, for_commands=False))
+        await answer(interaction, await self._with_problem(said, channel, for_commands=False))
 
     @announce.command(name="remove", description="End all announcements in a channel")
     @app_commands.describe(channel="One that is subscribed")
@@ -186,3 +180,7 @@ class Admin(Cog):
         states = await self._oversight.channels(actor.guild_id, origin_of(interaction).channel_id)
         gone = {state.channel_id for state in states if state.gone}
         await answer(interaction, await self._moderation.drop_channels(actor, gone))
+
+    async def _with_problem(self, said: str, channel: object, *, for_commands: bool) -> str:
+        problem = await self.services.oversight.channel_problem(channel, for_commands=for_commands)
+        return lines(said, problem and f"⚠️ But {problem}.")

@@ -10,6 +10,7 @@ from discord.ext import commands
 from bot.errors import MemberError
 from bot.models.runs import Origin, Run
 from bot.services import Services
+from bot.workers.crew import current_member
 from cogs.replies import report_error
 
 # Takes the interaction, and then the arguments in the control's custom id, as text.
@@ -41,6 +42,7 @@ class Form(discord.ui.Modal):
         return custom_id.startswith(_THIS_PROCESS) and time.time() < int(custom_id.split()[-1])
 
     async def on_submit(self, interaction: discord.Interaction) -> None:
+        current_member.set(interaction.user.id)
         try:
             await self._answer(interaction)
         except Exception as error:

@@ -44,7 +44,9 @@ class Leaderboard(Cog):
     @app_commands.describe(leaderboard="Whose shapes")
     async def shapes(self, interaction: discord.Interaction, leaderboard: str) -> None:
         await self._begin(interaction)
-        await answer(interaction, shapes_card(await self.services.catalogue.find(leaderboard)))
+        board = await self.services.catalogue.find(leaderboard)
+        await self.services.tasks.check_access(interaction.user.id, board)
+        await answer(interaction, shapes_card(board))
 
     @leaderboard.command(description="The task's description, with its reference code and files")
     @app_commands.describe(leaderboard="Whose task")

@@ -74,8 +74,8 @@ class Runs(Cog):
 
     async def _file(self, interaction: discord.Interaction, number: str) -> None:
         await think(interaction)
-        file = await self.services.history.file(interaction.user.id, int(number))
-        await self.services.presenter.show_file(Replies(interaction), int(number), file)
+        files = await self.services.history.files(interaction.user.id, int(number))
+        await self.services.presenter.show_files(Replies(interaction), int(number), files)
 
     async def _open(self, interaction: discord.Interaction) -> None:
         await think(interaction)

@@ -1,11 +1,13 @@
 """Autocomplete, from the cache: Discord waits three seconds, and the API may take longer."""
 
+import asyncio
 from collections.abc import Iterable
 from typing import TypeVar
 
 import discord
 from discord.app_commands import Choice
 
+from bot.errors import MemberError
 from bot.popcorn.boards import Board
 from bot.render.messages.embeds import MENU_OPTIONS, choice_name
 from bot.render.messages.standings import board_remarks, shape_remark
@@ -16,7 +18,7 @@ from bot.units import clip
 from cogs.base import origin_of
 
 T = TypeVar("T", str, int)
-_PATIENCE_SECONDS = 1.5
+_PATIENCE_SECONDS, _SHAPES_SECONDS = 1.5, 2.3
 _LONGEST_VALUE = 100
 
 
@@ -69,7 +71,12 @@ async def suggest_gpus(
 async def suggest_shapes(
     services: Services, interaction: discord.Interaction, typed: str
 ) -> list[Choice[int]]:
-    if not (board := await _likely_board(services, interaction)):
+    try:
+        async with asyncio.timeout(_SHAPES_SECONDS):
+            if not (board := await _likely_board(services, interaction)):
+                return []
+            await services.tasks.check_access(interaction.user.id, board)
+    except (MemberError, TimeoutError):
         return []
     guessed = None if interaction.namespace.leaderboard else board.name
     named = (

@@ -38,6 +38,13 @@ def _workers_keep_their_priority(monkeypatch):
     monkeypatch.setattr("bot.workers.process._NICENESS", 0)
 
 
+@pytest.fixture
+def short_watch(monkeypatch):
+    """A lost submission is looked for in a fraction of the real time."""
+    for name in ("WATCH_SECONDS", "LONG_WATCH_SECONDS"):
+        monkeypatch.setattr(f"bot.runners.handing_in.{name}", 0.2)
+
+
 @pytest.fixture(scope="session")
 def recorded(tmp_path_factory):
     return unpack_recordings(tmp_path_factory.mktemp("recordings"))

@@ -5,18 +5,19 @@ import json
 import re
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.errors import MemberError
+from bot.models.runs import Request
 from bot.popcorn import events
 from bot.popcorn.models import StandingsRow
-from bot.popcorn.source import Source
+from bot.popcorn.source import parse_source
 from bot.render.messages.cards import action, parse_action
 from bot.render.messages.embeds import card, embed, units
 from bot.render.plain.text import block, code, escape, lines, prose
+from bot.runners.receiving import judge_replies
 from bot.standings.changes import Top, moves_between
 
 seeded = settings(derandomize=True, max_examples=120, deadline=None, database=None)
@@ -77,7 +78,9 @@ def test_a_custom_id_gives_its_arguments_back(arguments):
     st.booleans(),
     st.data(),
 )
-def test_a_reply_unpacks_alike_in_any_blocks_and_never_when_cut(zips, size, escaped, data):
+def test_a_reply_unpacks_alike_in_any_blocks_and_keeps_each_whole_zip_when_cut(
+    zips, size, escaped, data
+):
     runs = {
         f"profile.{n}": {
             "run": {"stdout": '"trace": "a decoy"'},
@@ -87,13 +90,20 @@ def test_a_reply_unpacks_alike_in_any_blocks_and_never_when_cut(zips, size, esca
     }
     text = json.dumps({"results": [{"runs": runs}]}).replace("/", "\\/" if escaped else "/")
     body = f"event: status\ndata: {{}}\n\nevent: result\ndata: {text}\n\n".encode()
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(events, "_BLOCK", size):
-        reply = Path(folder, "reply")
-        reply.write_bytes(body)
-        unpacked = events.unpack_events(reply).results[0].runs.values()
-        assert [reply.with_name(run.profile.trace).read_bytes() for run in unpacked] == zips
-        reply.write_bytes(body[: data.draw(st.integers(0, len(body) - 3))])
-        assert events.unpack_events(reply) is None
+    cut = data.draw(st.integers(0, len(body) - 3))
+    for sent in (body, body[:cut]):
+        with tempfile.TemporaryDirectory() as name:
+            (folder := Path(name)).joinpath("source").touch()
+            splitter = events.Splitter("events-1", "trace-1-")
+            for start in range(0, len(sent), size):
+                events.write_pieces(folder, splitter.feed(sent[start : start + size]))
+            events.write_pieces(folder, splitter.finish())
+            replies = judge_replies(folder, Request(kind="profile"))
+            kept = {x.shape.index: (folder / x.shape.archive).read_bytes() for x in replies.shapes}
+        assert replies.is_whole == (sent is body)
+        assert kept == dict(
+            enumerate(zips[: len(re.findall(rb'"profile": {"trace": "[^"]*"', sent))])
+        )
 
 
 @seeded
@@ -103,14 +113,17 @@ def test_a_reply_unpacks_alike_in_any_blocks_and_never_when_cut(zips, size, esca
 )
 def test_source_in_any_encoding_is_sent_as_the_same_utf8(text, encoding):
     source = f"#!POPCORN leaderboard a\r\nx = 1  # {text}"
-    assert Source("a.py", source.encode(encoding)).encoded_for("a") == source.encode()
+    assert parse_source("a.py", source.encode(encoding)).text_for("a") == source
 
 
 @seeded
-@given(st.text(), st.binary())
+@given(
+    st.builds(str.__add__, st.text(), st.sampled_from(["", ".py", ".CU", ".py.txt", ".exe"])),
+    st.just(b"x = 1") | st.binary(),
+)
 def test_any_file_is_refused_or_gets_a_safe_name(name, data):
     try:
-        source = Source(name, data)
+        source = parse_source(name, data)
     except MemberError as refusal:
         assert str(refusal).endswith(".")
     else:

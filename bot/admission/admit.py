@@ -9,24 +9,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
-from bot.admission.defaults import Defaults, again, choose
-from bot.admission.probe_plan import NEEDS_PROBE, ProbeNeeded, ProbePlan, plan_probe
+from bot.admission.defaults import Defaults
+from bot.admission.prepare import Preparer
+from bot.admission.probe_plan import NEEDS_PROBE, ProbeNeeded
 from bot.admission.server_rules import ServerRules
 from bot.errors import MemberError
 from bot.jobs.job import Admitted, Job
 from bot.jobs.scheduler import Scheduler
 from bot.models.outcomes import Outcome, RunFailed
 from bot.models.runs import Origin, Request, RunKind
-from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.refusals import NO_BREV, NOT_LINKED
-from bot.popcorn.source import MAX_SAVED_BYTES, Source, too_big
+from bot.popcorn.source import MAX_SAVED_BYTES, too_big
 from bot.render.messages.probe import PROBE_NOTES
-from bot.render.messages.runs import THREAD_NOTICE
+from bot.render.messages.runs import THREAD_NOTICE, waits_in_runs
 from bot.render.plain.text import one_line
 from bot.reports.limits import MAX_UPLOAD_BYTES
 from bot.settings import Settings
-from bot.store.files import PROBED_SOURCE, SOURCE, write_durably
-from bot.store.members import Member
+from bot.store.files import SOURCE
 from bot.store.store import Store
 from bot.units import size_and_limit
 
@@ -46,11 +45,11 @@ class Admission:
         settings: Settings,
         store: Store,
         gate: ServerRules,
-        catalogue: Catalogue,
+        preparer: Preparer,
         jobs: Scheduler,
     ) -> None:
         self._settings, self._store, self._gate = settings, store, gate
-        self._catalogue, self._jobs = catalogue, jobs
+        self._preparer, self._jobs = preparer, jobs
         self._turns = weakref.WeakValueDictionary[object, asyncio.Lock]()
         self._commands = weakref.WeakSet[asyncio.Task[object]]()
 
@@ -103,26 +102,36 @@ class Admission:
         if remember and wish.probe is not None and (self._settings.probe or not wish.probe):
             await self._store.members.set_wants_probe(origin.member_id, wish.probe)
 
-        path = self._store.files.new_run_folder(upload.size) / SOURCE
+        path = self._store.files.new_run_folder(upload.size, origin.member_id) / SOURCE
         notes: list[str]
-        stored, plan = False, ProbePlan()
+        stored = needs_probe = False
         try:
             await upload.save(path)
             if wish.kind == "analyze":
                 request, notes = Request(kind="analyze", file_name=one_line(upload.name, 80)), []
             else:
                 defaults = Defaults(rules.channels.get(origin.channel_id), member.last_leaderboard)
-                request, notes, plan = await self._settle(wish, upload.name, path, defaults, member)
+                wants_probe = member.wants_probe if wish.probe is None else wish.probe
+                prepared = await self._preparer.prepare(
+                    wish, upload.name, path.parent, defaults, wants_probe=wants_probe
+                )
+                request, needs_probe = prepared.request, prepared.needs_probe
+                notes = [*prepared.notes, *(PROBE_NOTES if wish.probe and request.probe else [])]
             digest = await asyncio.to_thread(_digest, request, path)
             async with self._turn(origin.member_id):  # the quota is one for all kinds
-                jobs = self._jobs.unended_of(origin.member_id)
+                # A run that another server's pause holds up stands in for no other.
+                jobs = [
+                    x
+                    for x in self._jobs.unended_of(origin.member_id)
+                    if not self._jobs.is_paused(x)
+                ]
                 if same := next((job for job in jobs if job.run.digest == digest), None):
                     return Admitted(same, [_REPEAT])
                 self._check_room(request, jobs)
                 await self._gate.check_quota(origin, await self._gate.check_start(origin))
                 size = sum(file.stat().st_size for file in path.parent.iterdir())
                 run_facts = origin, request, digest, path.parent.name, size
-                if plan.must_ask:
+                if needs_probe:
                     run = await self._store.runs.add(*run_facts, held=True)
                     stored = True
                     await self._store.outcomes.conclude(
@@ -139,9 +148,12 @@ class Admission:
                     request.leaderboard or member.last_leaderboard,
                     told=member.told_of_threads or tell,
                 )
+                notes += [THREAD_NOTICE] if tell else []
+                if unseen := await self._store.runs.latest_parked(origin.member_id):
+                    notes.append(f"Run {unseen} has ended. {waits_in_runs(unseen)}")
                 run = await self._store.runs.add(*run_facts)
                 stored = True
-                return Admitted(self._jobs.enqueue(run), [*notes, THREAD_NOTICE] if tell else notes)
+                return Admitted(self._jobs.enqueue(run), notes)
         finally:
             if not stored:
                 await self._store.files.remove(path.parent.name)
@@ -154,43 +166,16 @@ class Admission:
         if upload.size > MAX_SAVED_BYTES:
             raise too_big(upload.size)
 
-    async def _settle(
-        self, wish: Request, name: str, path: Path, defaults: Defaults, member: Member
-    ) -> tuple[Request, list[str], ProbePlan]:
-        """Leave the file as it is to be sent."""
-        data = path.read_bytes()
-        choice = await choose(wish, Source(name, data), defaults, self._catalogue)
-        if choice.data != data:
-            await write_durably(path, choice.data)
-        request = choice.request.model_copy(
-            update={"source_digest": hashlib.sha256(choice.data).hexdigest()}
-        )
-        if wish.kind != "profile" or choice.board is None:
-            return again(request), choice.notes, ProbePlan()
-        wanted = member.wants_probe if wish.probe is None else wish.probe
-        plan = await asyncio.to_thread(
-            plan_probe,
-            request,
-            choice.data,
-            choice.board,
-            wanted=wanted,
-            allowed=self._settings.probe,
-        )
-        notes = [*choice.notes, *plan.notes]
-        if plan.probed:
-            await write_durably(path.with_name(PROBED_SOURCE), plan.probed)
-            notes += PROBE_NOTES if wish.probe else []
-        settled = {
-            "probe": plan.probed is not None,
-            "can_probe": plan.possible,
-            "only_scored_shape": choice.board.only_scored_shape,
-        }
-        return request.model_copy(update=settled), notes, plan
-
     def _check_room(self, request: Request, jobs: list[Job]) -> None:
+        """Only Popcorn's own limit may turn a ranked entry away."""
         most = self._settings.max_waiting
-        alike = [job for job in jobs if job.run.request.kind == request.kind]
-        if len(alike) > most or sum(job.waiting for job in alike) >= most:
+        alike = [
+            job
+            for job in jobs
+            if job.run.request.kind == request.kind and job.run.request.mode != "ranked"
+        ]
+        is_full = len(alike) > most or sum(job.waiting for job in alike) >= most
+        if is_full and request.mode != "ranked":
             raise MemberError(
                 f"You already have {len(alike)} of these unfinished, and the limit is one running "
                 f"and {most} waiting. Wait for a result, or use /cancel."

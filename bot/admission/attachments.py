@@ -1,6 +1,5 @@
 """A member's file as an upload: fresh from Discord, or stored with an earlier run."""
 
-import asyncio
 import logging
 from pathlib import Path
 
@@ -16,6 +15,8 @@ from bot.models.runs import Run
 from bot.popcorn.transport import spool
 from bot.store.files import PROBED_SOURCE, SOURCE, write_durably
 from bot.store.store import Store
+from bot.workers.calls import Call
+from bot.workers.pool import LARGE_TEXT_BYTES, Workers
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +24,8 @@ _DOWNLOAD_ERRORS = (*ANY_FAULT, httpx.HTTPError)
 
 
 class Attachments:
-    def __init__(self, store: Store, http: httpx.AsyncClient) -> None:
-        self._store, self._http = store, http
+    def __init__(self, store: Store, http: httpx.AsyncClient, workers: Workers) -> None:
+        self._store, self._http, self._workers = store, http, workers
         self.largest_in_memory = 4 << 20  # a larger file goes straight to disk
 
     def fresh(self, attachment: discord.Attachment) -> Upload:
@@ -47,7 +48,9 @@ class Attachments:
         """The file as it was sent with the probe, or else as it would be."""
         if run.request.probe:
             return self._kept(run, PROBED_SOURCE)
-        return await asyncio.to_thread(probed_file, self._kept(run, SOURCE), run.request)
+        text = self._kept(run, SOURCE).decode()
+        call = Call(probed_file, text, run.request)
+        return (await self._workers.text(call, heavy=len(text) > LARGE_TEXT_BYTES)).encode()
 
     def _kept(self, run: Run, name: str) -> bytes:
         if not (path := self._store.kept_file(run, name)):

@@ -1,13 +1,14 @@
 """Fills in what a command left out, and refuses what the server would."""
 
 import contextlib
+import time
 from dataclasses import dataclass
 
 from bot.errors import MarkupError, MemberError
 from bot.models.runs import Mode, Request
 from bot.popcorn.boards import Board, is_amd, is_hosted, matching, open_names
 from bot.popcorn.brev import BREV_GPU
-from bot.popcorn.catalogue import Catalogue
+from bot.popcorn.catalogue import RECHECK_SECONDS, Catalogue
 from bot.popcorn.refusals import legacy_refusal
 from bot.popcorn.source import Source
 from bot.render.plain.text import escape, moment, one_line
@@ -22,9 +23,9 @@ class Defaults:
 @dataclass(frozen=True)
 class Choice:
     request: Request
-    data: bytes
+    text: str
     notes: list[str]  # on what was chosen for the member
-    board: Board | None = None
+    board: Board
 
 
 def follow_on(
@@ -67,7 +68,7 @@ async def choose(wish: Request, source: Source, defaults: Defaults, catalogue: C
     request = wish.model_copy(update=chosen)
     if request.kind == "profile":
         _check_profile(request, board, gpu, notes)
-    return Choice(request, source.encoded_for(board.name), notes, board)
+    return Choice(request, source.text_for(board.name), notes, board)
 
 
 async def _board(
@@ -87,7 +88,7 @@ async def _board(
         )
     on_brev = wish.provider == "brev"
     board = await (
-        _brev_board(typed, catalogue, notes) if on_brev else _open_board(typed, catalogue)
+        _brev_board(typed, catalogue, notes) if on_brev else _open_board(typed, wish, catalogue)
     )
     if source.leaderboard and not matching(source.leaderboard, [board.name]):
         raise MemberError(
@@ -99,9 +100,17 @@ async def _board(
     return board
 
 
-async def _open_board(typed: str, catalogue: Catalogue) -> Board:
-    board = await catalogue.find(typed)
-    if board.ended:
+async def _open_board(typed: str, wish: Request, catalogue: Catalogue) -> Board:
+    """A deadline may have been extended, so without a fresh list Popcorn decides."""
+    board, list_age = await catalogue.look_up(typed)
+    is_fresh = list_age <= RECHECK_SECONDS
+    if board is None:
+        if is_fresh or wish.kind != "submit":
+            catalogue.refuse(typed)
+        return Board(name=one_line(typed, 80), deadline=None, gpus=[], shapes=[])
+    # Popcorn's clock decides too, and its refusal costs nothing.
+    is_sure = wish.mode != "ranked" or (list_age <= 0 and board.ends_at < time.time() - 600)
+    if board.ended and is_fresh and is_sure:
         raise MarkupError(
             f"{escape(board.name)} has ended, on {moment(board.ends_at, 'f')}. Popcorn runs "
             "nothing for it any more, so profile on your own machine, and use /analyze. "
@@ -146,7 +155,9 @@ def _check_profile(request: Request, board: Board, gpu: str, notes: list[str]) -
             f"{board.name} cannot be profiled: its evaluator has no profile mode, and the probe "
             "cannot add one. Nothing was sent. Profile on your own machine, and use /analyze."
         )
-    if request.shape is not None and board.shapes and not 0 <= request.shape < len(board.shapes):
+    # A closed leaderboard's shapes are for Popcorn to tell, to those whom it lets in.
+    shapes = [] if board.closed else board.shapes
+    if request.shape is not None and shapes and not 0 <= request.shape < len(shapes):
         raise MemberError(
             f"{board.name} has no shape {request.shape}. Its shapes go from 0 to "
             f"{len(board.shapes) - 1}, and /leaderboard shapes lists them."
@@ -160,7 +171,12 @@ def _check_profile(request: Request, board: Board, gpu: str, notes: list[str]) -
             f"{board.name} runs on several GPUs, which Nsight Compute cannot profile. Trace it "
             "with Nsight Systems on your own machine, and use /analyze."
         )
-    if is_hosted(gpu) and request.shape != (scored := board.only_scored_shape) and scored:
+    if (
+        shapes
+        and is_hosted(gpu)
+        and request.shape != (scored := board.only_scored_shape)
+        and scored
+    ):
         notes.append(
             f"Only shape {scored} is scored here. `shape:{scored}` profiles just that one."
         )

@@ -33,32 +33,31 @@ class ProbeNeeded(RunFailed):
 
 @dataclass(frozen=True)
 class ProbePlan:
-    probed: bytes | None = None  # the file to send, if it is to carry the probe
+    probed: str | None = None  # the file to send, if it is to carry the probe
     possible: bool = False
     must_ask: bool = False  # nothing would be captured without it, and the member has not agreed
     notes: list[str] = field(default_factory=list)
 
 
-def probed_file(source: bytes, request: Request) -> bytes:
+def probed_file(text: str, request: Request) -> str:
     """Raises MemberError with the reason, if the probe cannot go into this file."""
-    text = source.decode()
     if not request.file_name.endswith(".py"):
         raise MemberError("it works only in Python files")
     if opens_range(text):
         raise MemberError("the file opens the `custom_kernel` NVTX range itself")
-    probed = with_probe(text, launches=request.launches, filtered=bool(request.kernel)).encode()
-    if len(probed) > MAX_SOURCE_BYTES:
+    probed = with_probe(text, launches=request.launches, filtered=bool(request.kernel))
+    if len(probed.encode()) > MAX_SOURCE_BYTES:
         raise MemberError(f"with it the file would pass Popcorn's {MAX_SOURCE_BYTES:,} bytes")
     return probed
 
 
 def plan_probe(
-    request: Request, source: bytes, board: Board, *, wanted: bool, allowed: bool
+    request: Request, source: str, board: Board, *, wanted: bool, allowed: bool
 ) -> ProbePlan:
     gpu = request.gpu or ""
     # Brev has its own evaluators.
     is_needed = board.needs_probe(gpu) and request.provider == "hosted"
-    is_needed = is_needed and not opens_range(source.decode())
+    is_needed = is_needed and not opens_range(source)
     try:
         if not allowed:
             raise MemberError(FORBIDDEN)

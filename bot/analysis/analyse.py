@@ -63,6 +63,9 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
         shape=report.shape,
         label=report.label,
         passed=report.passed,
+        work=report.work,
+        is_one_call=report.is_one_call or bool(report.work or report.probe),
+        is_partial=report.is_partial,
         warnings=[*report.warnings, *capture_warnings(report)]
         if timed
         else report.warnings or [_NO_KERNELS],

@@ -1,9 +1,10 @@
 """What changed between two captures."""
 
 import difflib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Literal
 
+from bot.analysis.baseline import obstacle
 from bot.analysis.kinds import KINDS
 from bot.analysis.models import (
     Analysis,
@@ -16,7 +17,6 @@ from bot.analysis.models import (
 )
 from bot.analysis.names import family_name, shorten
 from bot.reports.models import Rows
-from bot.specs import same_spec
 from bot.units import counted, duration, factor
 
 # Repeats of one launch under the profiler differ by up to 3%, and by a few tenths of a µs each.
@@ -31,43 +31,43 @@ _MOST_MATCHED_BY_SIMILARITY = 30  # each is held against each
 _TELLING_PART = 0.1  # a kernel with less of the time has no findings worth comparing
 
 BY_BENCHMARK, BY_LINES, BY_LAUNCHES = "the benchmarks", "the call's lines", "the captured launches"
+BY_ONE_LAUNCH = "one launch"
 _LEFT_OUT = {
     BY_LINES: "This GPU time leaves out idle time.",
     BY_LAUNCHES: "This kernel time leaves out memcpys and idle time.",
 }
+Outcome = Literal["faster", "slower", "same", "unknown"]
 Pairs = list[tuple[Kernel | None, Kernel | None]]
 
 
 def compare(before: Analysis, after: Analysis, *, is_same_file: bool = False) -> Comparison:
     old, new, basis = _times(before, after)
-    obstacle = _obstacle(before, after)
-    if obstacle or not old or not new:
-        why = obstacle or f"the {'later' if old else 'earlier'} one has no measured time"
+    why = obstacle(before, after)
+    if why or not old or not new:
+        why = why or f"the {'later' if old else 'earlier'} one has no measured time"
         headline = f"These cannot be compared: {why}."
         return Comparison(before_ns=old, after_ns=new, outcome="incomparable", headline=headline)
 
-    launches = max(before.launch_count, after.launch_count)
-    outcome: Literal["faster", "slower", "same", "unknown"] = "faster" if new < old else "slower"
-    headline = f"{duration(old)} → {duration(new)}, {factor(old, new)} {outcome}"
-    if basis == BY_LAUNCHES and (flaw := _flaw_of_sums(before, after)):
-        outcome, headline = "unknown", f"No ratio can be given: {flaw}. Benchmark both to get one."
-    elif is_same_file:
-        outcome = "same"
-        headline = f"{duration(old)} → {duration(new)} for the same file, so that is noise"
-    # Independent errors add as squares.
-    elif abs(new - old) <= max(_NOISE * min(old, new), _NOISE_NS_PER_LAUNCH * launches**0.5):
-        what = "" if basis == BY_BENCHMARK else " in GPU time"
-        outcome = "same"
-        headline = f"{duration(old)} → {duration(new)} ({new / old - 1:+.1%}), "
-        headline += f"no change beyond noise{what}"
     pairs = _paired_kernels(before.kernels, after.kernels)
+    leads, launches = _leads(before, after, pairs), max(before.launch_count, after.launch_count)
+    if basis == BY_LAUNCHES and leads and _are_repeats(before, after, *leads):
+        old, new, basis, launches = _mean_ns(leads[0]), _mean_ns(leads[1]), BY_ONE_LAUNCH, 1
+    outcome: Outcome = "unknown"
+    if flaw := _flaw(before, after, basis, leads):
+        headline = f"No ratio can be given: {flaw}"
+    else:
+        is_same_file = is_same_file or _have_one_source(before, after)
+        outcome, headline = _judged(old, new, basis, launches, is_same_file)
     comparison = Comparison(
         before_ns=old,
         after_ns=new,
         outcome=outcome,
         headline=headline,
         basis=basis,
-        caveats=list(_caveats(before, after, None if outcome == "unknown" else basis)),
+        caveats=[
+            *(_launch_counts(*leads, basis) if leads else []),
+            *_caveats(before, after, None if flaw else basis),
+        ],
         kernels=_kernel_changes(pairs),
         findings_gone=_only_in(before, after, pairs),
         findings_new=_only_in(after, before, [(later, earlier) for earlier, later in pairs]),
@@ -83,6 +83,56 @@ def compare(before: Analysis, after: Analysis, *, is_same_file: bool = False) ->
             before.launches[before.lead].mix, after.launches[after.lead].mix
         )
     return comparison
+
+
+def _judged(
+    old: float, new: float, basis: str, launches: int, is_same_file: bool
+) -> tuple[Outcome, str]:
+    times = f"{duration(old)} → {duration(new)}{' a launch' if basis == BY_ONE_LAUNCH else ''}"
+    if is_same_file:
+        return "same", f"{times} for the same file, so that is noise"
+    # Independent errors add as squares.
+    if abs(new - old) <= max(_NOISE * min(old, new), _NOISE_NS_PER_LAUNCH * launches**0.5):
+        what = "" if basis == BY_BENCHMARK else " in GPU time"
+        return "same", f"{times} ({new / old - 1:+.1%}), no change beyond noise{what}"
+    outcome: Outcome = "faster" if new < old else "slower"
+    return outcome, f"{times}, {factor(old, new)} {outcome}"
+
+
+def _have_one_source(before: Analysis, after: Analysis) -> bool:
+    old, new = (x.work and x.work.source_digest for x in (before, after))
+    return old is not None and old == new
+
+
+def _leads(before: Analysis, after: Analysis, pairs: Pairs) -> tuple[Kernel, Kernel] | None:
+    """The later capture's costliest kernel, after its partner or else the earlier's costliest."""
+    if not (before.kernels and after.kernels):
+        return None
+    new = after.kernels[0]
+    old = next((x for x, later in pairs if x and later is new), before.kernels[0])
+    return (old, new) if old.total_ns and new.total_ns and old.launches and new.launches else None
+
+
+def _mean_ns(kernel: Kernel) -> float:
+    return (kernel.total_ns or 0) / kernel.launches
+
+
+def _are_repeats(before: Analysis, after: Analysis, old: Kernel, new: Kernel) -> bool:
+    """Someone's own program calls a kernel any number of times, so that its sum says nothing."""
+    if (before.is_one_call and after.is_one_call) or family_name(old.name) != family_name(new.name):
+        return False
+    return old.launches != new.launches or before.hit_launch_limit or after.hit_launch_limit
+
+
+def _launch_counts(old: Kernel, new: Kernel, basis: str) -> Iterator[str]:
+    if old.launches == new.launches and basis != BY_ONE_LAUNCH:
+        return
+    earlier, later = (
+        f"{counted(x.launches, 'launch', 'launches')} of {x.short_name} ({duration(_mean_ns(x))}"
+        f"{' each' if x.launches > 1 else ''})"
+        for x in (old, new)
+    )
+    yield f"The earlier capture has {earlier}, and the later {later}."
 
 
 def _times(before: Analysis, after: Analysis) -> tuple[float | None, float | None, str]:
@@ -101,77 +151,47 @@ def _same_lead(before: Analysis, after: Analysis, pairs: Pairs) -> bool:
     return all(partner is None or partner.name == new for partner in partners)
 
 
-def counterpart(later: Analysis, position: int, earlier: Sequence[Analysis]) -> Analysis:
-    """Of several reports, the one of the same shape or file name, or else in the same place.
-
-    Failing all those it is the first, so that the comparison can say what differs.
-    """
-
-    def name(analysis: Analysis) -> str:
-        return (analysis.label or "").rpartition("/")[2]
-
-    def likeness(place: int) -> tuple[bool, ...]:
-        other = earlier[place]
-        same_shape = later.shape is not None and other.shape == later.shape
-        specs = _spec(later), _spec(other)
-        is_twin = bool(specs[0] and specs[1] and same_spec(specs[0], specs[1]))
+def _flaw(
+    before: Analysis, after: Analysis, basis: str, leads: tuple[Kernel, Kernel] | None
+) -> str | None:
+    """Why the two times give no ratio, with the next step."""
+    sides = ("later", after), ("earlier", before)
+    for which, analysis in sides:
+        if analysis.passed is False:
+            return f"the {which} version gave a wrong result."
+    if basis in (BY_BENCHMARK, BY_LINES):
+        return None
+    for which, analysis in reversed(sides):
+        if gap := _gap_in(analysis, is_summed=basis == BY_LAUNCHES):
+            return f"the {which} {gap}. Benchmark both to get one."
+    are_calls = before.is_one_call and after.is_one_call
+    if basis == BY_LAUNCHES and not are_calls and leads and leads[0].launches != leads[1].launches:
         return (
-            is_twin,
-            same_shape,
-            other.label == later.label,
-            name(other) == name(later),
-            place == position,
+            "the two have different kernels and launch counts, and do not say how many launches "
+            "make one call. Benchmark both to get one."
         )
-
-    return earlier[max(range(len(earlier)), key=likeness)]
-
-
-def _spec(analysis: Analysis) -> str | None:
-    """A label is a shape's spec, such as "n: 512", or only the name of a zip's entry."""
-    return analysis.label if ": " in (analysis.label or "") else None
-
-
-def _obstacle(before: Analysis, after: Analysis) -> str | None:
-    if (before.timeline is None) != (after.timeline is None):
-        return "one is a timeline, and the other times each kernel alone under Nsight Compute"
-    if {before.format, after.format} == {"rocprof", "torch-table"}:
-        return "one is rocPROF's of the whole process, and the other torch.profiler's of a part"
-    # Brev numbers the shapes by its own list, so the specs decide wherever both are known.
-    shapes: tuple[object, object] = before.shape, after.shape
-    if (old_spec := _spec(before)) and (new_spec := _spec(after)):
-        shapes = (None, None) if same_spec(old_spec, new_spec) else (old_spec, new_spec)
-    for what, old, new in (
-        ("they ran on different devices", before.device, after.device),
-        ("their compute capabilities differ", before.compute_capability, after.compute_capability),
-        ("they are of different shapes", *shapes),
-        ("they have different kernel filters", before.kernel_filter, after.kernel_filter),
-    ):
-        if old is not None and new is not None and old != new:
-            return f"{what} ({'none' if old == '' else old} and {'none' if new == '' else new})"
     return None
 
 
-def _flaw_of_sums(before: Analysis, after: Analysis) -> str | None:
-    """Why the captured launches are not the whole call."""
-    for which, analysis in (("earlier", before), ("later", after)):
-        if analysis.autotuning:
-            return f"the {which} capture is of autotuning trials"
-        if analysis.is_selection:
-            return f"the {which} capture has only some launches, and not both have line times"
-        if analysis.timeline and analysis.timeline.unlisted_ns:
-            return f"the {which} summary lacks some of its rows"
-        if analysis.hit_launch_limit:
-            limit = counted(analysis.launch_limit or 0, "launch", "launches")
-            return f"the {which} capture stopped at its limit of {limit}"
+def _gap_in(analysis: Analysis, *, is_summed: bool) -> str | None:
+    """Why the captured launches do not stand for all."""
+    if analysis.autotuning:
+        return "capture is of autotuning trials"
+    if analysis.is_selection:
+        return "capture has only some launches, and not both have line times"
+    if analysis.is_partial:
+        return "capture could be read only in part"
+    if any(launch.duration_ns is None for launch in analysis.launches):
+        return "capture has launches without a measured time"
+    if is_summed and analysis.timeline and analysis.timeline.unlisted_ns:
+        return "summary lacks some of its rows"
+    if is_summed and analysis.hit_launch_limit:
+        limit = counted(analysis.launch_limit or 0, "launch", "launches")
+        return f"capture stopped at its limit of {limit}"
     return None
 
 
 def _caveats(before: Analysis, after: Analysis, basis: str | None) -> Iterator[str]:
-    for which, analysis in (("earlier", before), ("later", after)):
-        if any(launch.duration_ns is None for launch in analysis.launches):
-            yield f"The {which} capture has launches without a measured time."
-        if analysis.passed is False:
-            yield f"The {which} version gave a wrong result."
     if not (before.device and after.device):
         yield "A file does not name its device, so they may be from different GPUs."
     if bool(before.kernel_filter) != bool(after.kernel_filter):
@@ -191,7 +211,7 @@ def _only_in(one: Analysis, other: Analysis, pairs: Pairs) -> list[Finding]:
     if one.autotuning or other.autotuning:
         return []
     found: dict[str, Finding] = {}
-    is_whole = not other.hit_launch_limit
+    is_whole = not other.lacks_launches
     for own, partner in pairs:
         if own is None or (own.total_ns or 0) < _TELLING_PART * (one.total_ns or 0):
             continue
@@ -294,6 +314,8 @@ def _kernel_changes(pairs: Pairs) -> list[KernelChange]:
             after_name=short[new.name] if new else None,
             before_ns=old.total_ns if old else None,
             after_ns=new.total_ns if new else None,
+            before_launches=old.launches if old else 0,
+            after_launches=new.launches if new else 0,
         )
         for old, new in pairs
     ]

@@ -4,7 +4,16 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from bot.reports.models import Activity, Dimensions, Format, RuleMessage, Tables, Timeline, Total
+from bot.reports.models import (
+    Activity,
+    Dimensions,
+    Format,
+    RuleMessage,
+    Tables,
+    Timeline,
+    Total,
+    Work,
+)
 
 
 class Finding(BaseModel):
@@ -234,6 +243,9 @@ class Analysis(BaseModel):
     benchmark_ns: float | None = None
     autotuning: bool = False  # the capture is of Triton's trials
     floor: CallFloor | None = None
+    work: Work | None = None
+    is_one_call: bool = False  # it is known to hold one call, and so no repeats of it
+    is_partial: bool = False  # the file has launches that were not read
 
     @property
     def call_ns(self) -> float | None:
@@ -267,6 +279,11 @@ class Analysis(BaseModel):
     def hit_launch_limit(self) -> bool:
         return self.launch_limit is not None and self.launch_count >= self.launch_limit
 
+    @property
+    def lacks_launches(self) -> bool:
+        """The profiler or the reader may have stopped before the last one."""
+        return self.hit_launch_limit or self.is_partial
+
 
 class KernelChange(BaseModel):
     """A kernel of both captures, or with one side None a kernel that came or went."""
@@ -275,6 +292,8 @@ class KernelChange(BaseModel):
     after_name: str | None
     before_ns: float | None
     after_ns: float | None
+    before_launches: int = 0
+    after_launches: int = 0
 
 
 class RowChange(BaseModel):

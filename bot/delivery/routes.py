@@ -1,6 +1,6 @@
 """Where a message may go, in order of preference. A private one never has a public way."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 
 import discord
 
@@ -14,9 +14,11 @@ Route = Callable[[], AsyncIterator[int]]
 
 
 class Routes:
-    def __init__(self, client: discord.Client, store: Store) -> None:
+    def __init__(
+        self, client: discord.Client, store: Store, moderator_roles: Collection[int]
+    ) -> None:
         self._client, self._store = client, store
-        self._threads = Threads(client, store.posts)
+        self._threads = Threads(client, store.posts, moderator_roles)
 
     def public(self, channel_id: int) -> Route:
         async def route() -> AsyncIterator[int]:
@@ -44,7 +46,8 @@ class Routes:
     def private(self, origin: Origin) -> Route:
         """The member's thread, a new one in place of a dead one, and a DM.
 
-        A thread that Discord holds up is waited for only if the DM is refused.
+        A thread that Discord holds up is waited for only if the DM is refused. A member who chose
+        DMs never gets one.
         """
         is_delayed = False  # it lasts, so that the messages of one result stay together
 
@@ -66,7 +69,7 @@ class Routes:
                     is_delayed = True
             async for channel_id in self.direct(origin.member_id)():
                 yield channel_id
-            if wants_dm or is_delayed:
+            if is_delayed and not wants_dm:
                 async for channel_id in threads(patient=True):
                     yield channel_id
 

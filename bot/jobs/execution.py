@@ -1,19 +1,22 @@
 """From a started run to its one stored ending, which an error of our own turns to a failure."""
 
+import asyncio
 import contextlib
 import logging
 import time
 from collections.abc import Callable
 
 from bot.errors import DiskFull, MemberError
+from bot.identity.links import Links
 from bot.jobs.job import Job
 from bot.models.causes import Cause
+from bot.models.notes import Note
 from bot.models.outcomes import Failure, Outcome, RunFailed, ShapeResult
 from bot.models.runs import Request, Run
 from bot.popcorn.diagnosis import with_probe_in
 from bot.render.messages.runs import after_cancel, summary_of
+from bot.render.plain.text import joined
 from bot.runners.runner import Runner
-from bot.store.files import PROBED_SOURCE, SOURCE
 from bot.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -38,20 +41,58 @@ async def stored_outcome(store: Store, run: Run) -> Outcome | None:
     with contextlib.suppress(Exception):  # reading it may be the very fault
         outcome = await store.outcomes.get(run.number) or outcome
     outcome.failure = BOT_FAULT
-    if run.request.kind == "submit" and run.remote_id:
+    if run.request.kind == "submit" and run.uploads:
         advice = f"{after_cancel(run)} Give a moderator this run's number."
         outcome.failure = BOT_FAULT.model_copy(update={"advice": advice})
     return outcome
+
+
+class Paused(Exception):
+    """The run's server was paused before its file could be sent."""
+
+
+class StoredAssignment:
+    """A queued run, as its runner sees it."""
+
+    def __init__(self, job: Job, store: Store, links: Links) -> None:
+        self._job, self._store, self._links = job, store, links
+        self.run, self.folder = job.run, store.folder_of(job.run)
+
+    async def cli_id(self) -> str:
+        return await self._links.cli_id(self.run.origin.member_id)
+
+    async def save(self) -> None:
+        await self._store.runs.save_progress(self.run)
+
+    async def check_may_send(self) -> None:
+        if self._job.closing and (self.run.uploads or self._job.note):
+            raise asyncio.CancelledError  # the next start carries on, and will not cut it short
+        if await self._store.rules.block_reason(self.run.origin) is not None:
+            raise RunFailed(cancelled_by_moderator(self.run))
+        if (await self._store.rules.of(self.run.origin.guild_id)).pause_reason is not None:
+            raise Paused
+
+    def free_slot(self) -> None:
+        self._job.free_slot()
+
+    def say(self, note: Note | None) -> None:
+        self._job.say(note)
+
+
+def cancelled_by_moderator(run: Run) -> Failure:
+    advice = joined(after_cancel(run), "Ask them if you wonder why.", by=" ")
+    return Failure(cause=Cause.CANCELLED, title="A moderator cancelled this run", advice=advice)
 
 
 class Execution:
     def __init__(
         self,
         store: Store,
+        links: Links,
         runner_for: Callable[[Request], Runner],
         ended: Callable[[Run, str | None], None],
     ) -> None:
-        self._store, self._runner_for, self._ended = store, runner_for, ended
+        self._store, self._links, self._runner_for, self._ended = store, links, runner_for, ended
 
     async def perform(self, job: Job) -> Outcome | None:
         """None if the run was given another ending meanwhile."""
@@ -69,10 +110,7 @@ class Execution:
         return outcome if await self.conclude(run, outcome, deliver=True) else None
 
     async def conclude(self, run: Run, outcome: Outcome, *, deliver: bool) -> bool:
-        kept = (
-            self._store.kept_file(run, name) for name in (SOURCE, PROBED_SOURCE, *outcome.files)
-        )
-        size = sum(path.stat().st_size for path in kept if path)
+        size = await self._store.files.size_of(run.folder)
         concluded = await self._store.outcomes.conclude(
             run, outcome, summary=summary_of(outcome), stored_bytes=size, deliver=deliver
         )
@@ -90,7 +128,11 @@ class Execution:
 
     async def _outcome(self, job: Job) -> Outcome:
         try:
-            return await self._runner_for(job.run.request).outcome(job)
+            assignment = StoredAssignment(job, self._store, self._links)
+            return await self._runner_for(job.run.request).outcome(assignment)
+        except Paused:
+            await self._store.runs.save_progress(job.run, "waiting")
+            raise
         except RunFailed as error:
             return Outcome(failure=error.failure)
         except DiskFull:

@@ -18,8 +18,9 @@ class FairQueue:
     def in_slots(self) -> Collection[Job]:
         return self._in_slots
 
-    def add(self, job: Job) -> None:
-        self._waiting.setdefault(job.run.origin.member_id, []).append(job)
+    def add(self, job: Job, *, first: bool = False) -> None:
+        waiting = self._waiting.setdefault(job.run.origin.member_id, [])
+        waiting.insert(0 if first else len(waiting), job)
 
     def drop(self, job: Job) -> None:
         member = job.run.origin.member_id

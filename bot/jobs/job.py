@@ -4,27 +4,29 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from bot.models.notes import Note
 from bot.models.runs import Run
 
 
 @dataclass(eq=False)
 class Job:
-    """Only the scheduler sets its fields. A runner sees it as an `Assignment`."""
+    """Only the scheduler sets its fields."""
 
     run: Run
     task: asyncio.Task[None] | None = None
-    note: str | None = None
+    note: Note | None = None
     link: str | None = None  # to its result
     over: bool = False
     closing: bool = False
     free_slot: Callable[[], None] = lambda: None
+    steps_back: bool = False  # its server was paused before its file was sent
     abandoned: bool = False  # its rows are erased
 
     @property
     def waiting(self) -> bool:
         return self.task is None
 
-    def say(self, note: str | None) -> None:
+    def say(self, note: Note | None) -> None:
         self.note = note
 
 

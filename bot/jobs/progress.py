@@ -10,7 +10,13 @@ from dataclasses import dataclass, field
 from bot.delivery.errors import ANY_FAULT, is_passing
 from bot.jobs.job import Admitted, Job
 from bot.jobs.scheduler import Scheduler
-from bot.render.messages.runs import ended_status, progress_text, running_status, waiting_status
+from bot.render.messages.runs import (
+    ended_status,
+    note_text,
+    progress_text,
+    running_status,
+    waiting_status,
+)
 from bot.render.plain.text import lines
 
 TICK_SECONDS = 0.5
@@ -61,7 +67,7 @@ class Progress:
         for reply in sorted(self._replies, key=lambda x: (not x.job.over, x.edited)):
             status, last = self.status(reply.job, positions), reply.job.over
             if not last and now - reply.made > _TOKEN_SECONDS:
-                status, last = lines(_LAST_WORDS, self._jobs.hold_up(reply.job)), True
+                status, last = lines(_LAST_WORDS, note_text(self._jobs.hold_up(reply.job))), True
             if last or (status != reply.status and now - reply.edited > _SECONDS_BETWEEN_EDITS):
                 due.append((reply, status, last))
         await asyncio.gather(*(self._update(*each) for each in due[:_EDITS_IN_A_TICK]))

@@ -8,14 +8,15 @@ from typing import Protocol
 
 from bot.background import Background, stop
 from bot.errors import is_disk_full, is_storage_fault
-from bot.jobs.execution import Execution
+from bot.jobs.execution import Execution, Paused
 from bot.jobs.fair_queue import FairQueue
 from bot.jobs.job import Job
 from bot.logs import current_run
-from bot.models.hold_ups import HOLD_UPS
+from bot.models.notes import HOLD_UPS, Note
 from bot.models.outcomes import Failure, Outcome
 from bot.models.runs import Run, RunKind
 from bot.store.store import Store
+from bot.workers.crew import current_member
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +34,11 @@ class Scheduler:
         self,
         store: Store,
         execution: Execution,
-        courier: Delivery,
+        delivery: Delivery,
         background: Background,
         max_running: int,
     ) -> None:
-        self._store, self._execution, self._delivery = store, execution, courier
+        self._store, self._execution, self._delivery = store, execution, delivery
         self._background = background
         # The server checks the deadline at upload, so a submission waits for nothing.
         self._queues: dict[RunKind, FairQueue] = {
@@ -83,8 +84,13 @@ class Scheduler:
         lines = (queue.line(self._paused) for queue in self._queues.values())
         return {job: position for line in lines for position, job in enumerate(line, 1)}
 
-    def hold_up(self, job: Job) -> str | None:
+    def is_paused(self, job: Job) -> bool:
+        return job.waiting and job.run.origin.guild_id in self._paused
+
+    def hold_up(self, job: Job) -> Note | None:
         """What keeps this run, or those ahead of it, from going on."""
+        if self.is_paused(job):
+            return None
         ahead = self._queue(job).in_slots if job.waiting else [job]
         return next((x.note for x in ahead if x.note in HOLD_UPS), None)
 
@@ -142,7 +148,13 @@ class Scheduler:
         self._jobs[job.run.number], job.over = job, False
         job.free_slot = partial(self._free_slot, job)
         job.task = self._background.spawn(self._work(job))
-        job.task.add_done_callback(lambda _: self._end_turn(job))
+        job.task.add_done_callback(lambda _: self._task_ended(job))
+
+    def _task_ended(self, job: Job) -> None:
+        if job.steps_back and job.run.ending is None:
+            job.task, job.note, job.steps_back = None, None, False
+            self._queue(job).add(job, first=True)
+        self._end_turn(job)
 
     def _free_slot(self, job: Job) -> None:
         self._queue(job).free_slot(job)
@@ -162,10 +174,14 @@ class Scheduler:
     async def _work(self, job: Job) -> None:
         """After an error of our own, each next way asks less of the code that failed."""
         current_run.set(job.run.number)
+        current_member.set(job.run.origin.member_id)
         for way in (self._steps, self._fail_and_tell, self._park):
             try:
                 await self._through_storage_faults(way, job)
                 break
+            except Paused:  # it waits in line again, and leaves its slot to other servers' runs
+                job.steps_back = True
+                return
             except Exception:
                 log.exception("A run had an internal error")
         job.run.ending = job.run.ending or "failed"

@@ -1,7 +1,6 @@
 """Why a run failed. The values are stored, and label the metrics, so they never change."""
 
 from enum import StrEnum, auto
-from typing import Self
 
 
 class Cause(StrEnum):
@@ -52,6 +51,8 @@ class Cause(StrEnum):
     # The service failed.
     UNREACHABLE = auto()
     LOST = auto()
+    STRANDED = auto()
+    DELETED = auto()
     MOVED = auto()
     SERVICE_FAULT = auto()
     EVALUATOR_FAULT = auto()
@@ -65,12 +66,3 @@ class Cause(StrEnum):
     BOT_FAULT = auto()
     ERROR = auto()
     RESTORED = auto()
-
-    @classmethod
-    def _missing_(cls, value: object) -> Self | None:
-        """A cause that another program named is kept as it is."""
-        if not isinstance(value, str):
-            return None
-        cause = str.__new__(cls, value)
-        cause._name_, cause._value_ = value.upper(), value
-        return cause

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from bot.analysis.models import Analysis, CallFloor, Finding
 from bot.errors import MemberError
 from bot.models.causes import Cause
+from bot.models.runs import Request
 from bot.models.scores import Earlier, Score, Time, combined
 
 
@@ -102,6 +103,13 @@ class ShapeResult(BaseModel):
         times = [x.duration_ns * x.repeats for x in launches]
         ns = sum(part * time for part, time in zip(busy, times, strict=True))
         return CallFloor(ns=ns, time_ns=sum(times), by_memory=True, is_whole=False) if ns else None
+
+    def note_origin(self, request: Request) -> None:
+        """Tells its analyses what a report cannot: which run it is of, and how that went."""
+        outlined = self.outline.analysis if self.outline else None
+        for each in filter(None, (self.analysis, outlined, self.evaluators_table)):
+            each.shape, each.label, each.passed = self.index, self.spec, not self.wrong
+            each.work, each.is_one_call = request.work, True
 
     def launch_number(self, launch: int) -> int:
         return self.launch_numbers[launch] if self.launch_numbers else launch

@@ -1,9 +1,11 @@
 """A run: what a member asked for, and how far it has come."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
+
+from bot.reports.models import Work
 
 RunKind = Literal["profile", "submit", "analyze"]
 Mode = Literal["test", "benchmark", "ranked"]
@@ -48,6 +50,12 @@ class Request(BaseModel):
     source_digest: str | None = None  # likewise: it tells runs of the same file
     only_scored_shape: int | None = None  # likewise: no other shape can be benchmarked
 
+    @property
+    def work(self) -> Work | None:
+        if not self.leaderboard:
+            return None
+        return Work(leaderboard=self.leaderboard, gpu=self.gpu, source_digest=self.source_digest)
+
     def capture(self, default_limit: int | None) -> Capture:
         return Capture(self.kernel or "", self.launches or default_limit)
 
@@ -55,6 +63,15 @@ class Request(BaseModel):
         """The options given, under the names of /profile."""
         given = self.model_dump(include={"shape", "kernel", "kernel_name_base", "launches"})
         return {name: str(value) for name, value in given.items() if value is not None}
+
+
+class Sending(BaseModel):
+    """What tells a submission whose reply was lost from an earlier one of the same file."""
+
+    first_sent_at: float | None = None
+    listed_up_to: int | None = None  # the member's newest submission before that; None: not known
+    ruled_out: set[int] = set()
+    is_guess: bool = False  # the run's `remote_id` comes from a search, and not from a reply
 
 
 @dataclass
@@ -72,11 +89,7 @@ class Run:
     remote_id: str | None = None  # the submission or the Brev job that is polled
     is_wrong: bool = False  # it was profiled, but the evaluator rejected its output
     cause: str | None = None  # why it failed
-
-
-def is_same_file(one: Run, other: Run) -> bool:
-    digest = one.request.source_digest
-    return digest is not None and digest == other.request.source_digest
+    sending: Sending = field(default_factory=Sending)
 
 
 class Listed(NamedTuple):

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from bot.errors import MarkupError, MemberError
+from bot.jobs.execution import cancelled_by_moderator
 from bot.jobs.job import Job
 from bot.jobs.scheduler import Scheduler
-from bot.models.causes import Cause
-from bot.models.outcomes import Failure
+from bot.models.notes import HOLD_UPS
 from bot.popcorn.catalogue import Catalogue
 from bot.render.messages.runs import after_cancel
 from bot.render.plain.text import escape, joined
@@ -90,7 +90,8 @@ class Moderation:
         await self._rules.block(actor.guild_id, member_id, reason or "")
         cancelled = 0
         for job in reversed(self._jobs.unended_of(member_id)):
-            if job.run.origin.guild_id == actor.guild_id and job.waiting:
+            is_unsent = job.waiting or (job.note in HOLD_UPS and not job.run.uploads)
+            if job.run.origin.guild_id == actor.guild_id and is_unsent:
                 cancelled += await self._cancel(job)
         also = f", and cancelled {counted(cancelled, 'waiting run')}" if cancelled else ""
         return await self._audited(actor, f"blocked <@{member_id}>{also}", reason)
@@ -116,11 +117,7 @@ class Moderation:
         return joined(said, after_cancel(job.run), "They are being told.", by=" ")
 
     async def _cancel(self, job: Job) -> bool:
-        advice = joined(after_cancel(job.run), "Ask them if you wonder why.", by=" ")
-        reason = Failure(
-            cause=Cause.CANCELLED, title="A moderator cancelled this run", advice=advice
-        )
-        return await self._jobs.cancel(job, reason, tell=True)
+        return await self._jobs.cancel(job, cancelled_by_moderator(job.run), tell=True)
 
     async def _audited(self, actor: Actor, deed: str, reason: str | None = None) -> str:
         await self._rules.record(actor.guild_id, actor.user_id, deed, reason)

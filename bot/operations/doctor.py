@@ -8,6 +8,7 @@ from contextlib import aclosing
 import discord
 import httpx
 
+from bot.delivery.errors import AddressLimited
 from bot.delivery.permissions import NEEDED_PERMISSIONS
 from bot.errors import MemberError, SetupError
 from bot.popcorn.admin import PopcornAdmin
@@ -49,6 +50,8 @@ class Doctor:
             reply = await self._http.get(url, headers=headers)
             if reply.status_code == httpx.codes.UNAUTHORIZED:
                 raise SetupError(BAD_TOKEN)
+            if reply.status_code == httpx.codes.TOO_MANY_REQUESTS:
+                raise AddressLimited(reply.headers)
             link = invite_link(int(reply.raise_for_status().json()["id"]))
         except (httpx.HTTPError, ValueError, LookupError):
             raise SetupError("Discord does not answer. Check the network.") from None

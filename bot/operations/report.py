@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from bot.analysis.baseline import counterpart
 from bot.analysis.call.diagnosis import conclude
-from bot.analysis.compare import compare, counterpart
+from bot.analysis.compare import compare
 from bot.analysis.models import Analysis, Comparison
 from bot.encoding import decode_text
 from bot.errors import MemberError
@@ -75,7 +76,7 @@ async def _read(
     settings: Settings, path: Path, source: SourceFile | None, detail: Detail
 ) -> list[Analysis]:
     """In a worker, since a damaged report can crash NVIDIA's reader."""
-    workers = Workers(settings)
+    workers = Workers(settings, is_shared=False)
     with tempfile.TemporaryDirectory(prefix="popcorn-report-") as folder:
         try:
             readable = _as_regular_file(path, Path(folder))
@@ -149,6 +150,7 @@ def report_json(
 ) -> dict[str, Any]:
     left_out: dict[str, Any] = {
         "workload": True,
+        "work": {"source_digest"},
         "launches": {"__all__": {"detailed", "listing"}},
         "timeline": {"kernels": True, "lanes": {"__all__": {"spans"}}},
     }

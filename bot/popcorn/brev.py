@@ -1,5 +1,6 @@
 """Brev, GPU MODE's separate Nsight Compute service on a B200."""
 
+import contextlib
 from pathlib import Path
 
 import httpx
@@ -47,6 +48,11 @@ class _Accepted(Reply):
 class Brev:
     def __init__(self, transport: Transport) -> None:
         self._api = transport
+
+    async def check_health(self) -> None:
+        """Raises Unavailable unless Brev itself answers."""
+        with contextlib.suppress(Refused):
+            await self._api.call(Reply, "GET", "/health")
 
     async def check_filters(self, request: Request) -> None:
         """A filter that the service ignored would profile other kernels than were asked for."""

@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
+from typing import NoReturn
 
 from pydantic import TypeAdapter
 
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 
 _BOARDS = TypeAdapter(list[Board])
 _FRESH_SECONDS = 300
-_RECHECK_SECONDS = 2  # the least time between two fetches that members can cause
+RECHECK_SECONDS = 2  # the least time between two fetches that members can cause
 _PATIENCE_SECONDS = 10
 
 
@@ -36,8 +37,9 @@ class Catalogue:
         self._fetching: asyncio.Task[None] | None = None
 
     async def refresh(self) -> list[Board]:
+        began = time.monotonic()
         boards = await self._api.boards()
-        self._fetched = time.monotonic()
+        self._fetched = began
         earlier = {board.name: board for board in self._boards}
         for board in boards:
             if known := earlier.get(board.name):  # for a field that the API left out this time
@@ -59,13 +61,18 @@ class Catalogue:
 
     async def find(self, typed: str) -> Board:
         """Raises Unavailable if the API has never listed its leaderboards."""
+        return (await self.look_up(typed))[0] or self.refuse(typed)
+
+    async def look_up(self, typed: str) -> tuple[Board | None, float]:
+        """Also gives how many seconds before this call the list was fetched."""
+        asked = time.monotonic()
         await self.boards()
         board = self.cached(typed)
         if board is None or board.ended:  # it may be new, or its deadline moved
             await self._recheck(_PATIENCE_SECONDS / 2)
-            board = self.cached(typed)
-        if board:
-            return board
+        return self.cached(typed), asked - self._fetched
+
+    def refuse(self, typed: str) -> NoReturn:
         if not self._boards:
             raise Unavailable("Popcorn")
         raise MemberError(f"There is no leaderboard {typed[:80]}. {open_names(self._boards)}")
@@ -76,7 +83,7 @@ class Catalogue:
 
     async def _recheck(self, patience: float) -> None:
         idle = not self._fetching or self._fetching.done()
-        if idle and time.monotonic() - self._tried > _RECHECK_SECONDS:
+        if idle and time.monotonic() - self._tried > RECHECK_SECONDS:
             self._tried = time.monotonic()
             self._fetching = self._background.spawn(self._refresh_quietly())
         if self._fetching and patience:

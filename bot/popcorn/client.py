@@ -3,8 +3,8 @@
 import asyncio
 import base64
 import json
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlencode
 
@@ -27,10 +27,10 @@ from bot.popcorn.models import (
 from bot.popcorn.pace import Pace
 from bot.popcorn.refusals import legacy_refusal
 from bot.popcorn.standings import timed
-from bot.popcorn.transport import Transport, chunks_of, route, signed, spool
+from bot.popcorn.transport import Transport, chunks_of, route, signed
 
 SignInProvider = Literal["discord", "github"]
-Sink = Path | Callable[[AsyncIterator[bytes]], Awaitable[None]]  # of a reply, as it comes
+Sink = Callable[[AsyncIterator[bytes]], Awaitable[None]]  # of a reply, as it comes
 _RUN_SECONDS = 65 * 60  # the server allows a run an hour
 FORM_FIELDS = {
     "shape": "benchmark_index",
@@ -86,6 +86,10 @@ class Popcorn:
         self._api = transport
         self._upload_timeout = httpx.Timeout(silence_seconds, connect=15)
 
+    def now(self) -> float:
+        """The time by Popcorn's clock, to a second."""
+        return time.time() + self._api.clock_ahead
+
     async def check_health(self) -> None:
         await self._api.call(Reply, "GET", "/health", timeout=5)
 
@@ -127,11 +131,8 @@ class Popcorn:
         path = route("user", "submissions", submission_id)
         return await self._api.call(Submission, "GET", path, headers=signed(cli_id))
 
-    async def submit(self, cli_id: str, request: Request, source: bytes) -> int:
-        """Upload by the polling route, and return the submission's id."""
-        return (await self.hand_in(cli_id, request, source)).details.id
-
     async def hand_in(self, cli_id: str, request: Request, source: bytes) -> Accepted:
+        """Uploads by the polling route."""
         mode = "leaderboard" if request.mode == "ranked" else request.mode
         path = route("submission", request.leaderboard, request.gpu, mode)
         options = upload_options(cli_id, request, source) | {"timeout": self._upload_timeout}
@@ -168,7 +169,7 @@ class Popcorn:
         reply = self._api.open("POST", url, timeout=self._upload_timeout, **options)
         try:
             async with asyncio.timeout(_RUN_SECONDS), reply as response:
-                await (spool(response, to) if isinstance(to, Path) else to(chunks_of(response)))
+                await to(chunks_of(response))
         except TimeoutError:
             raise RunFailed(
                 service_fault("It timed out: no result came within the hour.")

@@ -15,7 +15,10 @@ class Unavailable(MemberError):
 
 
 class NotConnected(Unavailable):
-    """The connection never opened, so even an upload may be repeated."""
+    """The service stored nothing, so even an upload may be repeated.
+
+    The connection never opened, or the service could not reach its own database.
+    """
 
 
 class TurnedAway(Unavailable):
@@ -37,6 +40,12 @@ class Refused(RunFailed):
     def is_from_proxy(self) -> bool:
         """The service itself gives a reason, so a bare 404 is from a proxy during a deploy."""
         return self.status == HTTPStatus.NOT_FOUND and not self.detail
+
+    @property
+    def is_passing(self) -> bool:
+        """Whether a GET that was refused like this is worth repeating."""
+        is_busy = self.status == HTTPStatus.TOO_MANY_REQUESTS
+        return is_busy or self.status >= HTTPStatus.INTERNAL_SERVER_ERROR or self.is_from_proxy
 
     def __str__(self) -> str:
         said = f' It said: "{self.failure.excerpt}"' if self.failure.excerpt else ""

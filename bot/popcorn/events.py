@@ -1,6 +1,7 @@
 """Takes an event reply apart as it comes, in constant memory: its zips become files."""
 
 import binascii
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -8,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from bot.popcorn.models import ErrorEvent, ResultEvent, mended
 
-_BLOCK = 1 << 18
 _MAX_TEXT_BYTES = 64 << 20  # the reply without its zips; a shape's logs come to about 70 kB
 _TRACE_START = re.compile(rb'(?<!\\)"trace" ?: ?"')
 _LONGEST_START = 12
@@ -19,44 +20,53 @@ _FINAL_EVENT = re.compile(rb"^event: ?(result|error)\r?\ndata: ?", re.MULTILINE)
 
 
 class Piece(NamedTuple):
-    """A part of a zip."""
+    """A part of a zip, or of the reply's text."""
 
     name: str
     offset: int
     data: bytes
-    is_last: bool
+    is_zip: bool
+    is_last: bool = False
+
+    @property
+    def ends_zip(self) -> bool:
+        return self.is_zip and self.is_last
 
 
 class Splitter:
-    """`text` is the reply so far, in which each `trace` is its zip's name, or empty."""
+    """Cuts a reply into its zips and its text, in which each `trace` is its zip's name or empty."""
 
-    def __init__(self) -> None:
-        self._text, self._pending = bytearray(), b""
-        self._traces = self._offset = 0
+    def __init__(self, text_name: str, zip_prefix: str) -> None:
+        self._text_name, self._zip_prefix, self._pending = text_name, zip_prefix, b""
+        self._text_bytes = self._traces = self._offset = 0
         self._in_trace, self._is_sound = False, True
-
-    @property
-    def text(self) -> bytes:
-        return bytes(self._text + self._pending)
 
     def feed(self, block: bytes) -> Iterator[Piece]:
         self._pending += block
-        while len(self._text) <= _MAX_TEXT_BYTES:
+        while self._text_bytes <= _MAX_TEXT_BYTES:
             if self._in_trace:
                 yield from self._decode()
                 if self._in_trace:
                     return
             elif start := _TRACE_START.search(self._pending):
-                self._keep(start.end())
+                yield self._keep(start.end())
                 self._in_trace, self._is_sound, self._offset = True, True, 0
             else:
-                self._keep(-_LONGEST_START)  # the rest may be half of a match
+                yield self._keep(-_LONGEST_START)  # the rest may be half of a match
                 return
         self._pending = b""
 
-    def _keep(self, end: int) -> None:
-        self._text += self._pending[:end]
-        self._pending = self._pending[end:]
+    def finish(self) -> Iterator[Piece]:
+        if self._text_bytes or self._pending:
+            yield self._text(b"" if self._in_trace else self._pending)._replace(is_last=True)
+
+    def _text(self, data: bytes) -> Piece:
+        self._text_bytes += len(data)
+        return Piece(self._text_name, self._text_bytes - len(data), data, is_zip=False)
+
+    def _keep(self, end: int) -> Piece:
+        kept, self._pending = self._pending[:end], self._pending[end:]
+        return self._text(kept)
 
     def _decode(self) -> Iterator[Piece]:
         encoded, quote, rest = self._pending.partition(b'"')
@@ -67,34 +77,41 @@ class Splitter:
             data = binascii.a2b_base64(encoded[:whole])
         except binascii.Error:
             data, self._is_sound = b"", False
-        name, offset = f"trace-{self._traces}.zip", self._offset
-        self._pending, self._offset = encoded[whole:] + quote + rest, offset + len(data)
+        name, offset = f"{self._zip_prefix}{self._traces}.zip", self._offset
+        self._pending, self._offset = encoded[whole:] + rest, offset + len(data)
         is_whole = bool(quote and self._is_sound and self._offset)
         if quote:
             self._in_trace, self._traces = False, self._traces + 1
-            self._text += name.encode() if is_whole else b""
+            yield self._text((name.encode() if is_whole else b"") + quote)
         if data or is_whole:
-            yield Piece(name, offset, data, is_whole)
+            yield Piece(name, offset, data, is_zip=True, is_last=is_whole)
 
 
 def write_pieces(folder: Path, pieces: Iterable[Piece]) -> None:
-    """It can be repeated, as after a full disk."""
-    for name, offset, data, is_last in pieces:
-        with (folder / name).open("r+b" if offset else "wb") as file:
-            file.seek(offset)
-            file.write(data)
-            if is_last:
+    """It can be repeated, as after a full disk. A zip gets its name when it is whole."""
+    for piece in pieces:
+        path = folder / piece.name
+        if piece.is_zip and path.exists():
+            continue
+        draft = path.with_suffix(".part") if piece.is_zip else path
+        with draft.open("r+b" if piece.offset else "wb") as file:
+            file.seek(piece.offset)
+            file.write(piece.data)
+            if piece.is_last:
                 file.flush()
                 os.fsync(file.fileno())
+        if piece.ends_zip:
+            draft.replace(path)
 
 
-def unpack_events(reply: Path) -> ResultEvent | ErrorEvent | None:
-    """The final event of a reply that was stored as it came. Its zips are put beside it."""
-    splitter = Splitter()
-    with reply.open("rb") as file:
-        while block := file.read(_BLOCK):
-            write_pieces(reply.parent, splitter.feed(block))
-    return final_event(splitter.text)
+def partial_result(text: bytes) -> ResultEvent | None:
+    """What a result that was cut short says up to the cut."""
+    event = _FINAL_EVENT.search(text)
+    if event and event[1] == b"result":
+        with contextlib.suppress(ValueError):
+            data = from_json(mended(text[event.end() :].partition(b"\n")[0]), allow_partial=True)
+            return ResultEvent.model_validate(data)
+    return None
 
 
 def final_event(text: bytes) -> ResultEvent | ErrorEvent | None:

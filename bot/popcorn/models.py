@@ -135,9 +135,12 @@ class SubmissionRun(Lenient):
 class SubmissionJob(Lenient):
     status: Text = ""
     error: Text = ""
+    last_heartbeat: Moment | None = None
 
 
 class RunnerQueue(Lenient):
+    """Only an upload's reply has the queue of the right runner."""
+
     queued_jobs: int | None = None
 
 
@@ -153,13 +156,12 @@ class Submission(SubmissionEntry):
     code: Text = ""
     runs: list[SubmissionRun] = []
     job: SubmissionJob | None = None
-    runner_queue: RunnerQueue | None = None  # only once it has a run
 
     @property
     def finished(self) -> bool:
         """`done` is set a moment before the job's verdict, so the job has the last word."""
         if self.job and self.job.status:
-            return self.job.status not in ("pending", "running")
+            return self.job.status not in ("initial", "pending", "running")
         return self.done
 
 

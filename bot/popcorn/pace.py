@@ -7,6 +7,7 @@ upload at a deadline is never to stand in that line behind the bot's own polls.
 import asyncio
 import contextlib
 import time
+import weakref
 from collections.abc import AsyncIterator
 
 _POLLS_IN_A_PAUSE = 25  # five a second, by default
@@ -17,17 +18,19 @@ class Pace:
     def __init__(self, poll_seconds: float) -> None:
         self._gap, self._next = poll_seconds / _POLLS_IN_A_PAUSE, 0.0
         self._under_way, self._crowd = asyncio.Semaphore(_MOST_AT_ONCE), asyncio.Lock()
-
-    @property
-    def is_free(self) -> bool:
-        """Whether a turn would start at once."""
-        return not self._under_way.locked() and time.monotonic() >= self._next
+        self._members = weakref.WeakValueDictionary[int, asyncio.Lock]()
 
     @contextlib.asynccontextmanager
-    async def turn(self, *, in_crowd: bool = False) -> AsyncIterator[None]:
-        """However many polls of the crowd wait, any other has at most one of them ahead of it."""
+    async def turn(self, *, member: int | None = None) -> AsyncIterator[None]:
+        """Routine polls name their `member`, and each member has one of them in line at a time.
+
+        However many of those wait, any other request has at most one of them ahead of it.
+        """
         async with contextlib.AsyncExitStack() as held:
-            async with self._crowd if in_crowd else contextlib.nullcontext():
+            async with contextlib.AsyncExitStack() as line:
+                if member is not None:
+                    await line.enter_async_context(self._members.setdefault(member, asyncio.Lock()))
+                    await line.enter_async_context(self._crowd)
                 await held.enter_async_context(self._under_way)
                 start = max(self._next, time.monotonic())
                 self._next = start + self._gap

@@ -32,6 +32,21 @@ _KNOWN = {
         "Popcorn's code check, KernelGuard, did not let the file through",
         "Read its reason. If the check itself is down, try again later.",
     ),
+    r"rate limit.*\d/0 leaderboard sub": (
+        Cause.RATE_LIMIT,
+        "The organisers allow no ranked submissions on this leaderboard",
+        "Their hourly limit is 0, so waiting will not help. Ask them when it will be raised.",
+    ),
+    r"rate limit.*\d/0 ": (
+        Cause.RATE_LIMIT,
+        "The organisers allow no tests, benchmarks or profiles on this leaderboard",
+        "Their hourly limit is 0, so waiting will not help. Ranked submissions have their own.",
+    ),
+    r"rate limit.* leaderboard sub": (
+        Cause.RATE_LIMIT,
+        "You have used Popcorn's hourly limit of ranked submissions on this leaderboard",
+        "This attempt did not count. Tests and benchmarks have a limit of their own.",
+    ),
     r"rate limit": (
         Cause.RATE_LIMIT,
         "You have used Popcorn's hourly limit on this leaderboard",
@@ -56,6 +71,11 @@ _KNOWN = {
         Cause.STOPPED,
         "Popcorn is not accepting submissions right now",
         "The organisers have stopped the service. Try again later; this attempt did not count.",
+    ),
+    r"connect to database": (
+        Cause.SERVICE_FAULT,
+        "Popcorn cannot reach its own database",
+        "Your file is not the cause. Run it again in a few minutes.",
     ),
     r"non-rude": (
         Cause.FILE_NAME,
@@ -100,12 +120,13 @@ def refusal(service: str, status: int, detail: str) -> Refused:
 def _failure(service: str, status: int, detail: str) -> Failure:
     for pattern, (cause, title, advice) in _KNOWN.items():
         if re.search(pattern, detail, re.IGNORECASE):
-            wait = re.search(r"again in (\d+)\s*s", detail)
+            is_never = cause == Cause.RATE_LIMIT and re.search(r"\d/0 ", detail)
+            wait = None if is_never else re.search(r"again in (\d+)\s*s", detail)
             return Failure(
                 cause=cause,
                 title=title,
                 advice=advice,
-                excerpt="" if cause in _WORDS_ADD_NOTHING else detail,
+                excerpt="" if is_never or cause in _WORDS_ADD_NOTHING else detail,
                 retry_at=time.time() + int(wait[1]) if wait else None,
             )
     if status == 401:

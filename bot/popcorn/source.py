@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from pydantic import BaseModel
+
 from bot.encoding import decode
 from bot.errors import MemberError
 
@@ -30,52 +32,63 @@ def too_big(size: int) -> MemberError:
     )
 
 
-class Source:
-    def __init__(self, name: str, data: bytes) -> None:
-        decoded = decode(data)
-        # A few bytes of anything pass for UTF-16, but hold no word of a programming language.
-        if decoded is None or not (decoded.encoding == "UTF-8" or _WORD.search(decoded.text)):
-            raise MemberError(
-                "This is a binary file, or text in an unknown or mixed encoding. Attach the .py or "
-                ".cu file, saved as UTF-8."
-            )
-        text, self.encoding = decoded
-        if not text.strip():
-            raise MemberError("The file is empty. Save your kernel, and attach it again.")
-        if (size := len(text.encode())) > MAX_SOURCE_BYTES:
-            raise too_big(size)
-        _refuse_forbidden_word(text)
-        self._stem, self._suffix = _name_parts(name)
-        self._lines = text.splitlines(keepends=True)
-        self._directives = _directives(self._lines)
-        _check_directives(self._directives)
-
-    @property
-    def leaderboard(self) -> str | None:
-        return next(iter(self._values("leaderboard")), None)
-
-    @property
-    def gpus(self) -> list[str]:
-        return self._values("gpu")
+class Source(BaseModel):
+    text: str
+    encoding: str
+    stem: str
+    suffix: str  # empty where the name does not tell the language
+    leaderboard: str | None
+    gpus: list[str]
+    leaderboard_at: int | None  # where in the text the server reads the leaderboard's name
 
     def file_name(self, language: str) -> str:
-        return self._stem + (self._suffix or (".py" if language == "py" else ".cu"))
+        return self.stem + (self.suffix or (".py" if language == "py" else ".cu"))
 
-    def encoded_for(self, board: str) -> bytes:
-        """UTF-8, unchanged but for the letter case of the leaderboard's name in a directive."""
-        lines = self._lines.copy()
-        for directive in self._directives:
-            if directive.key == "leaderboard" and directive.binding:
-                written = directive.values[0]
-                head, _, tail = lines[directive.line - 1].rpartition(written)
-                if written.casefold() == board.casefold():
-                    lines[directive.line - 1] = head + board + tail
-        return "".join(lines).encode()
+    def text_for(self, board: str) -> str:
+        """Unchanged but for the letter case of the leaderboard's name in a directive."""
+        written, start = self.leaderboard or "", self.leaderboard_at
+        if start is None or written.casefold() != board.casefold():
+            return self.text
+        return self.text[:start] + board + self.text[start + len(written) :]
 
-    def _values(self, key: str) -> list[str]:
-        """The directive that the server reads, or else, as in popcorn-cli, the last one."""
-        found = [x for x in self._directives if x.key == key and x.values]
-        return max(found, key=lambda x: (x.binding, x.line)).values if found else []
+
+def parse_source(name: str, data: bytes) -> Source:
+    decoded = decode(data)
+    # A few bytes of anything pass for UTF-16, but hold no word of a programming language.
+    if decoded is None or not (decoded.encoding == "UTF-8" or _WORD.search(decoded.text)):
+        raise MemberError(
+            "This is a binary file, or text in an unknown or mixed encoding. Attach the .py or "
+            ".cu file, saved as UTF-8."
+        )
+    text = decoded.text
+    if not text.strip():
+        raise MemberError("The file is empty. Save your kernel, and attach it again.")
+    if (size := len(text.encode())) > MAX_SOURCE_BYTES:
+        raise too_big(size)
+    _refuse_forbidden_word(text)
+    stem, suffix = _name_parts(name)
+    lines = text.splitlines(keepends=True)
+    directives = _directives(lines)
+    _check_directives(directives)
+    board, gpu, name_at = _read(directives, "leaderboard"), _read(directives, "gpu"), None
+    if board and board.binding:
+        before = sum(map(len, lines[: board.line - 1]))
+        name_at = before + lines[board.line - 1].rindex(board.values[0])
+    return Source(
+        text=text,
+        encoding=decoded.encoding,
+        stem=stem,
+        suffix=suffix,
+        leaderboard=board.values[0] if board else None,
+        gpus=gpu.values if gpu else [],
+        leaderboard_at=name_at,
+    )
+
+
+def _read(directives: list[_Directive], key: str) -> _Directive | None:
+    """The directive that the server reads, or else, as in popcorn-cli, the last one."""
+    found = (x for x in directives if x.key == key and x.values)
+    return max(found, key=lambda x: (x.binding, x.line), default=None)
 
 
 def _name_parts(name: str) -> tuple[str, str]:

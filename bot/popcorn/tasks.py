@@ -67,7 +67,7 @@ class Tasks:
             raise MemberError(f"Popcorn no longer lists {name}. See /leaderboard list.")
         return own.tasks[name]
 
-    async def check_access(self, name: str, cli_id: str) -> None:
+    async def check_access(self, name: str, cli_id: str | None) -> None:
         """Raises Refused unless the member may see it. This is the cheapest route that checks."""
         await self._api.call(list[object], "GET", route("gpus", name), headers=signed(cli_id))
 

@@ -4,7 +4,10 @@ import contextlib
 import json
 import logging
 import os
+import re
+import time
 from collections.abc import AsyncIterator, Callable
+from email.utils import parsedate_to_datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
@@ -29,6 +32,13 @@ MAX_REPLY_BYTES = 1_000_000_000
 _WRITE_BYTES = 1 << 20
 _PROXY_STATUSES = (502, 503, 504)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+# KernelBot says these while it checks a request, which it does before it stores anything.
+_NOTHING_STORED = re.compile(
+    r"^Database error during validation"
+    r"|(failed to prepare|while validating).{0,300}"
+    r"(connect\w* to (database|server)|closed the connection)",
+    re.IGNORECASE | re.DOTALL,
+)
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -58,6 +68,7 @@ class Transport:
     def __init__(self, http: httpx.AsyncClient, base_url: str, service: str) -> None:
         self._http = http
         self.base_url, self.service = base_url, service
+        self.clock_ahead = 0.0  # the seconds by which the service's clock is ahead of this one
 
     async def call(self, reply: type[T], method: str, path: str, **options: Any) -> T:
         async with self.open(method, self.base_url + path, **options) as response:
@@ -76,6 +87,7 @@ class Transport:
                 if not response.is_success:
                     await response.aread()
                     raise self._error(response)
+                self._note_clock(response)
                 yield response
         except httpx.HTTPError as error:
             log.warning("A request to %s failed: %s", self.service, type(error).__name__)
@@ -84,6 +96,11 @@ class Transport:
             raise (
                 Unavailable(self.service) if response else TurnedAway(self.service, None)
             ) from None
+
+    def _note_clock(self, response: httpx.Response) -> None:
+        with contextlib.suppress(ValueError):
+            date = parsedate_to_datetime(response.headers.get("date", ""))
+            self.clock_ahead = date.timestamp() - time.time()
 
     def _error(self, response: httpx.Response) -> Exception:
         status, detail = response.status_code, _detail(response.content)
@@ -94,6 +111,9 @@ class Transport:
             log.warning("%s answered %d", self.service, status)
             from_proxy = status in _PROXY_STATUSES
             return TurnedAway(self.service, status) if from_proxy else Unavailable(self.service)
+        if _NOTHING_STORED.search(detail):
+            log.warning("%s cannot reach its database", self.service)
+            return NotConnected(self.service)
         return refusal(self.service, status, detail)
 
 

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Mapping
 
+from pydantic import BaseModel
+
 from bot.models.causes import Cause
 from bot.models.outcomes import Case, Failure, ShapeResult, SubmissionResult
 from bot.models.runs import Request
@@ -18,8 +20,14 @@ from bot.popcorn.evaluators_table import evaluators_table
 from bot.popcorn.faults.own_file import OwnFile
 from bot.popcorn.models import Evaluation, FullResult, Submission, SubmissionRun, spec_text
 from bot.popcorn.printing import printed_by_member
+from bot.probe.insertion import lines_of
 
 _WRONG_ANSWER = 112
+_MOST_CASES = 200  # a published task has at most a few dozen
+_LONGEST_TEXT, _LONGEST_LOG = (
+    2_000,
+    1_000_000,
+)  # a kernel's own code can write the figures
 _NO_LOG = "This server sends no log for it. If the file fails under /profile too, that shows one."
 _RANKED_FAILED = (
     "Popcorn gives out no log of this stage, which calls your kernel many times and checks every "
@@ -28,22 +36,31 @@ _RANKED_FAILED = (
 )
 
 
-def profiled_shapes(
-    result: FullResult, request: Request, own_lines: int | None = None, source: str = ""
-) -> list[tuple[ShapeResult, str]]:
-    """Each shape by index, with its whole log. A shape with an archive has yet to be read."""
+class JudgedShape(BaseModel):
+    shape: ShapeResult  # with an archive, it has yet to be read
+    log: str = ""
+    printed: list[str] = []
+
+
+class JudgedSubmission(BaseModel):
+    result: SubmissionResult  # what the public runs show
+    failure: Failure | None
+    log: str
+    printed: list[str]
+
+
+def profiled_shapes(result: FullResult, request: Request, source: str) -> list[JudgedShape]:
     specs = (result.profile_metadata and result.profile_metadata.benchmark_specs) or {}
-    shapes, own = [], OwnFile(source)
+    shapes, own, own_lines = [], OwnFile(source), len(lines_of(source)) or None
     for key, evaluation in result.runs.items():
         shape = _shape(evaluation, request, own_lines, own)
         shape.index = _index(key)
-        shape.spec = shape.spec or spec_text(specs.get(str(shape.index), {})) or None
-        shapes.append((shape, whole_log(evaluation.run, evaluation.compilation)))
-    return sorted(shapes, key=lambda pair: pair[0].index or 0)
-
-
-def printed_by_shape(result: FullResult, own_lines: int | None) -> dict[int | None, list[str]]:
-    return {_index(key): printed_by_member(x.run, own_lines) for key, x in result.runs.items()}
+        spec = shape.spec or spec_text(specs.get(str(shape.index), {}))
+        shape.spec = spec[:_LONGEST_TEXT] or None
+        log = whole_log(evaluation.run, evaluation.compilation)[-_LONGEST_LOG:]
+        printed = printed_by_member(evaluation.run, own_lines)
+        shapes.append(JudgedShape(shape=shape, log=log, printed=printed))
+    return sorted(shapes, key=lambda judged: judged.shape.index or 0)
 
 
 def _index(key: str) -> int | None:
@@ -62,7 +79,8 @@ def _shape(
         return shape
     shape.evaluators_table = evaluators_table(figures.get("benchmark.0.report", ""))
     if run and (run.exit_code == _WRONG_ANSWER or figures.get("check") == "fail"):
-        shape.wrong = figures.get("benchmark.0.error") or "the evaluator gave no reason"
+        reason = figures.get("benchmark.0.error") or "the evaluator gave no reason"
+        shape.wrong = reason[:_LONGEST_TEXT]
     # Where the reply does not say how the run went, a report speaks for itself.
     failed = run and (run.success is False or "No kernels were profiled" in run.stdout)
     if profile and not failed:
@@ -71,13 +89,11 @@ def _shape(
             shape.download_url = profile.download_url
     if not (shape.archive or shape.download_url):
         shape.failure = diagnose(run, evaluation.compilation, request.kernel, own_lines, own=own)
+        shape.archive = (profile and profile.trace) or None  # it is attached, but not read
     return shape
 
 
-def judge_submission(
-    submission: Submission, request: Request, source: str = ""
-) -> tuple[SubmissionResult, Failure | None, str]:
-    """What the public runs show, why the submission failed if it did, and its log."""
+def judge_submission(submission: Submission, request: Request, source: str) -> JudgedSubmission:
     runs = _public_runs(submission, request)
     ranked = runs.get("leaderboard")
     result = SubmissionResult(
@@ -98,12 +114,13 @@ def judge_submission(
         result.score_seconds = ranked.score
     if failed and failure and submission.job and submission.job.error:
         failure = failure.model_copy(update={"advice": f"{failure.advice} {_verdict(submission)}"})
-    return result, failure, log
+    for case in cases:
+        case.spec, case.error = case.spec[:_LONGEST_TEXT], case.error and case.error[:_LONGEST_TEXT]
+    printed = [] if failure else _printed(runs)
+    return JudgedSubmission(result=result, failure=failure, log=log[:_LONGEST_LOG], printed=printed)
 
 
-def printed_in_public(submission: Submission, request: Request) -> list[str]:
-    """Stage by stage, and never of a secret run."""
-    runs = _public_runs(submission, request)
+def _printed(runs: Mapping[str, SubmissionRun]) -> list[str]:
     stages = {
         mode: rows
         for mode in ("test", "benchmark", "leaderboard")
@@ -142,7 +159,7 @@ def _cases(figures: Mapping[str, str], prefix: str) -> list[Case]:
             if figures.get(f"{stem}.status") != "pass" and case.mean_ns is None:
                 case.error = figures.get(f"{stem}.error") or "it did not finish"
             cases.append(case)
-    return sorted(cases, key=lambda case: case.index)
+    return sorted(cases, key=lambda case: case.index)[:_MOST_CASES]
 
 
 def _count(run: SubmissionRun | None, key: str) -> int:
@@ -177,15 +194,32 @@ def _job_failure(
     if job and job.status == "hacked":
         advice = f"Ask the organisers if you think that is a mistake. {_verdict(submission)}"
         return Failure(cause=Cause.FLAGGED, title="Popcorn flagged the submission", advice=advice)
-    if job and job.status not in ("succeeded", ""):
-        if not runs:
-            return service_fault(job.error or job.status.replace("_", " "))
-        advice = f"{_verdict(submission)} Check that it is right on other inputs too."
+    is_ranked, secret = request.mode == "ranked", [run for run in submission.runs if run.secret]
+    if any(run.passed is False for run in secret):
+        advice = f"{_verdict(submission)} Check that it is right on other inputs too.".strip()
         title = "The public runs passed, but the submission failed"
         return Failure(cause=Cause.VALIDATION, title=title, advice=advice)
-    if ("leaderboard" if request.mode == "ranked" else request.mode) not in runs:
-        return service_fault("The runner crashed or sent no result.")
+    if is_ranked and "leaderboard" in runs and any(x.mode == "leaderboard" for x in secret):
+        return None  # Popcorn lists it, whatever became of its job afterwards
+    if job and job.status == "timed_out":
+        return service_fault(job.error or "It timed out.")
+    if job and job.status not in ("succeeded", ""):
+        return _unfinished(job.error or job.status, has_passed=bool(runs))
+    if ("leaderboard" if is_ranked else request.mode) not in runs or (is_ranked and not job):
+        return _unfinished("The runner crashed or sent no result.", has_passed=bool(runs))
     return None
+
+
+def _unfinished(detail: str, *, has_passed: bool) -> Failure:
+    """A crashed secret runner gives the same error as a failed secret run, but leaves no run."""
+    passed = "Every run that it finished passed. " if has_passed else ""
+    return service_fault(detail).model_copy(
+        update={
+            "title": "Popcorn did not finish the submission",
+            "advice": f"{passed}The fault is on Popcorn's side, and this one gets no score. "
+            "Submit it again, and tell the organisers if it persists.",
+        }
+    )
 
 
 def _verdict(submission: Submission) -> str:

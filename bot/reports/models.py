@@ -154,6 +154,14 @@ class Timeline(BaseModel):
     unlisted_ns: float | None = None  # GPU time in rows that a summary was printed without
 
 
+class Work(BaseModel):
+    """What was profiled, where it ran on Popcorn or Brev."""
+
+    leaderboard: str
+    gpu: str | None = None
+    source_digest: str | None = None
+
+
 class Report(BaseModel):
     """One capture: Nsight Compute launches in capture order, or a timeline."""
 
@@ -173,3 +181,6 @@ class Report(BaseModel):
     warnings: list[str] = []
     probe: Measurement | None = None
     leaves_clocks: bool = False  # ncu is known to have run with --clock-control none
+    work: Work | None = None
+    is_one_call: bool = False  # it is known to hold one call, and so no repeats of it
+    is_partial: bool = False  # the file has launches that were not read

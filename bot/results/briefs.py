@@ -15,6 +15,8 @@ from bot.results.launches import Launches
 from bot.standings.tasks import TaskViewer
 from bot.store.files import SOURCE
 from bot.store.store import Store
+from bot.workers.calls import Call
+from bot.workers.pool import LARGE_TEXT_BYTES, Workers
 
 _FOR_WHOM = "The brief, for you or a coding agent. It holds your code."
 _TASK_SECONDS = 5
@@ -23,8 +25,14 @@ _EXPIRED = "The run's files are no longer kept, so this brief has neither its so
 
 class Briefs:
     def __init__(
-        self, store: Store, launches: Launches, tasks: TaskViewer, catalogue: Catalogue
+        self,
+        store: Store,
+        launches: Launches,
+        tasks: TaskViewer,
+        catalogue: Catalogue,
+        workers: Workers,
     ) -> None:
+        self._workers = workers
         self._store, self._launches = store, launches
         self._tasks, self._catalogue = tasks, catalogue
 
@@ -39,12 +47,16 @@ class Briefs:
         source = None
         if own_file and not uploaded:
             source = SourceFile(name=run.request.file_name, text=own_file.read_bytes().decode())
-        text = brief(
+        call = Call(
+            brief,
             analysis,
             source=source,
             task=run.request.leaderboard,
             description=await self._description(run),
             launch=launch,
+        )
+        text = await self._workers.text(
+            call, heavy=len(source.text if source else "") > LARGE_TEXT_BYTES
         )
         file = Attachment(
             file_name(run, shape, "-brief.md", position), text.encode(errors="replace")

@@ -1,9 +1,7 @@
 """/compare: picks the two runs, sets them side by side, and attaches what changed in the file."""
 
-import asyncio
-import difflib
+import sys
 from dataclasses import replace
-from pathlib import Path
 
 from bot.errors import MemberError
 from bot.models.runs import Run
@@ -15,9 +13,13 @@ from bot.results.history import RECENT_RUNS, History
 from bot.results.scores import Scores
 from bot.store.files import SOURCE
 from bot.store.store import Store
+from bot.workers.calls import Call
+from bot.workers.crew import Turn, Urgency
 from bot.workers.pool import Workers
+from bot.workers.process import WorkerFailed
+from bot.workers.tasks import diff_files
 
-_MOST_DIFFED_LINES = 10_000  # matching is quadratic at worst
+_DIFF_SECONDS = 3  # matching is cubic at worst
 _Shown = tuple[Run, Run, Card, Plot | None]
 
 
@@ -90,21 +92,13 @@ class Comparing:
         one, other = (self._store.kept_file(run, SOURCE) for run in (old, new))
         if not (one and other):
             return replace(card, content="There is no diff, as a file is no longer kept.")
-        diff = await asyncio.to_thread(_diff, old, one, new, other)
-        if diff is None:
-            said = f"There is no diff, as a file has over {_MOST_DIFFED_LINES:,} lines."
+        call = Call(diff_files, one, other, source_name(old), source_name(new))
+        try:
+            turn = Turn(Urgency.RESULT, sys.maxsize)  # behind the files of all runs
+            diff = await self._workers.text(call, turn, heavy=True, seconds=_DIFF_SECONDS)
+        except WorkerFailed:
+            said = "There is no diff, as the files are too long or repeat too many lines."
             return replace(card, content=said)
         if not diff:
             return replace(card, content="The two files have the same lines.")
         return card.with_files(Attachment(file_name(new, None, f"-against{old.number}.diff"), diff))
-
-
-def _diff(old: Run, one: Path, new: Run, other: Path) -> bytes | None:
-    before, after = (
-        path.read_text("utf-8-sig").removesuffix("\n").split("\n") for path in (one, other)
-    )
-    if max(len(before), len(after)) > _MOST_DIFFED_LINES:
-        return None
-    names = [source_name(run) for run in (old, new)]
-    rows = difflib.unified_diff(before, after, names[0], names[1], lineterm="")
-    return "".join(f"{row}\n" for row in rows).encode()

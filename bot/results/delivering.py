@@ -13,7 +13,6 @@ from bot.jobs.job import Job
 from bot.models.outcomes import Outcome
 from bot.models.runs import Run, State
 from bot.results.presenter import OVERVIEW, Presenter
-from bot.store.files import PROBED_SOURCE, SOURCE
 from bot.store.store import Store
 from bot.workers.crew import Urgency
 
@@ -46,7 +45,9 @@ class ResultDelivery:
                 link = self._outbox.link_to(mailbox.first)
         else:
             state = run.state
-        await self._store.files.keep_only(run.folder, {SOURCE, PROBED_SOURCE, *outcome.files})
+        await self._store.files.keep_only(run.folder, outcome.files)
+        size = await self._store.files.size_of(run.folder)
+        await self._store.runs.set_stored_bytes(run.number, size)
         await self._store.runs.set_state(run, state)
         return link
 

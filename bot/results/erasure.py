@@ -8,7 +8,7 @@ from bot.admission.admit import Admission
 from bot.delivery.outbox import Outbox
 from bot.identity.sign_in import SignIns
 from bot.jobs.scheduler import Scheduler
-from bot.results.retention import drop_old_files
+from bot.results.retention import drop_old_data
 from bot.settings import Settings
 from bot.store.store import Store
 
@@ -40,12 +40,15 @@ class Erasure:
             await store.members.erase(member_id)  # if this fails, the runs go on as they were
             await self._jobs.abandon(member_id)
         await asyncio.gather(*map(store.files.remove, folders))
+        await store.files.drop_set_aside(of_member=member_id)
+        await store.erasures.mirror()
         await store.db.scrub()
         log.info("A member's data was erased, with the files of %d runs", len(folders))
         return await self._outbox.retract()
 
     async def sweep(self) -> None:
-        await drop_old_files(self._settings, self._store)
+        await drop_old_data(self._settings, self._store)
+        await self._store.erasures.mirror()  # a full disk may have been in the way
         await self._store.rules.drop_old_usage()
         await self._store.members.drop_expired_sign_ins()
         await self._store.posts.drop_announced_before(time.time() - _DAY)

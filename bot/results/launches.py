@@ -68,5 +68,8 @@ class Launches:
         (read,) = await self._reader.read(run, path, shape.launch_number(launch), only)
         assert shape.analysis
         assert read.analysis
-        shape.analysis.launches[launch] = read.analysis.launches[launch]
+        number, kept = shape.launch_number(launch), read.launch_numbers
+        shape.analysis.launches[launch] = read.analysis.launches[
+            kept.index(number) if kept else number
+        ]
         return True

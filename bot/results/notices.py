@@ -13,6 +13,7 @@ from bot.delivery.outbox import Outbox
 from bot.delivery.routes import Routes
 from bot.jobs.job import Job
 from bot.jobs.scheduler import Scheduler
+from bot.models.notes import Note
 from bot.render.messages.runs import held_up_card
 
 TICK_SECONDS = 1
@@ -47,7 +48,7 @@ class HoldUpNotices:
     async def _drop(self, jobs: list[Job]) -> None:
         await stop([self._told.pop(job) for job in jobs])
 
-    async def _tell(self, job: Job, hold_up: str) -> None:
+    async def _tell(self, job: Job, hold_up: Note) -> None:
         run, route = job.run, self._routes.private(job.run.origin)
         with contextlib.suppress(Undeliverable):
             name, card = f"held up {run.number}", held_up_card(run, hold_up)

@@ -1,5 +1,6 @@
 """Lays a run's outcome out as messages. The text goes first, and charts and files follow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bot.delivery.places import Place
@@ -8,13 +9,20 @@ from bot.models.causes import Cause
 from bot.models.outcomes import Outcome, Printed, ShapeResult
 from bot.models.runs import Run
 from bot.render.charts.plots import Plot, analysis_plot, times_plot
-from bot.render.messages.archives import EXPIRED, ONLY_OUTLINED, file_name
+from bot.render.messages.archives import (
+    EXPIRED,
+    ONLY_OUTLINED,
+    arrived_text,
+    file_name,
+    spares_text,
+)
 from bot.render.messages.cards import Attachment, Card
 from bot.render.messages.failure import failure_card
 from bot.render.messages.overview import overview_card
 from bot.render.messages.result import shape_card
 from bot.render.messages.submission import submission_card
 from bot.render.plain.shapes import shape_name
+from bot.render.plain.text import lines
 from bot.results.archives import Archive, ArchiveSender
 from bot.runners.reading import ReportReader
 from bot.store.store import Store
@@ -36,15 +44,21 @@ class _Message:
 
 
 class Presenter:
-    def __init__(self, store: Store, workers: Workers, full_shapes: int) -> None:
+    def __init__(
+        self, store: Store, workers: Workers, reader: ReportReader, full_shapes: int
+    ) -> None:
         self._store, self._workers, self._full_shapes = store, workers, full_shapes
         self._archives = ArchiveSender(store.files, workers)
-        self._reader = ReportReader(store, workers)
+        self._reader = reader
 
     async def show(
         self, place: Place, run: Run, outcome: Outcome, urgency: Urgency = Urgency.CLICK
     ) -> None:
-        messages = await self._messages(run, outcome, self._full_shapes, urgency)
+        *messages, last = await self._messages(run, outcome, self._full_shapes, urgency)
+        if spares := len(self._store.spare_zips(run, outcome)):
+            said = lines(last.card.content, spares_text(spares))
+            last = replace(last, card=replace(last.card, content=said))
+        messages.append(last)
         await self._post(place, messages, Turn(urgency, run.number))
 
     async def show_again(self, place: Place, run: Run, outcome: Outcome) -> None:
@@ -64,10 +78,12 @@ class Presenter:
         messages = await self._messages(run, outcome, len(outcome.shapes), Urgency.RESULT)
         await self._post(place, [replace(x, card=replace(x.card, rows=())) for x in messages])
 
-    async def show_file(self, place: Place, number: int, file: Archive) -> None:
-        card = Card(f"The file of run {number}.")
-        await place.post("file", card)
-        await self._archives.amend(place, "file", card, file)
+    async def show_files(self, place: Place, number: int, files: Sequence[Archive]) -> None:
+        """The run's own file, and then its spare zips."""
+        for position, file in enumerate(files):
+            card = Card(f"{'A spare zip' if position else 'The file'} of run {number}.")
+            await place.post(f"file {position}", card)
+            await self._archives.amend(place, f"file {position}", card, file)
 
     async def overview(self, run: Run, outcome: Outcome) -> Card:
         chart = await self._workers.chart(_times(outcome.shapes), Turn(Urgency.BACKGROUND))
@@ -93,7 +109,14 @@ class Presenter:
             logs = [*log, *self._printed(run, None, outcome.submission.printed)]
             return [_Message("result", card, logs=tuple(logs))]
         if outcome.failure:
-            return [_Message("result", failure_card(run, outcome, outcome.failure), logs=log)]
+            card = failure_card(run, outcome, outcome.failure)
+            if not shapes:
+                return [_Message("result", card, logs=log)]
+            arrived = outcome.model_copy(update={"failure": None, "log": None})
+            opening = _Message(
+                "failure", replace(card, content=arrived_text(len(shapes))), logs=log
+            )
+            return [opening, *await self._messages(run, arrived, most_in_full, urgency)]
         if len(shapes) > 1 and (failure := shapes[0].failure) and _all_fail_alike(shapes):
             logs = [x for shape in shapes[:_MOST_LOGS] for x in self._log(run, shape, shape.log)]
             card = failure_card(run, outcome, failure, shapes)

@@ -1,33 +1,52 @@
-"""Which runs' files go, as they age and as the room for them runs out. Their figures stay."""
+"""Which runs' files and figures go, as they age and as the room for them runs out."""
 
 import logging
 import time
 
-from bot.models.runs import State
 from bot.settings import Settings
+from bot.store.runs import Kept, Pool
 from bot.store.store import Store
 
 log = logging.getLogger(__name__)
 
-_DAY, _BATCH = 86400, 100
-_PARKED_PART = 0.25  # of keep_gb, beside it
+_DAY = 86400
+_EXTRA_PART = 0.25  # of keep_gb, beside it: once for parked results, and once for figures
+_SAFE_FIGURES_BYTES = 3_000_000  # a member who holds no more than this loses none
 
 
-async def drop_old_files(settings: Settings, store: Store) -> None:
+async def drop_old_data(settings: Settings, store: Store) -> None:
     """Parked results have room of their own, so that they push out no delivered run's files."""
     room, oldest_kept = settings.keep_gb * 1e9, time.time() - settings.keep_days * _DAY
-    parked, newest = await store.runs.parked_bytes()
-    await _drop(store, "parked", parked - max(room * _PARKED_PART, newest), oldest_kept)
-    parked, _ = await store.runs.parked_bytes()
-    await _drop(store, "closed", await store.runs.stored_bytes() - parked - room, oldest_kept)
+    for kept in await store.runs.files_from_before(oldest_kept):
+        await _drop(store, "files", kept)
+    await store.files.drop_set_aside(before=oldest_kept)
+    parked_room = max(room * _EXTRA_PART, await store.runs.newest_parked_bytes())
+    await _make_room(store, "parked", parked_room)
+    await _make_room(store, "files", room)
+    await _make_room(store, "figures", room * _EXTRA_PART, safe_bytes=_SAFE_FIGURES_BYTES)
 
 
-async def _drop(store: Store, state: State, excess: float, oldest_kept: float) -> None:
-    while batch := await store.runs.oldest_delivered_files(_BATCH, state):
-        for files in batch:
-            if excess <= 0 and files.created_at > oldest_kept:
-                return
-            await store.runs.drop_files(files.number)
-            await store.files.remove(files.folder)
-            log.info("Its files are no longer kept", extra={"run": files.number})
-            excess -= files.stored_bytes
+async def _make_room(store: Store, pool: Pool, room: float, safe_bytes: int = 0) -> None:
+    """Whoever holds most loses their oldest, so that nobody can push out the others'."""
+    held = await store.runs.holdings(pool)
+    excess = sum(held.values()) - room
+    while excess > 0 and held:
+        member_id = max(held, key=held.__getitem__)
+        if held[member_id] <= safe_bytes:
+            return
+        if kept := await store.runs.oldest_of(pool, member_id):
+            await _drop(store, pool, kept)
+            held[member_id] -= kept.size
+            excess -= kept.size
+        else:  # the rest is of unfinished runs, and nobody else is to pay for that
+            excess -= held.pop(member_id)
+
+
+async def _drop(store: Store, pool: Pool, kept: Kept) -> None:
+    if kept.folder:
+        await store.runs.drop_files(kept.number)
+        await store.files.remove(kept.folder)
+    if pool == "figures":
+        await store.outcomes.drop(kept.number)
+    what = "figures" if pool == "figures" else "files"
+    log.info("Its %s are no longer kept", what, extra={"run": kept.number})

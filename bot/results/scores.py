@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from bot.errors import MemberError
 from bot.identity.links import Links
+from bot.models.causes import Cause
 from bot.models.runs import Run
 from bot.models.scores import Scored
 from bot.popcorn.boards import matching
@@ -14,7 +15,7 @@ from bot.render.charts.plots import Plot, progress_plot, scores_plot
 from bot.render.messages.cards import Card
 from bot.render.messages.progress import progress_card, scores_card
 from bot.runners.scoring import earlier, scored_runs, set_against
-from bot.store.outcomes import Benchmarked
+from bot.store.outcomes import MOST_BENCHMARKS, Benchmarked
 from bot.store.store import Store
 
 _NO_SCORE = "You have no score{} yet. `/submit` with `mode:benchmark` gives one."
@@ -70,7 +71,8 @@ class Scores:
                 f"Popcorn does not say how {wanted[0][0]} is scored. /runs has the times."
             )
         leader_ns, is_leader = await self._leader(member_id, *wanted[0])
-        card = progress_card(*wanted[0], scored, leader_ns, is_leader=is_leader)
+        is_all = len(scored) <= MOST_BENCHMARKS
+        card = progress_card(*wanted[0], scored, leader_ns, is_leader=is_leader, is_all=is_all)
         return card, progress_plot(scored, leader_ns)
 
     async def _leader(self, member_id: int, board: str, gpu: str) -> tuple[float | None, bool]:
@@ -113,6 +115,9 @@ class Scores:
 
     async def _benchmarked(self, run: Run) -> Benchmarked:
         outcome = await self._store.outcomes.get(run.number)
+        if outcome and outcome.failure:
+            why = "gave a wrong result" if outcome.cause == Cause.WRONG_RESULT else "failed"
+            raise MemberError(f"Run {run.number} {why}, so its times are not compared.")
         if not (
             outcome and outcome.submission and any(x.time for x in outcome.submission.benchmarks)
         ):

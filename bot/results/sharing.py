@@ -10,6 +10,7 @@ from bot.delivery.routes import Routes
 from bot.errors import MemberError
 from bot.models.outcomes import Outcome
 from bot.models.runs import Run
+from bot.popcorn.catalogue import Catalogue
 from bot.render.charts.plots import analysis_plot
 from bot.render.messages.share import (
     NOT_TAKEN,
@@ -19,6 +20,7 @@ from bot.render.messages.share import (
     public_card,
 )
 from bot.results.presenter import Presenter
+from bot.standings.tasks import TaskViewer
 from bot.workers.pool import Workers
 
 
@@ -33,7 +35,10 @@ class Sharing:
         routes: Routes,
         presenter: Presenter,
         workers: Workers,
+        catalogue: Catalogue,
+        tasks: TaskViewer,
     ) -> None:
+        self._catalogue, self._tasks = catalogue, tasks
         self._client, self._gate, self._outbox = client, gate, outbox
         self._routes, self._presenter, self._workers = routes, presenter, workers
 
@@ -46,7 +51,9 @@ class Sharing:
         if not has_public_figures(shape.analysis, launch):
             raise MemberError(NOTHING_TO_POST)
         chart = await self._workers.chart(analysis_plot(shape.analysis, launch, named=False))
-        card = public_card(run, outcome, shape, shape.analysis, launch).with_chart(chart)
+        board = self._catalogue.cached(run.request.leaderboard or "")
+        is_public = board is not None and await self._tasks.is_public(board)
+        card = public_card(run, outcome, shape, launch, names_sizes=is_public).with_chart(chart)
         route = self._routes.public(run.origin.channel_id)
         try:
             name = f"share {run.number} {position} {launch}"

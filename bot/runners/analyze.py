@@ -5,10 +5,11 @@ from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome
 from bot.runners.reading import ReportReader
 from bot.runners.runner import Assignment
-from bot.specs import shape_in
+from bot.specs import is_named_wrong, shape_in
 from bot.store.files import SOURCE
 from bot.store.store import Store
 from bot.workers.crew import Turn, Urgency
+from bot.workers.trim import FAILED_CHECK
 
 
 class Analyzer:
@@ -27,6 +28,10 @@ class Analyzer:
         except MemberError as error:
             title = "The file cannot be read"
             return Outcome(failure=Failure(cause=Cause.UNREADABLE, title=title, advice=str(error)))
-        if len(shapes) == 1 and shapes[0].index is None and shapes[0].analysis:
-            shapes[0].index = shapes[0].analysis.shape = shape_in(job.run.request.file_name)
+        if len(shapes) == 1 and (analysis := shapes[0].analysis):
+            name = job.run.request.file_name
+            if analysis.shape is None:
+                shapes[0].index = analysis.shape = shape_in(name)
+            if is_named_wrong(name):
+                analysis.passed, shapes[0].wrong = False, FAILED_CHECK
         return Outcome(shapes=shapes)

@@ -1,14 +1,14 @@
 """A profile on Brev: submit, poll, and download each shape's zip."""
 
-import asyncio
+import zipfile
 from functools import partial
 from pathlib import Path
 
-from bot.identity.links import Links
 from bot.logs import without_cli_ids
 from bot.models.causes import Cause
+from bot.models.notes import Note
 from bot.models.outcomes import Failure, Outcome, RunFailed, ShapeResult
-from bot.models.runs import Request, Run
+from bot.models.runs import Request
 from bot.popcorn.brev import Artifact, Brev, BrevJob
 from bot.popcorn.errors import NotConnected, Refused, Unavailable
 from bot.popcorn.faults.explaining import explain_log
@@ -20,7 +20,10 @@ from bot.runners.reading import ReportReader
 from bot.runners.runner import Assignment
 from bot.runners.uploading import Uploader
 from bot.specs import shape_in
-from bot.store.store import Store
+from bot.store.files import SOURCE, keep_log
+from bot.workers.calls import Call
+from bot.workers.crew import Turn, Urgency
+from bot.workers.pool import LARGE_TEXT_BYTES, Workers
 
 _JOB_SECONDS, _DOWNLOAD_POLLS = 2 * 3600, 60
 _ADVICE = "Run it again, or use provider:hosted."
@@ -32,7 +35,7 @@ _NO_DOWNLOAD = Failure(
 )
 
 
-def _failure(job: BrevJob, source: str) -> Failure:
+def explain_job(job: BrevJob, source: str) -> Failure:
     if job.status == "failed" and (
         explained := explain_log(job.error.splitlines(), OwnFile(source))
     ):
@@ -49,15 +52,14 @@ def _failure(job: BrevJob, source: str) -> Failure:
 class BrevProfiler:
     def __init__(
         self,
-        store: Store,
         brev: Brev | None,
-        links: Links,
         uploader: Uploader,
-        reading: ReportReader,
+        workers: Workers,
+        reader: ReportReader,
         pause: float,
     ) -> None:
-        self._store, self._configured, self._links = store, brev, links
-        self._uploader, self._reading, self._pause = uploader, reading, pause
+        self._configured, self._uploader = brev, uploader
+        self._workers, self._reader, self._pause = workers, reader, pause
 
     @property
     def _brev(self) -> Brev:
@@ -68,22 +70,25 @@ class BrevProfiler:
     async def outcome(self, job: Assignment) -> Outcome:
         run = job.run
         while run.remote_id is None:
-            run.remote_id = await self._uploader.send_profile(job, self._submit)
-        await self._store.runs.save_progress(run)
+            run.remote_id = await self._uploader.send(job, self._submit, self._look)
+        await job.save()
         job.free_slot()  # Brev has its own queue, which is not to hold up hosted runs
         ended = await poll(partial(self._ended, job), self._pause, _JOB_SECONDS, _TOO_LATE)
         if ended.status != "succeeded" or not ended.artifacts:
-            failure = await asyncio.to_thread(_failure, ended, self._store.source_text(run))
-            log = ended.error if ended.error != failure.excerpt else None
-            return Outcome(
-                failure=failure, log=log and await self._store.keep_log(run, "log.txt", log)
+            source = (job.folder / SOURCE).read_bytes().decode()
+            failure = await self._workers.text(
+                Call(explain_job, ended, source),
+                Turn(Urgency.RESULT, run.number),
+                heavy=len(source) > LARGE_TEXT_BYTES,
             )
+            log = ended.error if ended.error != failure.excerpt else None
+            return Outcome(failure=failure, log=log and await keep_log(job.folder, "log.txt", log))
         shapes, room = [], MAX_REPLY_BYTES
         for position, artifact in enumerate(ended.artifacts):
-            path = self._store.folder_of(run) / f"trace-{position}.zip"
+            path = job.folder / f"trace-{position}.zip"
             indices = run.request.shape, shape_in(artifact.name), position
             shape = ShapeResult(index=next(x for x in indices if x is not None))
-            fetch = partial(self._download, run, artifact, path, room)
+            fetch = partial(self._download, job, artifact, path, room)
             try:
                 room -= await poll(fetch, self._pause, self._pause * _DOWNLOAD_POLLS, _NO_DOWNLOAD)
             except RunFailed as error:  # the other shapes are still worth having
@@ -92,9 +97,13 @@ class BrevProfiler:
                 shape.archive = path.name
             shapes.append(shape)
         outcome = Outcome(shapes=sorted(shapes, key=lambda shape: shape.index or 0))
-        async with self._reading.zips_of(run) as zips:
-            await self._reading.read_first(run, outcome, zips, run.request.capture(None))
+        async with self._reader.zips_of(run) as zips:
+            await self._reader.read_first(run, outcome, zips, run.request.capture(None))
         return outcome
+
+    async def _look(self) -> None:
+        """Brev lists no jobs, so it can only tell that it is up."""
+        await self._brev.check_health()
 
     async def _submit(self, cli_id: str, request: Request, source: bytes) -> str:
         try:
@@ -104,18 +113,21 @@ class BrevProfiler:
         return await self._brev.submit(cli_id, request, source)
 
     async def _ended(self, job: Assignment) -> BrevJob | None:
-        cli_id = await self._links.cli_id(job.run.origin.member_id)
+        cli_id = await job.cli_id()
         state = await self._brev.job(cli_id, job.run.remote_id or "")
         position = None if state.finished else state.queue_position
-        job.say(f"Brev has it, at position {position} in its queue." if position else None)
+        job.say(Note("brev queue", position) if position else None)
         return state if state.finished else None
 
-    async def _download(self, run: Run, artifact: Artifact, to: Path, limit: int) -> int:
-        cli_id = await self._links.cli_id(run.origin.member_id)
-        try:
-            await self._brev.download(cli_id, artifact, to, limit)
-        except Unavailable:  # if all of Brev is down, that is waited out, and costs no try
-            ask = partial(self._brev.job, cli_id, run.remote_id or "")
-            await poll(ask, self._pause, _JOB_SECONDS, _NO_DOWNLOAD)
-            raise
+    async def _download(self, job: Assignment, artifact: Artifact, to: Path, limit: int) -> int:
+        """A zip that came whole before a restart is not fetched again."""
+        if not zipfile.is_zipfile(to):
+            cli_id, draft = await job.cli_id(), to.with_suffix(".part")
+            try:
+                await self._brev.download(cli_id, artifact, draft, limit)
+            except Unavailable:  # if all of Brev is down, that is waited out, and costs no try
+                ask = partial(self._brev.job, cli_id, job.run.remote_id or "")
+                await poll(ask, self._pause, _JOB_SECONDS, _NO_DOWNLOAD)
+                raise
+            draft.replace(to)
         return to.stat().st_size

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from http import HTTPStatus
 from typing import TypeVar
 
 from bot.models.outcomes import Failure, RunFailed
@@ -22,8 +21,7 @@ async def poll(
         except Unavailable:
             pass
         except Refused as error:
-            is_passing = error.status == HTTPStatus.TOO_MANY_REQUESTS or error.status >= 500
-            if not (is_passing or error.is_from_proxy):
+            if not error.is_passing:
                 raise
         if seconds <= 0:
             raise RunFailed(too_late)

@@ -1,53 +1,72 @@
 """A profile on the Popcorn API, by the hosted or the legacy route."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
 
-from bot.models.outcomes import Outcome
-from bot.models.runs import Run
+from bot.models.outcomes import Failure, Outcome, RunFailed
+from bot.popcorn.boards import Board
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
-from bot.popcorn.diagnosis import service_fault
-from bot.popcorn.models import ErrorEvent, FullResult, ResultEvent
-from bot.popcorn.refusals import refusal
-from bot.popcorn.verdicts import printed_by_shape, profiled_shapes
-from bot.probe.insertion import lines_of
 from bot.runners.printed import keep_printed
-from bot.runners.reading import ReportReader
-from bot.runners.receiving import Reception, stored_event
+from bot.runners.reading import ReportReader, stamp_zips
+from bot.runners.receiving import Replies, ReplyWriter, judge_replies, stored_replies
 from bot.runners.runner import Assignment
 from bot.runners.uploading import Uploader
 from bot.runners.zips import Zips
-from bot.store.store import Store
+from bot.store.files import SOURCE, keep_log
+from bot.store.room import Room
+from bot.threads import in_thread
+from bot.workers.calls import Call
+from bot.workers.crew import Turn, Urgency
+from bot.workers.pool import LARGE_TEXT_BYTES, Workers
 
 _HOSTED_LAUNCH_LIMIT = 10
+_LISTED = 20
 
 
 class PopcornProfiler:
     def __init__(
         self,
-        store: Store,
         api: Popcorn,
+        catalogue: Catalogue,
         uploader: Uploader,
-        reading: ReportReader,
-        catalogue: Catalogue | None = None,
+        room: Room,
+        workers: Workers,
+        reader: ReportReader,
     ) -> None:
-        self._store, self._api, self._uploader, self._reading = store, api, uploader, reading
-        self._catalogue = catalogue
+        self._api, self._catalogue, self._uploader = api, catalogue, uploader
+        self._room, self._workers, self._reader = room, workers, reader
 
     async def outcome(self, job: Assignment) -> Outcome:
-        async with self._reading.zips_of(job.run) as zips:
-            event = await stored_event(self._store.folder_of(job.run))
-            while event is None:
+        board = self._catalogue.cached(job.run.request.leaderboard or "")
+        shapes = 1 if job.run.request.shape is not None else len(board.shapes) if board else 0
+        async with self._reader.zips_of(job.run) as zips:
+            replies, failure = await self._replies(job), None
+            while not (failure or _are_enough(replies, shapes)):
                 await zips.drop()
-                event = await self._fetch(job, zips)
+                try:
+                    await self._fetch(job, zips, shapes or None)
+                except RunFailed as error:  # what has arrived is still worth having
+                    failure = error.failure
+                replies = await self._replies(job)
+            if failure and not replies.shapes:
+                raise RunFailed(failure)
             job.free_slot()
-            return await self._conclude(job, event, zips)
+            failure = None if _are_enough(replies, shapes) else failure
+            return await self._conclude(job, replies, failure, board, zips)
 
-    async def _fetch(self, job: Assignment, zips: Zips) -> ResultEvent | ErrorEvent | None:
-        """One try. None: the reply was lost."""
+    async def _replies(self, job: Assignment) -> Replies:
+        if not stored_replies(job.folder):
+            return Replies()
+        return await self._workers.text(
+            Call(judge_replies, job.folder, job.run.request),
+            Turn(Urgency.RESULT, job.run.number),
+            heavy=(job.folder / SOURCE).stat().st_size > LARGE_TEXT_BYTES,
+        )
+
+    async def _fetch(self, job: Assignment, zips: Zips, shapes: int | None) -> None:
+        """Makes one try, and leaves on disk what it brings."""
         request = job.run.request
 
         def arrived(path: Path) -> None:
@@ -55,53 +74,53 @@ class PopcornProfiler:
                 zips.arrived(path, request.capture(_HOSTED_LAUNCH_LIMIT))
 
         async def receive(chunks: AsyncIterator[bytes]) -> None:
-            self._uploader.answered(job)
-            await reception.take(chunks)
+            self._uploader.outage.end()  # the service is up once its long answer has begun
+            await writer.take(chunks)
 
-        folder, room = self._store.folder_of(job.run), self._store.files.room
-        reception = Reception(folder, room, job.say, arrived)
-        board = self._catalogue and self._catalogue.cached(request.leaderboard or "")
-        upload = partial(self._api.profile, to=receive)
-        await self._uploader.send_profile(job, upload, len(board.shapes) if board else None)
-        return await reception.finish()
+        async def look() -> set[int]:
+            async with self._api.polls.turn():
+                cli_id = await job.cli_id()
+                listed = await self._api.submissions(cli_id, _LISTED, request.leaderboard)
+            return {entry.id for entry in listed if entry.file_name == request.file_name}
+
+        writer = ReplyWriter(job.folder, self._room, job.say, arrived)
+        await self._uploader.send(job, partial(self._api.profile, to=receive), look, shapes)
+        await writer.finish()
 
     async def _conclude(
-        self, job: Assignment, event: ResultEvent | ErrorEvent, zips: Zips
+        self,
+        job: Assignment,
+        replies: Replies,
+        failure: Failure | None,
+        board: Board | None,
+        zips: Zips,
     ) -> Outcome:
-        if isinstance(event, ErrorEvent):
-            if event.status_code and not event.raw_error:
-                raise refusal("Popcorn", event.status_code, event.detail)
-            return await self._fault(job.run, f"{event.detail}\n{event.raw_error}".strip())
-        result = event.results[0] if event.results else FullResult()
-        if not result.runs:
-            return await self._fault(job.run, result.error or "The runner sent no result.")
-        return await self._judge(job.run, result, zips)
-
-    async def _fault(self, run: Run, detail: str) -> Outcome:
-        failure = service_fault(detail)
-        if failure.excerpt == detail:
-            return Outcome(failure=failure)
-        return Outcome(failure=failure, log=await self._store.keep_log(run, "log.txt", detail))
-
-    async def _judge(self, run: Run, result: FullResult, zips: Zips) -> Outcome:
-        metadata = result.profile_metadata
-        board = self._catalogue and self._catalogue.cached(run.request.leaderboard or "")
+        request, folder = job.run.request, job.folder
         outcome = Outcome(
-            device=(result.system and result.system.gpu) or None,
-            fingerprint=metadata and metadata.config_sha256,
+            shapes=[judged.shape for judged in replies.shapes],
+            failure=failure or replies.failure,
+            log=await keep_log(folder, "log.txt", replies.log) if replies.log else None,
+            device=replies.device,
+            fingerprint=replies.fingerprint,
             ranking_by=board.ranking_by if board else None,
         )
-        source = self._store.source_text(run)
-        own_lines = len(lines_of(source))
-        shapes = await asyncio.to_thread(profiled_shapes, result, run.request, own_lines, source)
-        printed = printed_by_shape(result, own_lines)
-        outcome.shapes = [shape for shape, _ in shapes]
-        capture = run.request.capture(_HOSTED_LAUNCH_LIMIT if metadata else None)
-        await self._reading.read_first(run, outcome, zips, capture)
-        for position, (shape, log) in enumerate(shapes):
-            if log and (shape.failure or shape.wrong):
-                shape.log = await self._store.keep_log(run, f"log-{position}.txt", log)
+        if replies.spares:
+            await in_thread(stamp_zips, folder, request, replies.spares)
+        if outcome.shapes:
+            capture = request.capture(_HOSTED_LAUNCH_LIMIT if replies.is_hosted else None)
+            await self._reader.read_first(job.run, outcome, zips, capture)
+        for position, judged in enumerate(replies.shapes):
+            shape = judged.shape
+            if judged.log and (shape.failure or shape.wrong):
+                shape.log = await keep_log(folder, f"log-{position}.txt", judged.log)
             else:
-                name, rows = f"printed-{position}.txt", printed[shape.index]
-                shape.printed = await keep_printed(self._store, run, name, rows)
+                shape.printed = await keep_printed(
+                    folder, f"printed-{position}.txt", judged.printed
+                )
         return outcome
+
+
+def _are_enough(replies: Replies, shapes: int) -> bool:
+    """A reply that was cut after its last zip lacks nothing that is worth another run."""
+    profiled = {x.shape.index for x in replies.shapes if x.shape.index is not None}
+    return replies.is_whole or 0 < shapes <= len(profiled)

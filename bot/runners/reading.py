@@ -4,24 +4,24 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
+from bot.analysis.baseline import is_baseline
 from bot.analysis.call.diagnosis import conclude
-from bot.analysis.compare import compare
 from bot.analysis.models import Analysis
 from bot.errors import DiskFull, MemberError
 from bot.models.causes import Cause
 from bot.models.outcomes import Case, Change, Failure, Outcome, ShapeResult
-from bot.models.runs import Capture, Run, is_same_file
+from bot.models.runs import Capture, Request, Run
 from bot.popcorn.boards import is_amd
 from bot.popcorn.diagnosis import NO_NVTX, NO_TRACE
 from bot.reports.models import Detail, UnreadableFile
+from bot.reports.stamps import Stamp, write_stamp
 from bot.runners.benchmarks import benchmarks_of, time_of
 from bot.runners.zips import Zips
-from bot.store.files import SOURCE
+from bot.store.files import EMPTY_ZIP_BYTES, SOURCE
 from bot.store.store import Store
+from bot.threads import in_thread
 from bot.workers.crew import CLICK, Turn, Urgency
 from bot.workers.pool import Workers
-
-_EMPTY_ZIP_BYTES = 22
 
 
 def _nothing_captured(run: Run) -> Failure:
@@ -37,8 +37,23 @@ def _unreadable(error: MemberError) -> Failure:
     )
 
 
+def stamp_zips(folder: Path, request: Request, shapes: Sequence[ShapeResult]) -> None:
+    """Makes each zip say what it is of, so that no later comparison takes it for other work."""
+    for shape in shapes:
+        if shape.archive and (work := request.work):
+            spec = shape.spec and shape.spec[:2000]
+            stamp = Stamp(
+                work=work,
+                shape=shape.index,
+                spec=spec,
+                kernel=request.kernel,
+                passed=not shape.wrong,
+            )
+            write_stamp(folder / shape.archive, stamp)
+
+
 class ReportReader:
-    def __init__(self, store: Store, workers: Workers, full_shapes: int = 3) -> None:
+    def __init__(self, store: Store, workers: Workers, full_shapes: int) -> None:
         self._store, self._workers, self._full_shapes = store, workers, full_shapes
 
     def zips_of(self, run: Run, urgency: Urgency = Urgency.RESULT) -> Zips:
@@ -50,6 +65,7 @@ class ReportReader:
         await zips.stop_looking_ahead()
         cases = await benchmarks_of(self._store, run)
         zipped = [(x, path) for x in outcome.shapes if (path := self._zip_of(run, x))]
+        zipped = [(x, path) for x, path in zipped if not x.failure]
         if len(outcome.shapes) > self._full_shapes:
             outlines = [zips.outline(path, capture) for _, path in zipped]
             for (shape, _), outline in zip(zipped, outlines, strict=True):
@@ -69,6 +85,7 @@ class ReportReader:
             if shape.is_unread and shape.outline:
                 shape.outline.analysis.device = device  # which the CSV does not name
                 await self._relate(run, shape, shape.outline.analysis, cases)
+        await in_thread(stamp_zips, self._store.folder_of(run), run.request, outcome.shapes)
 
     async def read_later(
         self, run: Run, outcome: Outcome, positions: Sequence[int], urgency: Urgency = Urgency.CLICK
@@ -95,12 +112,6 @@ class ReportReader:
                     run.number, position, outcome.shapes[position]
                 )
 
-    async def fill_in(self, run: Run, shape: ShapeResult, launch_limit: int | None) -> None:
-        """Read one profiled shape's zip."""
-        async with self.zips_of(run) as zips:
-            capture = run.request.capture(launch_limit)
-            await self.read_first(run, Outcome(shapes=[shape]), zips, capture)
-
     async def read(
         self,
         run: Run,
@@ -118,8 +129,8 @@ class ReportReader:
 
     def _zip_of(self, run: Run, shape: ShapeResult) -> Path | None:
         path = self._store.kept_file(run, shape.archive)
-        if shape.archive and (path is None or path.stat().st_size <= _EMPTY_ZIP_BYTES):
-            shape.archive, shape.failure = None, _nothing_captured(run)
+        if shape.archive and (path is None or path.stat().st_size <= EMPTY_ZIP_BYTES):
+            shape.archive, shape.failure = None, shape.failure or _nothing_captured(run)
             return None
         return path
 
@@ -152,14 +163,15 @@ class ReportReader:
         self, run: Run, shape: ShapeResult, analysis: Analysis, cases: Sequence[Case]
     ) -> None:
         """Add what the report cannot know: the verdict, the benchmark and the run before."""
-        for each in filter(None, (analysis, shape.evaluators_table)):
-            each.shape, each.label, each.passed = shape.index, shape.spec, not shape.wrong
+        shape.note_origin(run.request)
         analysis.benchmark_ns = time_of(shape, cases)
         conclude(analysis)
-        earlier = not shape.wrong and await self._store.outcomes.earlier_shape(run, shape.index)
-        if earlier and (before := earlier[1].timed):
-            old_run = await self._store.runs.get(earlier[0])
-            is_same = old_run is not None and is_same_file(old_run, run)
-            comparison = compare(before, shape.timed or analysis, is_same_file=is_same)
-            told = comparison.model_dump(include=set(Change.model_fields))
-            shape.change = Change(since_run=earlier[0], **told)
+        if shape.wrong:
+            return
+        later = shape.timed or analysis
+        async for number, before in self._store.outcomes.earlier_captures(run, shape):
+            if is_baseline(before, later):
+                comparison = await self._workers.compare(before, later)
+                told = comparison.model_dump(include=set(Change.model_fields))
+                shape.change = Change(since_run=number, **told)
+                return

@@ -1,8 +1,9 @@
-"""What the queue asks of a runner, and the little that a runner may ask of the queue."""
+"""What a runner does, and what it needs from whoever asked for the run."""
 
-from collections.abc import Callable
+from pathlib import Path
 from typing import Protocol
 
+from bot.models.notes import Note
 from bot.models.outcomes import Outcome
 from bot.models.runs import Run
 
@@ -12,17 +13,26 @@ class Assignment(Protocol):
     def run(self) -> Run: ...
 
     @property
-    def closing(self) -> bool:
-        """The bot is about to stop."""
+    def folder(self) -> Path:
+        """It holds the run's file, and takes what the service sends."""
         ...
 
-    @property
-    def free_slot(self) -> Callable[[], None]:
-        """For a runner that needs its place among the running no longer."""
+    async def cli_id(self) -> str: ...
+
+    async def save(self) -> None:
+        """Stores how far the run has come, for a restart to carry on from."""
         ...
 
-    def say(self, note: str | None) -> None:
-        """Tell the member what is holding the run up."""
+    async def check_may_send(self) -> None:
+        """Raises if the file may not be sent now. It is asked before each try."""
+        ...
+
+    def free_slot(self) -> None:
+        """Says that the run needs its place among the running no longer."""
+        ...
+
+    def say(self, note: Note | None) -> None:
+        """Tells what the run is waiting for. Raises RunFailed if nobody waits any longer."""
         ...
 
 

@@ -1,139 +1,100 @@
 """A test, benchmark or ranked submission, from its upload to its place in the standings."""
 
-import asyncio
 import contextlib
+import logging
+import math
 from functools import partial
 
 from bot.errors import MemberError
-from bot.identity.links import Links
-from bot.models.causes import Cause
-from bot.models.hold_ups import OUTAGE
-from bot.models.outcomes import Failure, Outcome, RunFailed
-from bot.models.runs import Run
+from bot.models.outcomes import Outcome
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
-from bot.popcorn.errors import Unavailable
-from bot.popcorn.models import RunnerQueue, StandingsRow, Submission
-from bot.popcorn.verdicts import judge_submission, printed_in_public
+from bot.popcorn.models import StandingsRow, Submission
+from bot.popcorn.verdicts import JudgedSubmission, judge_submission
 from bot.runners.benchmarks import revise_profiles
-from bot.runners.handing_in import CHECK_YOURSELF, HandIn, could_be
-from bot.runners.outage import LONGEST_SECONDS
+from bot.runners.handing_in import HandIn
 from bot.runners.polling import poll
 from bot.runners.printed import keep_printed
 from bot.runners.runner import Assignment
 from bot.runners.scoring import add_history, placing, prospect
-from bot.runners.uploading import Uploader
+from bot.runners.uploading import UNREACHABLE
+from bot.store.files import SOURCE, keep_log
 from bot.store.store import Store
-from bot.units import counted
+from bot.workers.calls import Call
+from bot.workers.crew import Turn, Urgency
+from bot.workers.pool import LARGE_TEXT_BYTES, Workers
+from bot.workers.process import WorkerFailed
 
-_ACCEPTED = "Popcorn has accepted it."
-_TOO_LATE = Failure(
-    cause=Cause.TIMEOUT, title=f"It gave no verdict in {LONGEST_SECONDS // 3600} hours", advice=""
-)
-
-
-def _accepted(queue: RunnerQueue | None, when: str) -> str:
-    if queue is None or queue.queued_jobs is None:
-        return _ACCEPTED
-    return f"{_ACCEPTED} Its runner's queue {when} {counted(queue.queued_jobs, 'job')}."
-
-
-def _out_of_sight(run: Run, why: Failure) -> Failure:
-    return Failure(
-        cause=why.cause,
-        title=f"Popcorn has submission {run.remote_id}, but the bot cannot read its result",
-        advice=f"{why.title}. It still counts, so do not send it again. {CHECK_YOURSELF}",
-        excerpt=why.excerpt,
-    )
+log = logging.getLogger(__name__)
 
 
 class Submitter:
     def __init__(
-        self,
-        store: Store,
-        api: Popcorn,
-        catalogue: Catalogue,
-        links: Links,
-        uploader: Uploader,
-        pause: float,
+        self, store: Store, api: Popcorn, catalogue: Catalogue, workers: Workers, pause: float
     ) -> None:
-        self._catalogue = catalogue
-        self._store, self._api, self._links = store, api, links
-        self._uploader, self._pause = uploader, pause
+        self._store, self._api, self._catalogue = store, api, catalogue
+        self._workers, self._pause = workers, pause
 
     async def outcome(self, job: Assignment) -> Outcome:
-        run, submission = job.run, await self._verdict(job)
+        run = job.run
+        board = self._catalogue.cached(run.request.leaderboard or "")
+        submission = await HandIn(
+            self._api,
+            job,
+            self._pause,
+            deadline=board.ends_at if board else math.inf,
+            is_taken=partial(self._store.runs.is_anothers, run),
+        ).verdict()
         if submission.user_id:
             await self._store.members.set_account(run.origin.member_id, submission.user_id)
 
-        result, failure, log = await asyncio.to_thread(
-            judge_submission, submission, run.request, self._store.source_text(run)
-        )
-        outcome = Outcome(submission=result, failure=failure)
-        if failure and log:
-            outcome.log = await self._store.keep_log(run, "log.txt", log)
-        if not failure:
-            printed = printed_in_public(submission, run.request)
-            result.printed = await keep_printed(self._store, run, "printed.txt", printed)
-        if board := self._catalogue.cached(run.request.leaderboard or ""):
+        judged = await self._judged(job, submission)
+        result = judged.result
+        if board:
             for case in result.benchmarks:
                 case.index = board.shape_number(case.spec, case.index)
+        if judged.failure:  # its times are never held against those of a correct version
+            kept = await keep_log(job.folder, "log.txt", judged.log) if judged.log else None
+            return Outcome(submission=result, failure=judged.failure, log=kept)
+        result.printed = await keep_printed(job.folder, "printed.txt", judged.printed)
         if result.benchmarks:
-            ranking_by = board.ranking_by if board and not failure else None
-            await add_history(self._store, run, result, ranking_by)
-        if result.benchmarks and not failure:
+            await add_history(self._store, run, result, board.ranking_by if board else None)
             result.revisions = await revise_profiles(self._store, run, result.benchmarks)
         # Others can read the thread, and a closed leaderboard's standings are not for them.
         is_closed, account = not board or board.closed, submission.user_id
         with contextlib.suppress(MemberError):  # the score is worth having without its rank
             if result.score_seconds is not None:
-                entries = await self._standings(run)
+                entries = await self._standings(job)
                 result.placing = placing(
                     submission, result.score_seconds, entries, is_closed=is_closed
                 )
             elif score := result.score:
-                entries = await self._standings(run)
+                entries = await self._standings(job)
                 score.prospect = prospect(score.ns, entries, account, is_closed=is_closed)
-        return outcome
+        return Outcome(submission=result)
 
-    async def _verdict(self, job: Assignment) -> Submission:
-        run = job.run
-        hand_in = HandIn(self._store, self._api, self._links, self._uploader, self._pause, job)
-        while True:
-            run.remote_id = run.remote_id or str(await hand_in.submission_id())
-            await self._store.runs.save_progress(run)
-            job.say(_accepted(hand_in.queue, "held"))
-            try:
-                ended = await poll(
-                    partial(self._ended, job, hand_in.queue),
-                    self._pause,
-                    LONGEST_SECONDS,
-                    _TOO_LATE,
-                )
-            except RunFailed as error:
-                raise RunFailed(_out_of_sight(run, error.failure)) from None
-            if not hand_in.was_found or could_be(ended, run.request):
-                return ended
-            run.remote_id = None  # the same file in another mode, sent by popcorn-cli
-
-    async def _ended(self, job: Assignment, first: RunnerQueue | None) -> Submission | None:
+    async def _judged(self, job: Assignment, submission: Submission) -> JudgedSubmission:
+        request, source = job.run.request, (job.folder / SOURCE).read_bytes().decode()
+        submission.code = ""
         try:
-            async with self._api.polls.turn(in_crowd=True):
-                cli_id = await self._links.cli_id(job.run.origin.member_id)
-                submission = await self._api.submission(cli_id, int(job.run.remote_id or 0))
-        except Unavailable:
-            job.say(OUTAGE)
-            raise
-        now = submission.runner_queue
-        job.say(_accepted(now, "holds") if now else _accepted(first, "held"))
-        return submission if submission.finished else None
+            return await self._workers.text(
+                Call(judge_submission, submission, request, source),
+                Turn(Urgency.RESULT, job.run.number),
+                heavy=len(source) > LARGE_TEXT_BYTES,
+            )
+        except WorkerFailed:
+            log.warning("A submission's logs could not be read, so it is judged without them")
+            for each in submission.runs:
+                each.diagnostics = None
+            return judge_submission(submission, request, "")
 
-    async def _standings(self, run: Run) -> list[StandingsRow]:
-        cli_id = await self._links.cli_id(run.origin.member_id)
-        board, gpu = run.request.leaderboard or "", run.request.gpu or ""
+    async def _standings(self, job: Assignment) -> list[StandingsRow]:
+        cli_id, request = await job.cli_id(), job.run.request
 
         async def ask() -> list[StandingsRow]:
             async with self._api.polls.turn():
-                return await self._api.standings(board, gpu, cli_id)
+                return await self._api.standings(
+                    request.leaderboard or "", request.gpu or "", cli_id
+                )
 
-        return await poll(ask, self._pause, self._pause * 2, _TOO_LATE)
+        return await poll(ask, self._pause, self._pause * 2, UNREACHABLE)

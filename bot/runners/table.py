@@ -2,7 +2,6 @@
 
 import httpx
 
-from bot.identity.links import Links
 from bot.models.runs import Provider, Request, RunKind
 from bot.popcorn.brev import Brev
 from bot.popcorn.catalogue import Catalogue
@@ -17,6 +16,7 @@ from bot.runners.submit import Submitter
 from bot.runners.uploading import Uploader
 from bot.settings import Settings
 from bot.store.store import Store
+from bot.workers.pool import Workers
 
 
 class Runners:
@@ -27,16 +27,18 @@ class Runners:
         http: httpx.AsyncClient,
         api: Popcorn,
         catalogue: Catalogue,
-        links: Links,
+        workers: Workers,
         reader: ReportReader,
     ) -> None:
-        pause = settings.poll_seconds
-        uploader = Uploader(store, links, pause, allows_probe=settings.probe)
+        pause, room = settings.poll_seconds, store.files.room
+        to_popcorn, to_brev = (Uploader(room, pause, allows_probe=settings.probe) for _ in range(2))
         brev = Brev(Transport(http, settings.brev_url, "Brev")) if settings.brev_url else None
         self._table: dict[tuple[RunKind, Provider], Runner] = {
-            ("profile", "hosted"): PopcornProfiler(store, api, uploader, reader, catalogue),
-            ("profile", "brev"): BrevProfiler(store, brev, links, uploader, reader, pause),
-            ("submit", "hosted"): Submitter(store, api, catalogue, links, uploader, pause),
+            ("profile", "hosted"): PopcornProfiler(
+                api, catalogue, to_popcorn, room, workers, reader
+            ),
+            ("profile", "brev"): BrevProfiler(brev, to_brev, workers, reader, pause),
+            ("submit", "hosted"): Submitter(store, api, catalogue, workers, pause),
             ("analyze", "hosted"): Analyzer(store, reader),
         }
 

@@ -1,33 +1,37 @@
-"""Sends a run's file under its member's identity, and counts each upload that may have arrived."""
+"""Sends a profile's file through any outage, and at most twice where it may have run."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
-from typing import TypeVar, get_args
+from typing import TypeVar
 
-from bot.identity.links import Links
 from bot.models.causes import Cause
+from bot.models.notes import OUTAGE
 from bot.models.outcomes import Failure, RunFailed
-from bot.models.runs import Provider, Request
+from bot.models.runs import Request
 from bot.popcorn.errors import NotConnected, Refused, TurnedAway, Unavailable
 from bot.popcorn.transport import MAX_REPLY_BYTES
-from bot.runners.outage import LONGEST_SECONDS, Outage
 from bot.runners.runner import Assignment
 from bot.store.files import PROBED_SOURCE, SOURCE
-from bot.store.store import Store
+from bot.store.room import Room
 
 T = TypeVar("T")
 Send = Callable[[str, Request, bytes], Awaitable[T]]  # a client's method: CLI id, request, source
+# Gives the ids under which the service may have stored the file, or None if it has no such list.
+Look = Callable[[], Awaitable[set[int] | None]]
 
-MOST_UPLOADS = 2
+LONGEST_SECONDS = 6 * 3600  # that a run waits for the service
+_LOOK_SECONDS = 1
+_MOST_UPLOADS = 2
 _USUAL_SHAPES, _USUAL_LAUNCHES, _BYTES_OF_A_LAUNCH = 12, 10, 1_000_000
 _LOST = Failure(
     cause=Cause.LOST,
     title="The connection was lost twice",
     advice=(
         "The file was sent twice and neither reply arrived whole. Each try may have counted "
-        "toward your hourly limit, so the bot stops here. Run it again when you like."
+        "toward your hourly limit, so it is not sent again. Run it again when you like."
     ),
 )
 _PROBE_OFF = Failure(
@@ -48,87 +52,132 @@ def _expected_bytes(request: Request, shapes: int | None) -> int:
     return min(count * launches * _BYTES_OF_A_LAUNCH, MAX_REPLY_BYTES)
 
 
+class Outage:
+    """While a service is down, one upload at a time tries it, ever more rarely."""
+
+    def __init__(self, first_wait: float, longest_wait: float) -> None:
+        self._first_wait, self._longest_wait = first_wait, longest_wait
+        self._wait = self._next_try = 0.0
+        self._over = asyncio.Event()
+        self._over.set()
+
+    def begin(self) -> None:
+        if self._over.is_set():
+            self._over.clear()
+            self._wait = self._first_wait
+            self._next_try = time.monotonic() + self._wait
+
+    def end(self) -> None:
+        self._over.set()
+
+    async def wait(self, job: Assignment) -> None:
+        """Returns when the service is back, or it is this job's turn to find out."""
+        while not self._over.is_set():
+            job.say(OUTAGE)
+            await job.check_may_send()
+            if (left := self._next_try - time.monotonic()) <= 0:
+                self._wait = min(2 * self._wait, self._longest_wait)
+                self._next_try = time.monotonic() + self._wait
+                return
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(min(left, _LOOK_SECONDS)):
+                    await self._over.wait()
+
+
+class _Doubts:
+    """Counts the uploads that a proxy answered, by what the service lists afterwards."""
+
+    def __init__(self, job: Assignment, look: Look) -> None:
+        self._job, self._look = job, look
+        self._listed: set[int] | None = None
+        self._is_uncounted = self._is_open = False
+        self._has_list = True
+
+    async def turned_away(self, status: int | None) -> None:
+        """A 503 is most likely from a proxy with no server behind it. Others may have run.
+
+        Where a list can tell, none of them is the last try until it has.
+        """
+        is_last = self._job.run.uploads >= _MOST_UPLOADS and self._has_list
+        self._is_open = True
+        self._is_uncounted = status == HTTPStatus.SERVICE_UNAVAILABLE or is_last
+        if self._is_uncounted:
+            await _count(self._job, -1)
+
+    async def settle(self) -> None:
+        """Raises Unavailable until the service answers, so that nothing is sent blindly."""
+        if not self._is_open:
+            return
+        before, self._listed = self._listed, await self._look()
+        self._is_open, self._has_list = False, self._listed is not None
+        if self._is_uncounted and before is not None and (self._listed or set()) - before:
+            await _count(self._job, +1)
+
+
+async def _count(job: Assignment, change: int) -> None:
+    job.run.uploads += change
+    try:
+        await job.save()
+    except Exception:
+        job.run.uploads -= change
+        raise
+
+
 class Uploader:
-    def __init__(
-        self, store: Store, links: Links, pause: float, *, allows_probe: bool = True
-    ) -> None:
-        self._store, self._links, self._pause = store, links, pause
-        self._allows_probe = allows_probe
-        self._outages = {provider: Outage(pause, 6 * pause) for provider in get_args(Provider)}
+    """There is one for each service, whose profiles share its outages."""
 
-    async def send_profile(
-        self, job: Assignment, upload: Send[T], shapes: int | None = None
+    def __init__(self, room: Room, pause: float, *, allows_probe: bool) -> None:
+        self._room, self._pause, self._allows_probe = room, pause, allows_probe
+        self.outage = Outage(pause, 6 * pause)
+
+    async def send(
+        self, job: Assignment, upload: Send[T], look: Look, shapes: int | None = None
     ) -> T | None:
-        """For each try at a profile, of which a lost one gets a second."""
-        if job.run.uploads >= MOST_UPLOADS:
-            raise RunFailed(_LOST)
-        if job.run.uploads:
-            await asyncio.sleep(self._pause)
-            if job.closing:  # the last try is the next start's, which will not cut it short
-                raise asyncio.CancelledError
-        return await self.send(job, upload, _expected_bytes(job.run.request, shapes))
-
-    async def send(self, job: Assignment, upload: Send[T], reply_bytes: int = 0) -> T | None:
-        """Through any outage. None: the answer was lost, and the service may have the file."""
-        outage, give_up = self._outage_of(job), time.monotonic() + LONGEST_SECONDS
-        while time.monotonic() < give_up:
-            try:
-                answer = await self.reach(job, upload, outage, reply_bytes)
-            except TurnedAway as error:
-                outage.begin()
-                # Unless it was a 503 it may have run, which the result says. But it is no last try.
-                if error.status == HTTPStatus.SERVICE_UNAVAILABLE or job.run.uploads > 1:
-                    await self.uncount(job)
-            except Unavailable:
-                return None
-            except Refused:
-                outage.end()
-                raise
-            else:
-                outage.end()
-                return answer
-        raise RunFailed(UNREACHABLE)
-
-    def answered(self, job: Assignment) -> None:
-        """For an upload whose answer is long: the service is up once that has begun."""
-        self._outage_of(job).end()
-
-    async def reach(
-        self, job: Assignment, upload: Send[T], outage: Outage, reply_bytes: int = 0
-    ) -> T:
-        """Send the file once, when there is a connection, and room for the reply."""
-        run, give_up = job.run, time.monotonic() + LONGEST_SECONDS
+        """Makes one try that reaches the service. None: its answer was lost."""
+        run, doubts = job.run, _Doubts(job, look)
         if run.request.probe and not self._allows_probe:
             raise RunFailed(_PROBE_OFF)
-        path = self._store.folder_of(run) / (PROBED_SOURCE if run.request.probe else SOURCE)
-        source = await asyncio.to_thread(path.read_bytes)
-        while time.monotonic() < give_up:
-            await outage.turn(job)
-            async with self._store.files.room.set_aside(reply_bytes, job.say):
-                cli_id = await self._links.cli_id(run.origin.member_id)
-                await self._count(job, +1)  # first, so that a crash cannot hide an upload
-                job.say(None)
-                try:
-                    return await upload(cli_id, run.request, source)
-                except (NotConnected, Refused) as error:
-                    if isinstance(error, Refused) and not error.is_from_proxy:
-                        raise
-                    outage.begin()
-                    await self.uncount(job)
-        raise RunFailed(UNREACHABLE)
+        if 0 < run.uploads < _MOST_UPLOADS:
+            await asyncio.sleep(self._pause)
+        give_up = time.monotonic() + LONGEST_SECONDS
+        while run.uploads < _MOST_UPLOADS:
+            if time.monotonic() > give_up:
+                raise RunFailed(UNREACHABLE)
+            await self.outage.wait(job)
+            try:
+                await doubts.settle()
+            except (Unavailable, Refused) as error:
+                if isinstance(error, Refused) and not error.is_passing:
+                    raise
+                self.outage.begin()
+                continue
+            if run.uploads >= _MOST_UPLOADS:
+                break
+            try:
+                answer = await self._try(job, upload, _expected_bytes(run.request, shapes))
+            except TurnedAway as error:
+                await doubts.turned_away(error.status)
+            except NotConnected:
+                await _count(job, -1)
+            except Unavailable:
+                return None
+            except Refused as error:
+                if not error.is_from_proxy:
+                    self.outage.end()
+                    raise
+                await _count(job, -1)
+            else:
+                self.outage.end()
+                return answer
+            self.outage.begin()
+        raise RunFailed(_LOST)
 
-    async def uncount(self, job: Assignment) -> None:
-        """Take back the last upload, which is known not to have arrived."""
-        job.run.uploads -= 1
-        await self._store.runs.save_progress(job.run)
-
-    def _outage_of(self, job: Assignment) -> Outage:
-        return self._outages[job.run.request.provider]
-
-    async def _count(self, job: Assignment, change: int) -> None:
-        job.run.uploads += change
-        try:
-            await self._store.runs.save_progress(job.run)
-        except Exception:
-            job.run.uploads -= change
-            raise
+    async def _try(self, job: Assignment, upload: Send[T], reply_bytes: int) -> T:
+        request = job.run.request
+        source = (job.folder / (PROBED_SOURCE if request.probe else SOURCE)).read_bytes()
+        async with self._room.set_aside(reply_bytes, job.say):
+            await job.check_may_send()
+            cli_id = await job.cli_id()
+            await _count(job, +1)  # first, so that a crash cannot hide an upload
+            job.say(None)
+            return await upload(cli_id, request, source)

@@ -12,7 +12,8 @@ from bot.errors import MemberError
 from bot.models.outcomes import Outline, ShapeResult
 from bot.models.runs import Capture
 from bot.workers.crew import Turn
-from bot.workers.pool import SourceRef, Workers, is_heavy
+from bot.workers.pool import Workers, is_heavy
+from bot.workers.tasks import SourceRef
 
 Scratch = Callable[[], AbstractAsyncContextManager[Path]]
 
@@ -77,7 +78,7 @@ class Zips:
         self._slowest = outline.total_ns, path
         if under_way := [task for task in self._reads.values() if not task.done()]:
             await asyncio.wait(under_way)
-        if self._slowest[1] == path and self._workers.readers_are_idle and not is_heavy(path):
+        if self._slowest[1] == path and self._workers.has_free_reader and not is_heavy(path):
             with contextlib.suppress(MemberError):
                 await asyncio.shield(self.read(path, capture))
 

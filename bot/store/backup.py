@@ -8,6 +8,7 @@ import sqlite3
 import tarfile
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from bot.errors import SetupError, is_damage
 from bot.store.database import check_version
@@ -81,8 +82,13 @@ def _add_folder(archive: tarfile.TarFile, files: DataFolder, folder: str) -> Non
             archive.addfile(archive.gettarinfo(None, name, file), file)
 
 
-def restore(files: DataFolder, source: Path) -> int:
-    """Into a folder with no database. Returns how many runs came back."""
+class Restored(NamedTuple):
+    runs: int
+    set_aside: int  # runs whose files are newer than the backup
+
+
+def restore(files: DataFolder, source: Path) -> Restored:
+    """Into a folder with no database."""
     with files.claimed():
         if has_database(files):
             raise SetupError(
@@ -93,8 +99,9 @@ def restore(files: DataFolder, source: Path) -> int:
             with tempfile.TemporaryDirectory(dir=files.root) as drafts:
                 draft = DataFolder(Path(drafts))
                 _extract(source, draft)
-                runs = _verify(draft.database)
-                settle(draft)
+                _verify(draft.database)
+                known = settle(draft, files)
+                restored = Restored(_verify(draft.database), _set_aside(files, known))
                 for stale in files.root.glob(f"{files.database.name}-*"):  # another database's log
                     stale.unlink()
                 shutil.copytree(
@@ -107,7 +114,21 @@ def restore(files: DataFolder, source: Path) -> int:
             raise SetupError(
                 f"{source} is damaged, or is not a file made by `popcorn-bot backup`."
             ) from None
-    return runs
+    return restored
+
+
+def _set_aside(files: DataFolder, known: set[str]) -> int:
+    """The next start would delete the folders that the database does not know."""
+    unknown = [folder for folder in files.runs.glob("*") if folder.name not in known]
+    for folder in unknown:
+        files.set_aside.mkdir(mode=0o700, exist_ok=True)
+        os.utime(folder)  # the time that they are kept for starts now
+        shutil.move(folder, files.set_aside / folder.name)
+    # An earlier restore, of an older backup, may have set aside what this one knows.
+    for folder in [x for x in files.set_aside.glob("*") if x.name in known]:
+        shutil.copytree(folder, files.runs / folder.name, dirs_exist_ok=True)
+        shutil.rmtree(folder)
+    return len(unknown)
 
 
 def _extract(source: Path, to: DataFolder) -> None:

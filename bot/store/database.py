@@ -1,6 +1,7 @@
 """The connections to SQLite, and the numbered migrations that bring a file up to date."""
 
 import asyncio
+import contextlib
 import sqlite3
 from collections.abc import Iterable, Sequence
 from importlib import resources
@@ -98,6 +99,14 @@ class Database:
                 await asyncio.shield(self._connection.rollback())
                 raise
         return list(rows)
+
+    async def shrink(self) -> None:
+        """Gives the disk back what was deleted, where that is most of the file."""
+        free, pages = [await self.value(f"PRAGMA {x}_count") for x in ("freelist", "page")]
+        if 2 * free > pages:
+            with contextlib.suppress(sqlite3.OperationalError):  # no room for the copy, or locked
+                await self.rows("VACUUM")
+            await self.scrub()
 
     async def scrub(self) -> bool:
         """Empty the write-ahead log, which still holds deleted rows. A backup can be in the way."""

@@ -1,31 +1,58 @@
 """The data folder: where everything lies, and each run's files."""
 
+import asyncio
 import contextlib
+import hashlib
 import os
+import secrets
 import shutil
 import uuid
+import zipfile
 from collections.abc import AsyncIterator, Collection, Iterator
 from pathlib import Path
 
 import filelock
 
 from bot.errors import DiskFull, SetupError
+from bot.logs import without_cli_ids
 from bot.store.room import Room
 from bot.threads import in_thread
 
 SOURCE = "source"  # in a run's folder: the member's file
 PROBED_SOURCE = "probed-source"  # beside it: the file as it is sent, where it has the probe
+EMPTY_ZIP_BYTES = 22
 RESERVE_BYTES = 100_000_000  # left for the database, and for unpacking reports
 
 
+def member_key(member_id: int) -> str:
+    """Stands for a member where their Discord id is not to be kept."""
+    return hashlib.sha256(str(member_id).encode()).hexdigest()[:16]
+
+
+def whole_zips(folder: Path) -> list[Path]:
+    """Of a run's folder, in the order in which they arrived. Empty ones are left out."""
+    paths = sorted(folder.glob("trace-*.zip"), key=lambda path: (len(path.name), path.name))
+    return [x for x in paths if x.stat().st_size > EMPTY_ZIP_BYTES and zipfile.is_zipfile(x)]
+
+
+def prune(folder: Path, names: Collection[str]) -> None:
+    """Deletes all of a run's files but its source, its whole zips and those named."""
+    kept = {SOURCE, PROBED_SOURCE, *names, *(path.name for path in whole_zips(folder))}
+    for path in folder.glob("*"):
+        if path.name not in kept:
+            path.unlink(missing_ok=True)
+
+
 class DataFolder:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, reserve: int = RESERVE_BYTES) -> None:
+        self.root, self._reserve = root, reserve
         self.database = root / "bot.sqlite3"
         self.key_file = root / "secret.key"
         self.runs = root / "runs"
+        self.erasures = root / "erasures.json"
+        self.set_aside = root / "set-aside"  # runs' folders that a restored database does not know
         self._scratch = root / "scratch"
-        self.room = Room(lambda: self.free_bytes(), RESERVE_BYTES)
+        self.room = Room(lambda: self.free_bytes(), reserve)
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -60,10 +87,11 @@ class DataFolder:
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.root).free
 
-    def new_run_folder(self, expected_bytes: int) -> Path:
-        if self.free_bytes() < expected_bytes + RESERVE_BYTES:
+    def new_run_folder(self, expected_bytes: int, member_id: int) -> Path:
+        """Its name tells whose it is, so that /forget reaches it even without its row."""
+        if self.free_bytes() < expected_bytes + self._reserve:
             raise DiskFull
-        folder = self.runs / uuid.uuid4().hex
+        folder = self.runs / (member_key(member_id) + secrets.token_hex(8))
         folder.mkdir()
         return folder
 
@@ -71,13 +99,26 @@ class DataFolder:
         await in_thread(shutil.rmtree, self.runs / folder, ignore_errors=True)
 
     async def keep_only(self, folder: str | None, names: Collection[str]) -> None:
-        def prune(paths: Iterator[Path]) -> None:
-            for path in paths:
-                if path.name not in names:
-                    path.unlink(missing_ok=True)
-
+        """Whole zips stay too, since the service cannot send them again."""
         if folder:
-            await in_thread(prune, (self.runs / folder).glob("*"))
+            await in_thread(prune, self.runs / folder, names)
+
+    async def size_of(self, folder: str | None) -> int:
+        def add_up() -> int:
+            size = 0
+            for path in (self.runs / folder).glob("*") if folder else []:
+                with contextlib.suppress(FileNotFoundError):  # its run may still be writing
+                    size += path.stat().st_size
+            return size
+
+        return await asyncio.to_thread(add_up)
+
+    async def drop_set_aside(self, *, before: float = 0, of_member: int | None = None) -> None:
+        """Deletes those that were set aside before a time, and those of a member."""
+        for folder in list(self.set_aside.glob("*")):
+            is_theirs = of_member is not None and folder.name.startswith(member_key(of_member))
+            if is_theirs or folder.stat().st_mtime < before:
+                await in_thread(shutil.rmtree, folder, ignore_errors=True)
 
     @contextlib.asynccontextmanager
     async def scratch(self) -> AsyncIterator[Path]:
@@ -97,3 +138,8 @@ async def write_durably(path: Path, data: bytes) -> None:
             os.fsync(file.fileno())
 
     await in_thread(write)
+
+
+async def keep_log(folder: Path, name: str, text: str) -> str:
+    await write_durably(folder / name, without_cli_ids(text).encode(errors="replace"))
+    return name

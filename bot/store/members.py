@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from bot.store.database import Database, Statement
+from bot.store.erasures import Erasures, deletions, noted
 from bot.store.vault import Vault
 
 
@@ -26,8 +27,8 @@ class SignIn:
 
 
 class Members:
-    def __init__(self, db: Database, vault: Vault) -> None:
-        self._db, self._vault = db, vault
+    def __init__(self, db: Database, vault: Vault, erasures: Erasures) -> None:
+        self._db, self._vault, self._erasures = db, vault, erasures
 
     async def get(self, member_id: int) -> Member:
         row = await self._db.row("SELECT * FROM members WHERE member_id = ?", member_id)
@@ -45,8 +46,12 @@ class Members:
 
     async def set_link(self, member_id: int, cli_id: str | None) -> None:
         sealed = self._vault.seal(cli_id) if cli_id else None
-        link = _upsert(member_id, sealed_id=sealed, account_id=None)
-        await self._db.together([link, ("DELETE FROM sign_ins WHERE member_id = ?", [member_id])])
+        steps = [_upsert(member_id, sealed_id=sealed, account_id=None)]
+        steps.append(("DELETE FROM sign_ins WHERE member_id = ?", [member_id]))
+        if cli_id is None or (await self.get(member_id)).cli_id not in (None, cli_id):
+            steps.append(noted("link", member_id))
+        await self._db.together(steps)
+        await self._erasures.mirror()
         await self._db.scrub()  # of the id that was there before
 
     async def set_account(self, member_id: int, account_id: str) -> None:
@@ -87,13 +92,7 @@ class Members:
 
     async def erase(self, member_id: int) -> None:
         """All but blocks, the hourly count and the audit log, which are the server's."""
-        tables = ("members", "sign_ins", "threads", "runs")
-        retract = (
-            "INSERT INTO retractions SELECT NULL, posts.channel_id, likeness, tried_at, message_id"
-            " FROM posts JOIN runs ON run = number WHERE member_id = ?"
-        )
-        steps = [retract, *(f"DELETE FROM {table} WHERE member_id = ?" for table in tables)]
-        await self._db.together((sql, [member_id]) for sql in steps)
+        await self._db.together([*deletions("all", member_id), noted("all", member_id)])
 
     async def _update(self, member_id: int, **columns: object) -> None:
         sql, values = _upsert(member_id, **columns)

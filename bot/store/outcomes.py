@@ -1,16 +1,28 @@
-"""What came of each run. These figures stay when the run's files go."""
+"""What came of each run. These figures outlast the run's files."""
 
 import asyncio
 import time
+from collections.abc import AsyncIterator
 from typing import NamedTuple
 
+from bot.analysis.models import Analysis
 from bot.models.causes import Cause
 from bot.models.outcomes import Outcome, ShapeResult, SubmissionResult
-from bot.models.runs import Ending, Run, RunKind, State
+from bot.models.runs import Ending, Request, Run, RunKind, State
 from bot.store.database import Database, Statement
 
 _RECENT_RUNS = 200
-_MOST_BENCHMARKS, _RECENT_PROFILES = 1000, 20
+MOST_BENCHMARKS, _RECENT_PROFILES = 1000, 20
+_BENCHMARKS = (
+    "FROM runs JOIN outcomes ON run = number WHERE member_id = ? AND leaderboard = ? AND gpu = ?"
+    " AND kind = 'submit' AND ending = 'done'"
+    " AND json_extract(outcome, '$.submission.benchmarks[0].mean_ns')"
+)
+_SCORE = "json_extract(outcome, '$.submission.score.ns')"
+_OF_CASES = (
+    "(SELECT {}(json_extract(value, '$.{}')) FROM json_each(outcome, '$.submission.benchmarks'))"
+)
+_FIGURES_BYTES = "figures_bytes = (SELECT total(length(result)) FROM shapes WHERE run = number)"
 _SAME_TARGET = "member_id = ? AND leaderboard = ? AND gpu = ? AND kind = ? AND number < ?"
 
 
@@ -55,7 +67,7 @@ class Outcomes:
         ]
         update = (
             "UPDATE runs SET state = ?, ending = ?, cause = ?, summary = ?, stored_bytes = ?,"
-            " ended_at = ?, is_wrong = ?, has_unread = ?"
+            f" ended_at = ?, is_wrong = ?, has_unread = ?, {_FIGURES_BYTES}"
             " WHERE number = ? AND ending IS NULL RETURNING number"
         )
         values = state, ending, outcome.cause, summary, stored_bytes, time.time()
@@ -67,58 +79,84 @@ class Outcomes:
         return True
 
     async def get(self, number: int) -> Outcome | None:
-        stored = await self._db.value("SELECT outcome FROM outcomes WHERE run = ?", number)
-        if stored is None:
+        """None before the run's end, and once its figures are no longer kept."""
+        sql = "SELECT outcome, request FROM outcomes JOIN runs ON number = run WHERE run = ?"
+        if (stored := await self._db.row(sql, number)) is None:
             return None
-        outcome = Outcome.model_validate_json(stored)
+        outcome = Outcome.model_validate_json(stored[0])
+        request = Request.model_validate_json(stored[1])
         rows = await self._db.rows(
             "SELECT result FROM shapes WHERE run = ? ORDER BY position", number
         )
         outcome.shapes = [ShapeResult.model_validate_json(row[0]) for row in rows]
+        for shape in outcome.shapes if request.kind == "profile" else []:
+            shape.note_origin(request)
         return outcome
 
     async def update_shape(self, number: int, position: int, shape: ShapeResult) -> None:
-        await self._db.rows(
-            "UPDATE shapes SET result = ?, measured = ? WHERE run = ? AND position = ?",
-            _stored(shape),
-            shape.total_ns is not None,
-            number,
-            position,
+        update = "UPDATE shapes SET result = ?, measured = ? WHERE run = ? AND position = ?"
+        await self._db.together(
+            [
+                (update, (_stored(shape), shape.total_ns is not None, number, position)),
+                (f"UPDATE runs SET {_FIGURES_BYTES} WHERE number = ?", [number]),
+            ]
         )
 
-    async def earlier_shape(self, run: Run, index: int | None) -> tuple[int, ShapeResult] | None:
-        """The member's previous correct measurement of this leaderboard, GPU and shape."""
-        row = await self._db.row(
-            f"SELECT number, result FROM runs JOIN shapes ON run = number WHERE {_SAME_TARGET}"
-            " AND shape IS ? AND measured AND NOT is_wrong ORDER BY number DESC LIMIT 1",
-            *_target(run),
-            index,
+    async def drop(self, number: int) -> None:
+        """The run keeps its row in the list."""
+        steps = (
+            "DELETE FROM shapes WHERE run = ?",
+            "DELETE FROM outcomes WHERE run = ?",
+            "UPDATE runs SET figures_bytes = 0, has_unread = 0 WHERE number = ?",
         )
-        return (row[0], ShapeResult.model_validate_json(row[1])) if row else None
+        await self._db.together((sql, [number]) for sql in steps)
 
-    async def earlier_benchmark(self, run: Run) -> tuple[int, Outcome] | None:
-        row = await self._db.row(
-            f"SELECT number, outcome FROM runs JOIN outcomes ON run = number WHERE {_SAME_TARGET}"
-            " AND json_extract(outcome, '$.submission.benchmarks[0].mean_ns')"
-            " ORDER BY number DESC LIMIT 1",
-            *_target(run),
+    async def earlier_captures(
+        self, run: Run, shape: ShapeResult
+    ) -> AsyncIterator[tuple[int, Analysis]]:
+        """Newest first: the member's correct profiles of this target, shape and filter."""
+        rows = await self._db.rows(
+            "SELECT number, position, request FROM runs JOIN shapes ON run = number"
+            f" WHERE {_SAME_TARGET} AND shape IS ? AND measured"
+            " AND (NOT is_wrong OR json_extract(result, '$.wrong') IS NULL)"
+            " AND json_extract(request, '$.kernel') IS ? ORDER BY number DESC LIMIT ?",
+            *(*_target(run), shape.index, run.request.kernel, _RECENT_PROFILES),
         )
-        return (row[0], Outcome.model_validate_json(row[1])) if row else None
+        for number, position, request in rows:
+            sql = "SELECT result FROM shapes WHERE run = ? AND position = ?"
+            if stored := await self._db.value(sql, number, position):
+                earlier = ShapeResult.model_validate_json(stored)
+                earlier.note_origin(Request.model_validate_json(request))
+                if earlier.timed:
+                    yield number, earlier.timed
 
     async def benchmarked(self, member_id: int, board: str, gpu: str) -> list[Benchmarked]:
-        """Oldest first: the member's benchmarks and ranked runs that passed."""
-        rows = await self._db.rows(
+        """Oldest first: the member's benchmarks and ranked runs that passed.
+
+        Of those before the last `MOST_BENCHMARKS`, only the first and the best are given.
+        """
+        sql = (
             "SELECT number, json_extract(request, '$.source_digest'),"
-            " json_extract(outcome, '$.submission') FROM runs JOIN outcomes ON run = number"
-            " WHERE member_id = ? AND leaderboard = ? AND gpu = ? AND kind = 'submit'"
-            " AND ending = 'done' AND json_extract(outcome, '$.submission.benchmarks[0].mean_ns')"
-            " ORDER BY number DESC LIMIT ?",
-            *(member_id, board, gpu, _MOST_BENCHMARKS),
+            " json_extract(outcome, '$.submission')"
         )
+        target = member_id, board, gpu
+        rows = await self._db.rows(
+            f"{sql} {_BENCHMARKS} ORDER BY number DESC LIMIT ?", *target, MOST_BENCHMARKS
+        )
+        if len(rows) == MOST_BENCHMARKS:
+            older, values = f"{_BENCHMARKS} AND number < ?", (*target, rows[-1][0])
+            rows += await self._db.rows(f"{sql} {older} ORDER BY number LIMIT 1", *values)
+            # The other columns of a group come from the row that has its minimum.
+            rows += await self._db.rows(
+                f"{sql}, min(ifnull({_SCORE}, {_OF_CASES.format('total', 'mean_ns')})) {older}"
+                f" GROUP BY {_SCORE} IS NULL, {_OF_CASES.format('group_concat', 'spec')}",
+                *values,
+            )
+        by_number = {row[0]: row for row in rows}
         return await asyncio.to_thread(
             lambda: [
-                Benchmarked(row[0], row[1], SubmissionResult.model_validate_json(row[2]))
-                for row in reversed(rows)
+                Benchmarked(number, row[1], SubmissionResult.model_validate_json(row[2]))
+                for number, row in sorted(by_number.items())
             ]
         )
 

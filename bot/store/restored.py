@@ -1,15 +1,18 @@
 """Makes a backup fit to start from, given that Discord and Popcorn have moved on since.
 
-The database may be of any earlier schema, so this uses only what the first one had.
+It works on the unpacked copy, before anything of that is in the data folder.
 """
 
+import asyncio
 import contextlib
 import sqlite3
 import time
 
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome
-from bot.store.files import PROBED_SOURCE, SOURCE, DataFolder
+from bot.store.database import Database
+from bot.store.erasures import Erasures
+from bot.store.files import DataFolder, prune
 
 _SKIPPED_NUMBERS = 100_000
 _RESTORED = Failure(
@@ -21,7 +24,9 @@ _RESTORED = Failure(
 )
 
 
-def settle(files: DataFolder) -> None:
+def settle(files: DataFolder, live: DataFolder) -> set[str]:
+    """Returns the folders of the runs that come back."""
+    asyncio.run(_erase_again(files, live))
     with contextlib.closing(sqlite3.connect(files.database)) as db, db:
         _end_unfinished_runs(db, files)
         # These have a result, which may have been posted. /runs shows it.
@@ -32,6 +37,18 @@ def settle(files: DataFolder) -> None:
         db.execute("DELETE FROM posts WHERE run IS NULL AND message_id IS NULL")
         for table in ("runs", "announcements"):
             _skip_numbers(db, table)
+        folders = {row[0] for row in db.execute("SELECT folder FROM runs")}
+    files.tidy(folders)
+    return folders
+
+
+async def _erase_again(files: DataFolder, live: DataFolder) -> None:
+    """Opening the database also brings it up to this version's schema."""
+    db = await Database.open(files.database)
+    try:
+        await Erasures(db, live).replay()
+    finally:
+        await db.close()
 
 
 def _end_unfinished_runs(db: sqlite3.Connection, files: DataFolder) -> None:
@@ -44,9 +61,7 @@ def _end_unfinished_runs(db: sqlite3.Connection, files: DataFolder) -> None:
             " ended_at = ? WHERE number = ?",
             (_RESTORED.cause, _RESTORED.title, time.time(), number),
         )
-        for path in files.runs.glob(f"{folder}/*"):
-            if path.name not in (SOURCE, PROBED_SOURCE):  # such as half of a reply
-                path.unlink()
+        prune(files.runs / folder, ())
 
 
 def _skip_numbers(db: sqlite3.Connection, table: str) -> None:

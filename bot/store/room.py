@@ -6,10 +6,10 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from bot.errors import is_disk_full
-from bot.models.hold_ups import NO_ROOM
+from bot.models.notes import NO_ROOM, Note
 from bot.threads import in_thread
 
-Say = Callable[[str | None], None]
+Say = Callable[[Note | None], None]
 
 _LOOK_SECONDS = 1.0
 _WORTH_A_TRY_BYTES = 10_000_000
@@ -17,6 +17,7 @@ _WORTH_A_TRY_BYTES = 10_000_000
 
 class Room:
     def __init__(self, free_bytes: Callable[[], int], reserve: int) -> None:
+        """With no reserve, nothing is set aside: only a write that fails is waited for."""
         self._free_bytes, self._reserve = free_bytes, reserve
         self._set_aside = self._waiting = 0
 
@@ -27,7 +28,7 @@ class Room:
     @contextlib.asynccontextmanager
     async def set_aside(self, size: int, say: Say) -> AsyncIterator[None]:
         """Waits until `size` fits beside the reserve and what is set aside for others."""
-        while size and self._free_bytes() < self._reserve + self._set_aside + size:
+        while self._reserve and self._free_bytes() < self._reserve + self._set_aside + size:
             with self._waited_for(say):
                 await asyncio.sleep(_LOOK_SECONDS)
         self._set_aside += size
@@ -55,8 +56,8 @@ class Room:
 
     @contextlib.contextmanager
     def _waited_for(self, say: Say) -> Iterator[None]:
-        self._waiting += 1
         say(NO_ROOM)
+        self._waiting += 1
         try:
             yield
         finally:

@@ -3,19 +3,28 @@
 import sqlite3
 import time
 from dataclasses import dataclass
+from typing import Literal
 
-from bot.models.runs import Listed, Origin, Request, Run, State
+from bot.models.runs import Listed, Origin, Request, Run, Sending, State
 from bot.store.database import Database
 
 _UNFINISHED = "state IN ('waiting', 'running', 'delivering')"
 
 
+# What shares one room: the files of results that wait in /runs, all other files, and figures.
+Pool = Literal["parked", "files", "figures"]
+_POOLS: dict[Pool, tuple[str, str]] = {  # the column with a run's bytes, and which runs
+    "parked": ("stored_bytes", "folder IS NOT NULL AND state = 'parked'"),
+    "files": ("stored_bytes", "folder IS NOT NULL AND state != 'parked'"),
+    "figures": ("figures_bytes", "figures_bytes"),
+}
+
+
 @dataclass(frozen=True)
-class KeptFiles:
+class Kept:
     number: int
-    folder: str
-    stored_bytes: int
-    created_at: float
+    folder: str | None
+    size: int
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,7 @@ def _run(row: sqlite3.Row) -> Run:
         remote_id=row["remote_id"],
         is_wrong=bool(row["is_wrong"]),
         cause=row["cause"],
+        sending=Sending.model_validate_json(row["sending"] or "{}"),
     )
 
 
@@ -98,34 +108,41 @@ class Runs:
         )
         return [Listed(_run(row), row["summary"]) for row in rows]
 
-    async def save_progress(self, run: Run) -> None:
-        await self._db.rows(
-            "UPDATE runs SET state = 'running', started_at = ?, uploads = ?, remote_id = ?"
-            " WHERE number = ? AND ending IS NULL",
-            run.started_at,
-            run.uploads,
-            run.remote_id,
-            run.number,
-        )
+    async def save_progress(self, run: Run, state: State = "running") -> None:
+        """Does nothing to a run that has ended."""
+        sending = run.sending.model_dump_json(exclude_defaults=True)
+        if await self._db.rows(
+            "UPDATE runs SET state = ?, started_at = ?, uploads = ?, remote_id = ?, sending = ?"
+            " WHERE number = ? AND ending IS NULL RETURNING 1",
+            *(state, run.started_at, run.uploads, run.remote_id, sending, run.number),
+        ):
+            run.state = run.state if run.ending else state
 
     async def set_state(self, run: Run, state: State) -> None:
         await self._db.rows("UPDATE runs SET state = ? WHERE number = ?", state, run.number)
         run.state = state
 
-    async def remote_ids_of(self, member_id: int, since: float) -> set[str]:
-        rows = await self._db.rows(
-            "SELECT remote_id FROM runs WHERE member_id = ? AND created_at > ?", member_id, since
-        )
-        return {row[0] for row in rows if row[0]}
+    async def set_stored_bytes(self, number: int, size: int) -> None:
+        sql = "UPDATE runs SET stored_bytes = ? WHERE number = ? AND folder IS NOT NULL"
+        await self._db.rows(sql, size, number)
 
-    async def ended_before(self, run: Run, remote_id: str) -> bool | None:
-        """Whether the member's run with this id had ended when `run` began. None: there is none."""
-        row = await self._db.row(
-            "SELECT ended_at < ? FROM runs WHERE member_id = ? AND leaderboard = ?"
-            " AND kind = 'submit' AND remote_id = ? AND number != ?",
-            *(run.created_at, run.origin.member_id, run.request.leaderboard, remote_id, run.number),
+    async def is_anothers(self, run: Run, submission_id: int) -> bool:
+        """Whether this submission is known to be that of another of the member's runs."""
+        sql = (
+            "SELECT 1 FROM runs WHERE member_id = ? AND leaderboard = ? AND kind = 'submit'"
+            " AND remote_id = ? AND number != ?"
+            " AND (ending = 'done' OR json_extract(sending, '$.is_guess') IS NULL)"
         )
-        return bool(row[0]) if row else None
+        values = run.origin.member_id, run.request.leaderboard, str(submission_id), run.number
+        return bool(await self._db.value(sql, *values))
+
+    async def latest_parked(self, member_id: int) -> int | None:
+        number: int | None = await self._db.value(
+            "SELECT number FROM (SELECT number, state FROM runs WHERE member_id = ?"
+            " ORDER BY number DESC LIMIT 10) WHERE state = 'parked'",
+            member_id,
+        )
+        return number
 
     async def fail(self, run: Run, cause: str, summary: str) -> None:
         """Whatever its ending was, unless it was cancelled. It touches no other table."""
@@ -172,22 +189,32 @@ class Runs:
         )
         return int(total)
 
-    async def parked_bytes(self) -> tuple[int, int]:
-        """Of all parked results, and of the newest."""
-        rows = await self._db.rows(
-            "SELECT stored_bytes FROM runs WHERE folder IS NOT NULL AND state = 'parked'"
-            " ORDER BY number"
-        )
-        return sum(row[0] for row in rows), rows[-1][0] if rows else 0
+    async def holdings(self, pool: Pool) -> dict[int, int]:
+        """The bytes that each member has in this pool."""
+        size, condition = _POOLS[pool]
+        sql = f"SELECT member_id, total({size}) FROM runs WHERE {condition} GROUP BY member_id"
+        return {row[0]: int(row[1]) for row in await self._db.rows(sql)}
 
-    async def oldest_delivered_files(self, limit: int, state: State = "closed") -> list[KeptFiles]:
-        rows = await self._db.rows(
-            "SELECT number, folder, stored_bytes, created_at FROM runs"
-            " WHERE folder IS NOT NULL AND state = ? ORDER BY number LIMIT ?",
-            state,
-            limit,
+    async def oldest_of(self, pool: Pool, member_id: int) -> Kept | None:
+        size, condition = _POOLS[pool]
+        row = await self._db.row(
+            f"SELECT number, folder, {size} FROM runs WHERE {condition} AND member_id = ?"
+            f" AND NOT {_UNFINISHED} ORDER BY number LIMIT 1",
+            member_id,
         )
-        return [KeptFiles(*row) for row in rows]
+        return Kept(*row) if row else None
+
+    async def newest_parked_bytes(self) -> int:
+        sql = f"SELECT stored_bytes FROM runs WHERE {_POOLS['parked'][1]} ORDER BY number DESC"
+        return int(await self._db.value(f"{sql} LIMIT 1") or 0)
+
+    async def files_from_before(self, moment: float) -> list[Kept]:
+        rows = await self._db.rows(
+            "SELECT number, folder, stored_bytes FROM runs"
+            f" WHERE folder IS NOT NULL AND NOT {_UNFINISHED} AND created_at <= ?",
+            moment,
+        )
+        return [Kept(*row) for row in rows]
 
     async def drop_files(self, number: int) -> None:
         await self._db.rows(

@@ -7,11 +7,13 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from bot.errors import SetupError, is_damage
-from bot.logs import without_cli_ids
+from bot.models.causes import Cause
+from bot.models.outcomes import Outcome
 from bot.models.runs import Run
 from bot.store.database import Database, check_version
+from bot.store.erasures import Erasures
 from bot.store.facts import Facts
-from bot.store.files import SOURCE, DataFolder, write_durably
+from bot.store.files import DataFolder, whole_zips
 from bot.store.members import Members
 from bot.store.news import NewsStore
 from bot.store.outcomes import Outcomes
@@ -31,7 +33,8 @@ class Store:
     def __init__(self, files: DataFolder, db: Database, vault: Vault) -> None:
         self.files, self.db = files, db
         self.facts = Facts(db)
-        self.members = Members(db, vault)
+        self.erasures = Erasures(db, files)
+        self.members = Members(db, vault, self.erasures)
         self.runs = Runs(db)
         self.outcomes = Outcomes(db)
         self.posts = Posts(db)
@@ -43,15 +46,11 @@ class Store:
         assert run.folder
         return self.files.runs / run.folder
 
-    def source_text(self, run: Run) -> str:
-        """Of an unfinished profile or submission, without the probe."""
-        return (self.folder_of(run) / SOURCE).read_bytes().decode()
-
-    async def keep_log(self, run: Run, name: str, text: str) -> str:
-        await write_durably(
-            self.folder_of(run) / name, without_cli_ids(text).encode(errors="replace")
-        )
-        return name
+    def spare_zips(self, run: Run, outcome: Outcome | None) -> list[Path]:
+        """Those that arrived whole, and that the result does not show."""
+        shown = outcome.files if outcome and outcome.cause != Cause.BOT_FAULT else set()
+        zips = whole_zips(self.files.runs / run.folder) if run.folder else []
+        return [path for path in zips if path.name not in shown]
 
     def kept_file(self, run: Run, name: str | None) -> Path | None:
         path = self.files.runs / run.folder / name if run.folder and name else None
@@ -92,6 +91,8 @@ async def open_store(root: Path, key: str | None) -> AsyncIterator[Store]:
             raise SetupError(f"POPCORN_BOT_DATA_DIR: cannot use {root}: {error}.") from None
         try:
             store = Store(files, db, vault)
+            await store.erasures.replay()  # the database may be an older copy
+            await db.shrink()
             await asyncio.to_thread(files.tidy, await store.runs.folders())
             yield store
         finally:

@@ -17,7 +17,7 @@ from bot.store.vault import Vault
 @contextlib.asynccontextmanager
 async def transient_store(folder: Path) -> AsyncIterator[Store]:
     """Only the runs' files go into `folder`, which has to be empty."""
-    files = DataFolder(folder)
+    files = DataFolder(folder, reserve=0)
     files.tidy(kept=())
     async with aiosqlite.connect(":memory:", isolation_level=None) as connection:
         connection.row_factory = sqlite3.Row

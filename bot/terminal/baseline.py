@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.analysis.compare import counterpart
+from bot.analysis.baseline import counterpart, is_baseline
 from bot.analysis.models import Analysis
 from bot.errors import MemberError
-from bot.specs import same_spec, shape_in
+from bot.models.runs import Request
+from bot.reports.stamps import read_stamp
+from bot.specs import is_named_wrong, same_spec, shape_in
 from bot.store.files import DataFolder
 from bot.terminal.progress import tell
-from bot.terminal.saving import WRONG, run_number
+from bot.terminal.saving import run_number
 from bot.workers.pool import Workers
 
 
@@ -19,10 +21,11 @@ from bot.workers.pool import Workers
 class Baseline:
     path: Path
     analysis: Analysis
+    is_named: bool  # by its own path, and not by its folder's
 
 
 async def read_baselines(
-    given: Sequence[Path], shape: int | None, workers: Workers, files: DataFolder
+    given: Sequence[Path], request: Request, workers: Workers, files: DataFolder
 ) -> list[Baseline]:
     """Before the upload, so that a bad one costs no run. One in a folder is only passed over."""
 
@@ -34,9 +37,9 @@ async def read_baselines(
             raise MemberError(f"Cannot read the baseline {path}: {error.strerror}.") from None
         except MemberError as error:
             raise MemberError(f"Cannot read the baseline {path}. {error}") from None
-        return [Baseline(path, x.analysis) for x in found if x.analysis]
+        return [Baseline(path, x.analysis, path in given) for x in found if x.analysis]
 
-    paths = [x for path in given for x in (_latest_in(path, shape) if path.is_dir() else [path])]
+    paths = [x for path in given for x in (_latest_in(path, request) if path.is_dir() else [path])]
     results = await asyncio.gather(*map(read, paths), return_exceptions=True)
     baselines: list[Baseline] = []
     for path, result in zip(paths, results, strict=True):
@@ -49,21 +52,29 @@ async def read_baselines(
     return baselines
 
 
-def _latest_in(folder: Path, shape: int | None) -> list[Path]:
-    """For each shape. A wrong result is never what a later run is held against."""
-    correct = (path for path in folder.glob("*.zip") if not path.stem.endswith(WRONG))
-    by_age = sorted(correct, key=lambda path: (path.stat().st_mtime, run_number(path)))
-    latest = {shape_in(path.name): path for path in by_age}
-    return [path for n, path in latest.items() if n is not None and shape in (None, n)]
+def _latest_in(folder: Path, request: Request) -> list[Path]:
+    """Each shape's latest zip that its name and its stamp do not rule out."""
+    latest: dict[int, Path] = {}
+    by_age = sorted(folder.glob("*.zip"), key=lambda x: (x.stat().st_mtime, run_number(x)))
+    for path in by_age:
+        stamp = read_stamp(path) if path.is_file() else None
+        shape = stamp.shape if stamp else shape_in(path.name)
+        if shape is None or request.shape not in (None, shape) or is_named_wrong(path.name):
+            continue
+        wanted = True, request.leaderboard, request.gpu, request.kernel
+        if stamp and (stamp.passed, stamp.work.leaderboard, stamp.work.gpu, stamp.kernel) != wanted:
+            continue
+        latest[shape] = path
+    return list(latest.values())
 
 
 def baseline_of(later: Analysis, baselines: Sequence[Baseline], *, alone: bool) -> Baseline | None:
-    """A run of one shape takes the likeliest, and the comparison says if that is another's."""
-    alike = [x for x in baselines if alone or _is_same_shape(x.analysis, later)]
-    if not alike:
-        return None
-    chosen = counterpart(later, 0, [x.analysis for x in alike])
-    return next(x for x in alike if x.analysis is chosen)
+    """Where a run has one shape, a named zip is taken whatever it is of, and told to differ."""
+    named = [x for x in baselines if x.is_named and (alone or _is_same_shape(x.analysis, later))]
+    if named:
+        chosen = counterpart(later, 0, [x.analysis for x in named])
+        return next(x for x in named if x.analysis is chosen)
+    return next((x for x in baselines if not x.is_named and is_baseline(x.analysis, later)), None)
 
 
 def _is_same_shape(one: Analysis, other: Analysis) -> bool:

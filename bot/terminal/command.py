@@ -9,7 +9,9 @@ from bot.models.outcomes import Outcome
 from bot.models.runs import Request
 from bot.operations.probe import read_source
 from bot.operations.report import report_brief
+from bot.popcorn.source import parse_source
 from bot.render.plain.terminal import PROFILE_WORDS
+from bot.render.plain.text import printable
 from bot.settings import Settings
 from bot.terminal.as_json import result_json
 from bot.terminal.identity import stored_cli_id
@@ -36,7 +38,9 @@ def _options(flags: argparse.Namespace) -> Options:
 def run_profile(settings: Settings, flags: argparse.Namespace) -> int:
     options, cli_id = _options(flags), None
     try:
-        source, cli_id = read_source(options.file), stored_cli_id()
+        source = read_source(options.file)
+        parse_source(options.file.name, source)  # a bad file is refused without the network
+        cli_id = stored_cli_id()
     except MemberError as error:
         result = Result(
             options.wish, Outcome(failure=for_terminal(failure_of(error), options.wish))
@@ -52,7 +56,7 @@ def run_profile(settings: Settings, flags: argparse.Namespace) -> int:
     if said:
         tell(censored(said))
     if printed:
-        print(censored(printed), flush=True)
+        print(printable(censored(printed)), flush=True)
     return result.exit_status
 
 

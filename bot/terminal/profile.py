@@ -12,7 +12,6 @@ from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome, ShapeResult
 from bot.models.runs import Run
 from bot.popcorn.boards import Board
-from bot.popcorn.source import Source
 from bot.popcorn.tasks import Tasks
 from bot.popcorn.transport import Transport, new_client
 from bot.render.plain.failure import RESENT
@@ -23,7 +22,7 @@ from bot.store.files import SOURCE
 from bot.store.store import Store
 from bot.store.transient import transient_store
 from bot.terminal.baseline import Baseline, baseline_of, read_baselines
-from bot.terminal.progress import beat, tell
+from bot.terminal.progress import DISK_FULL, beat, tell
 from bot.terminal.result import Compared, Options, Result
 from bot.terminal.running import Profiler
 from bot.terminal.saving import arrived_shapes, incoming_folder, save
@@ -34,11 +33,6 @@ from bot.workers.pool import Workers
 
 log = logging.getLogger(__name__)
 
-_NO_ROOM = Failure(
-    cause=Cause.DISK_FULL,
-    title="The disk of --out is full",
-    advice="Make room, or name a folder on another disk.",
-)
 _OWN_FAULT = Failure(
     cause=Cause.BOT_FAULT,
     title="popcorn-bot had an internal error",
@@ -46,23 +40,27 @@ _OWN_FAULT = Failure(
 )
 
 
-async def profile(settings: Settings, options: Options, cli_id: str, source: Source) -> Result:
+async def profile(settings: Settings, options: Options, cli_id: str, source: bytes) -> Result:
     result, stopper, background = Result(options.wish), Stopper(), Background()
     try:
         async with contextlib.AsyncExitStack() as stack:
             folder = stack.enter_context(incoming_folder(options.out))
             store = await stack.enter_async_context(transient_store(folder))
             http = await stack.enter_async_context(new_client())
-            workers = await stack.enter_async_context(contextlib.aclosing(Workers(settings)))
+            workers = await stack.enter_async_context(
+                contextlib.aclosing(Workers(settings, is_shared=False))
+            )
             stack.push_async_callback(background.close)
             profiler = Profiler(settings, store, http, workers, background)
 
-            admitting = profiler.admit(cli_id, options.wish, source, options.patience)
+            admitting = profiler.admit(
+                cli_id, options.wish, options.file.name, source, options.patience
+            )
             job, result.board = await stopper.run(admitting)
             result.request = job.run.request
-            sent = store.source_text(job.run)
+            sent = (job.folder / SOURCE).read_bytes().decode()
             result.source = SourceFile(name=result.request.file_name, text=sent)
-            reading = read_baselines(options.baselines, options.wish.shape, workers, store.files)
+            reading = read_baselines(options.baselines, result.request, workers, store.files)
             baselines = await stopper.run(reading)
 
             tell(_opening(job.run, result.board))
@@ -71,7 +69,7 @@ async def profile(settings: Settings, options: Options, cli_id: str, source: Sou
                 result.outcome = await stopper.run(profiler.outcome(job))
             except Exception as error:
                 result.outcome.failure = _failure(error, was_sent=job.run.uploads > 0)
-            await _keep(result, job.run, store.folder_of(job.run), options.out)
+            _keep(result, job.run, job.folder, options.out)
 
             _compare(result, baselines, options)
             if options.form == "brief" and result.lead is not None:
@@ -113,27 +111,28 @@ def _failure(error: Exception, *, was_sent: bool) -> Failure:
         advice = sent if was_sent else "Nothing was sent."
         return Failure(cause=Cause.CANCELLED, title="Stopped", advice=advice)
     if is_disk_full(error):
-        return _NO_ROOM
+        return DISK_FULL
     if isinstance(error, MemberError):
         return failure_of(error)
     log.error("The profile failed", exc_info=error)
     return _OWN_FAULT
 
 
-async def _keep(result: Result, run: Run, folder: Path, out: Path) -> None:
+def _keep(result: Result, run: Run, folder: Path, out: Path) -> None:
     outcome = result.outcome
     outcome.resent = run.uploads > 1
     if outcome.resent and outcome.cause != Cause.LOST:
         result.notes.append(RESENT)
     if not outcome.shapes:
-        outcome.shapes = await arrived_shapes(folder, run.request)
-    save(outcome, run.request, folder, out)
+        outcome.shapes = arrived_shapes(folder, run.request)
+    for spare in save(outcome, run.request, folder, out):
+        result.notes.append(f"{spare} arrived whole, and went unused.")
 
 
 def _compare(result: Result, baselines: list[Baseline], options: Options) -> None:
     shapes = result.outcome.shapes
     for position, shape in enumerate(shapes):
-        if not shape.analysis or shape.wrong:  # a wrong kernel is never called faster
+        if not shape.analysis or shape.wrong:
             continue
         if earlier := baseline_of(shape.analysis, baselines, alone=len(shapes) == 1):
             comparison = compare(earlier.analysis, shape.analysis)
@@ -144,7 +143,8 @@ def _compare(result: Result, baselines: list[Baseline], options: Options) -> Non
         and any(x.analysis and not x.wrong for x in shapes)
     ):
         result.notes.append(
-            "Nothing was compared: --baseline has no report that is named for one of these shapes. "
+            "Nothing was compared: --baseline has no correct report of the same leaderboard, GPU, "
+            "shape and filter. "
             "`popcorn-bot report NEW --baseline OLD` compares any two."
         )
 

@@ -4,14 +4,29 @@ import asyncio
 import contextlib
 import sys
 import time
+from pathlib import Path
 
-from bot.models.hold_ups import NO_ROOM, OUTAGE
+from bot.models.causes import Cause
+from bot.models.notes import NO_ROOM, OUTAGE, Note
+from bot.models.outcomes import Failure, RunFailed
 from bot.models.runs import Run
 from bot.render.plain.text import printable
-from bot.terminal.wording import reworded
 from bot.units import elapsed
 
 _BEAT_SECONDS = 30
+DISK_FULL = Failure(
+    cause=Cause.DISK_FULL,
+    title="The disk of --out is full",
+    advice="Make room, or name a folder on another disk.",
+)
+_GIVING_UP: dict[Note | None, Failure] = {
+    NO_ROOM: DISK_FULL,
+    OUTAGE: Failure(
+        cause=Cause.UNREACHABLE,
+        title="The service is not answering",
+        advice="Run it again later, or give it longer with --wait SECONDS.",
+    ),
+}
 
 
 def tell(text: str) -> None:
@@ -28,32 +43,40 @@ async def beat() -> None:
 
 
 class TerminalJob:
-    """A runner's `Assignment`. Someone waits for it, so it sits out only a short outage."""
+    """A runner's `Assignment`. Someone waits for it, so it sits out only a short hold-up."""
 
-    def __init__(self, run: Run, patience: float) -> None:
-        self.run = run
+    def __init__(self, run: Run, folder: Path, cli_id: str, patience: float) -> None:
+        self.run, self.folder, self._cli_id = run, folder, cli_id
         self._patience, self._waited = patience, 0.0
-        self._note: str | None = None
-        self._told: set[str] = set()
+        self._note: Note | None = None
+        self._told: set[Note] = set()
         self._noted_at = time.monotonic()
 
-    @property
-    def closing(self) -> bool:
-        return self._note == OUTAGE and self._waited >= self._patience
+    async def cli_id(self) -> str:
+        return self._cli_id
+
+    async def save(self) -> None:
+        """Nothing outlasts the process."""
+
+    async def check_may_send(self) -> None:
+        """No server's rules hold here."""
 
     def free_slot(self) -> None:
         is_brev = self.run.request.provider == "brev"
         tell("Brev has the file." if is_brev else "The reply has arrived.")
 
-    def say(self, note: str | None) -> None:
+    def say(self, note: Note | None) -> None:
         now = time.monotonic()
-        if self._note == OUTAGE:
+        if self._note in _GIVING_UP:
             self._waited += now - self._noted_at
         self._note, self._noted_at = note, now
-        if note and note not in self._told and not self.closing:
+        if note in _GIVING_UP and self._waited >= self._patience:
+            raise RunFailed(_GIVING_UP[note])
+        if note and note not in self._told:
             self._told.add(note)
-            hold_ups = {
-                OUTAGE: f"The service is not answering. Trying for {elapsed(self._patience)}.",
-                NO_ROOM: "The disk of --out is nearly full. The run goes on once you make room.",
+            limit = elapsed(self._patience)
+            texts = {
+                OUTAGE: f"The service is not answering. Trying for {limit}.",
+                NO_ROOM: f"The disk of --out is full. Waiting {limit} for you to make room.",
             }
-            tell(hold_ups.get(note) or reworded(note))
+            tell(texts.get(note) or f"Brev has it, at position {note.count} in its queue.")

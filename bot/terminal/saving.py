@@ -4,16 +4,15 @@ import contextlib
 import re
 import shutil
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from bot.errors import MemberError
 from bot.models.outcomes import Outcome, ShapeResult
 from bot.models.runs import Request
-from bot.popcorn.models import ResultEvent
-from bot.popcorn.verdicts import profiled_shapes
-from bot.runners.receiving import stored_event
+from bot.runners.reading import stamp_zips
+from bot.runners.receiving import judge_replies
+from bot.store.files import whole_zips
 
 WRONG = "-wrong"  # ends the name of a zip whose kernel gave a wrong result
 _RUN_IN_NAME = re.compile(r"-run(\d{1,9})-")
@@ -43,21 +42,21 @@ def incoming_folder(out: Path) -> Iterator[Path]:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-async def arrived_shapes(folder: Path, request: Request) -> list[ShapeResult]:
-    """The whole zips of a run that was cut off. Only the reply's end says whose each is."""
-    event = await stored_event(folder)
-    if isinstance(event, ResultEvent) and event.results:
-        shapes = [shape for shape, _ in profiled_shapes(event.results[0], request)]
-    else:
-        paths = sorted(folder.glob("*.zip"), key=lambda path: (len(path.name), path.name))
-        shapes = [ShapeResult(index=request.shape, archive=path.name) for path in paths]
-    return [x for x in shapes if x.archive and zipfile.is_zipfile(folder / x.archive)]
+def arrived_shapes(folder: Path, request: Request) -> list[ShapeResult]:
+    """The shapes of a run that was cut off, as far as their zips are whole."""
+    replies = judge_replies(folder, request)
+    whole = {path.name for path in whole_zips(folder)}
+    shapes = [judged.shape for judged in replies.shapes if judged.shape.archive in whole]
+    if request.provider == "hosted":  # a zip of Brev's has its own log, with the verdict
+        with contextlib.suppress(OSError):
+            stamp_zips(folder, request, [*shapes, *replies.spares])
+    return shapes
 
 
-def save(outcome: Outcome, request: Request, folder: Path, out: Path) -> None:
-    """Move the run's files to `out`, and leave their paths in the outcome for their names.
+def save(outcome: Outcome, request: Request, folder: Path, out: Path) -> list[str]:
+    """Moves the run's files to `out`, and leaves their paths in the outcome for their names.
 
-    Raises MemberError if any has to stay in `folder`.
+    Returns the whole zips that no shape has. Raises MemberError if any has to stay in `folder`.
     """
     stem = PurePosixPath(request.file_name).stem
     number = 1 + max(map(run_number, out.glob("*-run*")), default=0)
@@ -84,5 +83,7 @@ def save(outcome: Outcome, request: Request, folder: Path, out: Path) -> None:
         shape.log = moved(shape.log, f"{which}-log.txt")
         if shape.printed:
             shape.printed.file = moved(shape.printed.file, f"{which}-output.txt")
+    spares = [moved(path.name, f"spare{n}.zip") for n, path in enumerate(whole_zips(folder))]
     if faults:
         raise MemberError(f"Cannot save to {out}: {faults[0]}. The files are kept in {folder}.")
+    return list(filter(None, spares))

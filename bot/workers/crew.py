@@ -1,12 +1,21 @@
 """Several workers of one role, and the order in which they take their tasks."""
 
 import asyncio
+import contextlib
+import weakref
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
+from bot.workers.calls import Call
 from bot.workers.process import Worker
+
+T = TypeVar("T")
+
+# The member whose command, click or run the present task serves.
+current_member: ContextVar[int | None] = ContextVar("current_member", default=None)
 
 
 class Urgency(IntEnum):
@@ -37,20 +46,43 @@ class Crew:
     def __init__(self, workers: Sequence[Worker]) -> None:
         self.workers = workers
         self._claims: list[_Claim] = []
+        self._member_locks = weakref.WeakValueDictionary[object, asyncio.Lock]()
 
     @property
-    def is_idle(self) -> bool:
-        return not self._claims
+    def has_free_worker(self) -> bool:
+        """Whether a task that is not heavy would start at once."""
+        return sum(bool(x.worker) for x in self._claims) < len(self.workers)
 
-    async def call(self, turn: Turn, task: str, *, heavy: bool = False, **arguments: Any) -> str:
-        """Heavy tasks, those of huge files, always leave one worker to the rest."""
+    async def call(
+        self,
+        call: Call[T],
+        turn: Turn = CLICK,
+        *,
+        heavy: bool = False,
+        singly: bool = False,
+        seconds: float | None = None,
+    ) -> T:
+        """Heavy tasks, those of huge files, always leave one worker to the rest.
+
+        Clicks go first, so a member's clicks of one kind join the line one at a time. With
+        `singly`, so do their other tasks.
+        """
+        member = current_member.get()
+        async with (
+            self._member_locks.setdefault((member, call.task), asyncio.Lock())
+            if member and (singly or turn.urgency is Urgency.CLICK)
+            else contextlib.nullcontext()
+        ):
+            return await self._in_turn(call, turn, heavy, seconds)
+
+    async def _in_turn(self, call: Call[T], turn: Turn, heavy: bool, seconds: float | None) -> T:
         claim = _Claim(turn, heavy)
         self._claims.append(claim)
         try:
             self._hand_out()
             await claim.granted.wait()
             assert claim.worker
-            return await claim.worker.call(task, **arguments)
+            return await claim.worker.call(call, seconds)
         finally:
             self._claims.remove(claim)
             self._hand_out()

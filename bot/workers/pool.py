@@ -1,16 +1,16 @@
 """The bot's workers. Each kind of job has its own crew, so that none waits for another's."""
 
-import base64
-import json
+import asyncio
 import logging
 import os
 import sys
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
-from pydantic import TypeAdapter
 
-from bot.analysis.models import Analysis
+from bot.analysis.compare import compare
+from bot.analysis.models import Analysis, Comparison
 from bot.background import Background
 from bot.errors import DiskFull, MemberError
 from bot.models.outcomes import Outline, ShapeResult
@@ -18,23 +18,22 @@ from bot.models.runs import Capture
 from bot.render.charts.plots import Plot
 from bot.reports.models import Detail
 from bot.settings import Settings
+from bot.workers import tasks
+from bot.workers.calls import Call
 from bot.workers.crew import CLICK, Crew, Turn
 from bot.workers.process import Worker
+from bot.workers.tasks import SourceRef
 
+T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-_SHAPES = TypeAdapter(list[ShapeResult])
-_OUTLINE = TypeAdapter[Outline | None](Outline | None)
 _RESTART_SECONDS = 1
 _FEWEST_READERS, _MOST_READERS = 2, 8  # with one, a huge report would hold up all others
 _BYTES_FOR_A_READER = 1 << 30  # with its share of the other workers
 _HEAVY_BYTES = 10_000_000  # a zip of this size takes about a second to read
 _HEAVY_TO_PACK_BYTES = 40_000_000
-SourceRef = tuple[str, Path]  # the member's file: its name, and where its UTF-8 text lies
-
-
-def _source(source: SourceRef | None) -> list[str] | None:
-    return list(map(str, source)) if source else None
+_TEXT_SECONDS, _LONG_NAMES_CHARS = 30, 20_000
+LARGE_TEXT_BYTES = 100_000  # Python of this size can take 0.2 s and 50 MB to parse
 
 
 def is_heavy(path: Path) -> bool:
@@ -48,10 +47,12 @@ def _readers_that_fit() -> int:
 
 
 class Workers:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, is_shared: bool = True) -> None:
+        """Unless `is_shared` by several members, texts need no process of their own."""
+
         def crew(role: str, size: int, *, warm: bool) -> Crew:
             seconds, mib = settings.worker_seconds, settings.worker_mib
-            module = "bot.workers.tasks"
+            module = "bot.worker_main"
             return Crew(
                 [Worker(module, role, warm=warm, seconds=seconds, mib=mib) for _ in range(size)]
             )
@@ -63,22 +64,25 @@ class Workers:
         # A process that has parsed one member's upload never sees another's file.
         self._uploads = crew("uploads", size, warm=False)
         self._packers = crew("packer", size, warm=False)
+        self._texts = crew("text", 2 if is_shared else 0, warm=True)
         self._warm = [*self._readers.workers, *self._outliners.workers, *self._painter.workers]
+        self._warm += self._texts.workers[:1]
 
     @property
     def healthy(self) -> bool:
         return all(worker.healthy for worker in self._warm)
 
     @property
-    def readers_are_idle(self) -> bool:
-        return self._readers.is_idle
+    def has_free_reader(self) -> bool:
+        return self._readers.has_free_worker
 
     def keep_warm(self, background: Background) -> None:
         for worker in self._warm:
             background.repeat(worker.keep_warm, _RESTART_SECONDS)
 
     async def aclose(self) -> None:
-        for worker in (*self._warm, *self._uploads.workers, *self._packers.workers):
+        on_demand = *self._uploads.workers, *self._packers.workers, *self._texts.workers[1:]
+        for worker in (*self._warm, *on_demand):
             await worker.close()
 
     async def shapes(
@@ -94,54 +98,50 @@ class Workers:
         turn: Turn = CLICK,
     ) -> list[ShapeResult]:
         crew = self._uploads if uploaded else self._readers
-        places = {"path": str(path), "scratch": str(scratch), "source": _source(source)}
-        answer = await crew.call(
-            turn,
-            "shapes",
-            heavy=is_heavy(path),
-            **places,
-            detail=detail,
-            only=only,
-            capture=capture,
-        )
-        return _SHAPES.validate_json(answer)
+        call = Call(tasks.read_shapes, path, scratch, source, detail, only, capture)
+        return await crew.call(call, turn, heavy=is_heavy(path), singly=uploaded)
 
     async def outline(self, path: Path, capture: Capture, turn: Turn) -> Outline | None:
         """None where only reading the report itself can tell the shape's time."""
+        call = Call(tasks.outline_zip, path, capture)
         try:
-            answer = await self._outliners.call(
-                turn, "outline", heavy=is_heavy(path), path=str(path), capture=capture
-            )
+            return await self._outliners.call(call, turn, heavy=is_heavy(path))
         except MemberError:
             log.warning("A zip could not be outlined")
             return None
-        return _OUTLINE.validate_json(answer)
 
     async def whole(
         self, path: Path, scratch: Path, source: SourceRef | None, detail: Detail
     ) -> list[Analysis]:
         """With every launch and kernel, for the command line."""
-        answer = await self._uploads.call(
-            CLICK,
-            "whole",
-            path=str(path),
-            scratch=str(scratch),
-            source=_source(source),
-            detail=detail,
-        )
-        return TypeAdapter(list[Analysis]).validate_json(Path(json.loads(answer)).read_bytes())
+        answer = scratch / "analyses.json"
+        await self._uploads.call(Call(tasks.read_whole, path, scratch, source, detail, answer))
+        return tasks.ANALYSES.validate_json(answer.read_bytes())
+
+    async def text(
+        self, call: Call[T], turn: Turn = CLICK, *, heavy: bool, seconds: float = _TEXT_SECONDS
+    ) -> T:
+        """Runs what parses, searches or matches a member's source or logs."""
+        if not self._texts.workers:
+            return await asyncio.to_thread(call.run_here)
+        return await self._texts.call(call, turn, heavy=heavy, singly=True, seconds=seconds)
+
+    async def compare(self, before: Analysis, after: Analysis) -> Comparison:
+        """Matching kernels takes time by the length of their names, which is mostly short."""
+        call = Call(compare, before, after)
+        if sum(len(x.name) for x in (*before.kernels, *after.kernels)) < _LONG_NAMES_CHARS:
+            return call.run_here()
+        return await self.text(call, heavy=True)
 
     async def has_ncu_reader(self) -> bool:
-        return bool(json.loads(await self._readers.call(CLICK, "has_ncu_reader")))
+        return await self._readers.call(Call(tasks.has_ncu_reader))
 
     async def chart(self, plot: Plot | None, turn: Turn = CLICK) -> bytes | None:
         """None where there is nothing to draw, or drawing fails: no message fails for its chart."""
         if plot is None:
             return None
         try:
-            return base64.b64decode(
-                await self._painter.call(turn, "draw", plot=plot.model_dump_json())
-            )
+            return await self._painter.call(Call(tasks.draw_chart, plot), turn)
         except MemberError:
             log.warning("A %s chart could not be drawn", plot.kind)
             return None
@@ -149,11 +149,9 @@ class Workers:
     async def recompress(self, archive: Path, to: Path) -> bool:
         """Whether `to` now holds the same files in less space."""
         size = archive.stat().st_size
-        heavy = size > _HEAVY_TO_PACK_BYTES
         try:
-            await self._packers.call(
-                CLICK, "recompress", heavy=heavy, source=str(archive), target=str(to)
-            )
+            call = Call(tasks.recompress, archive, to)
+            await self._packers.call(call, heavy=size > _HEAVY_TO_PACK_BYTES)
         except DiskFull:
             raise  # parts that were sent before a restart have to be made the same again
         except MemberError:

@@ -12,17 +12,18 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 
 from bot.errors import DiskFull, MemberError, is_disk_full
 from bot.logs import frames
 from bot.reports.models import UnreadableFile
+from bot.workers.calls import Call, perform
 
 log = logging.getLogger(__name__)
 
-Task = Callable[..., str]
+T = TypeVar("T")
 _INHERITED = (
     *("PATH", "HOME", "LANG", "TMPDIR", "PYTHONPATH", "XDG_CACHE_HOME", "MPLCONFIGDIR"),
     *("SYSTEMROOT", "USERPROFILE", "TEMP"),
@@ -72,13 +73,15 @@ class Worker:
                 process = await self._started()
             await process.wait()
 
-    async def call(self, task: str, **arguments: Any) -> str:
+    async def call(self, call: Call[T], seconds: float | None = None) -> T:
+        """`seconds` shortens the time that a task is allowed."""
+        request = call.request() | {"seconds": min(seconds or self._seconds, self._seconds)}
         async with self._turn:
             try:
                 try:
-                    return await self._exchange(task, arguments)
+                    return call.result(await self._exchange(request))
                 except _Died:  # perhaps not of this task: the system may have killed it
-                    return await self._exchange(task, arguments)
+                    return call.result(await self._exchange(request))
             except _Died:
                 raise WorkerFailed("It crashed the report reader.") from None
             finally:
@@ -123,19 +126,20 @@ class Worker:
         self._worn_at_bytes = min(self._resident_bytes() + _MOST_GROWTH_BYTES, self._max_bytes // 2)
         return self._process
 
-    async def _exchange(self, task: str, arguments: Mapping[str, Any]) -> str:
+    async def _exchange(self, request: Mapping[str, Any]) -> str:
         process = await self._started()
         assert process.stdin
-        request = {"task": task, "arguments": arguments, "seconds": self._seconds}
         process.stdin.write(json.dumps(request).encode() + b"\n")
-        status, _, text = (await self._answer(self._seconds)).partition(" ")
+        status, _, text = (await self._answer(request["seconds"])).partition(" ")
         if status == "ok":
             return text
         if status == "unreadable":
             raise UnreadableFile(*json.loads(text))
+        if status == "refused":
+            raise MemberError(json.loads(text))
         if status == "full":
             raise DiskFull
-        log.error("The task %s failed in its worker: %s", task, text)
+        log.error("The task %s failed in its worker: %s", request["task"], text)
         raise WorkerFailed("The report reader had an internal error.")
 
     async def _answer(self, seconds: float) -> str:
@@ -168,13 +172,13 @@ class Worker:
         return 0
 
 
-def serve(load: Callable[[], Mapping[str, Task]]) -> None:
+def serve(warm_up: Callable[[], None]) -> None:
     """The child's side. It ends when its parent closes the pipe, or dies."""
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8", errors="replace")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what libraries print is no answer
     for stopping in (signal.SIGINT, signal.SIGTERM):  # the parent's grace period needs its workers
         signal.signal(stopping, signal.SIG_IGN)
-    tasks = load()
+    warm_up()
     # From here on it has members' files, and native code may print what it reads.
     for stream in (sys.stdout, sys.stderr):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
@@ -182,7 +186,7 @@ def serve(load: Callable[[], Mapping[str, Task]]) -> None:
     for line in sys.stdin:
         request = json.loads(line)
         _die_in(int(request["seconds"]) + 10)  # should the parent be killed while a task hangs
-        answer = _perform(tasks[request["task"]], request["arguments"])
+        answer = _answer_to(request)
         _die_in(0)
         print(answer, file=answers, flush=True)
 
@@ -192,11 +196,14 @@ def _die_in(seconds: int) -> None:
         signal.alarm(seconds)
 
 
-def _perform(task: Task, arguments: Mapping[str, Any]) -> str:
+def _answer_to(request: dict[str, Any]) -> str:
     try:
-        return f"ok {task(**arguments)}"
+        return f"ok {perform(request)}"
     except UnreadableFile as error:
         return f"unreadable {json.dumps([error.cause, error.advice])}"
     except Exception as error:
-        # The error's own text may quote the member's file.
-        return "full" if is_disk_full(error) else f"fault {[type(error).__name__, *frames(error)]}"
+        if is_disk_full(error):
+            return "full"
+        if isinstance(error, MemberError):
+            return f"refused {json.dumps(str(error))}"
+        return f"fault {[type(error).__name__, *frames(error)]}"  # its text may quote their file

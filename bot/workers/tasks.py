@@ -1,24 +1,27 @@
-"""What runs inside a worker. Each role imports only what it needs."""
+"""What workers do with reports, charts, zips and diffs. A task imports its own heavy parts."""
 
-import base64
-import json
+import difflib
 import shutil
 import sys
 import tempfile
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter
 
-from bot.workers.process import Task, serve
+from bot.analysis.analyse import analyse
+from bot.analysis.models import Analysis
+from bot.models.outcomes import Outline, ShapeResult
+from bot.models.runs import Capture
+from bot.render.charts.plots import Plot
+from bot.reports.models import Detail, Report, SourceFile
+from bot.workers.trim import outlined, trimmed_to_fit
 
-if TYPE_CHECKING:
-    from bot.reports.models import Report
+SourceRef = tuple[str, Path]  # the member's file: its name, and where its UTF-8 text lies
+ANALYSES = TypeAdapter(list[Analysis])
 
 
-def _as_asked(report: "Report", capture: list[Any] | None) -> "Report":
+def _as_asked(report: Report, capture: Capture | None) -> Report:
     """The analysis has to know whether a filter or a limit left launches out."""
     if capture:
         report.kernel_filter, limit = capture
@@ -26,76 +29,60 @@ def _as_asked(report: "Report", capture: list[Any] | None) -> "Report":
     return report
 
 
-def _reading_tasks() -> Mapping[str, Task]:
-    from bot.analysis.analyse import analyse
-    from bot.analysis.models import Analysis
-    from bot.reports.models import Detail, SourceFile
+def _analyses(
+    path: Path,
+    scratch: Path,
+    source: SourceRef | None,
+    detail: Detail,
+    only: int | None = None,
+    capture: Capture | None = None,
+) -> list[Analysis]:
     from bot.reports.read import read_file
-    from bot.workers.trim import trimmed
 
-    def analyses(
-        path: str,
-        scratch: str,
-        source: list[str] | None,
-        detail: Detail,
-        only: int | None = None,
-        capture: list[Any] | None = None,
-    ) -> list[Analysis]:
-        tempfile.tempdir = scratch  # the parent removes it, even if this process is killed
-        upload = None
-        if source:
-            upload = SourceFile(name=source[0], text=Path(source[1]).read_bytes().decode())
-        reports = read_file(Path(path), Path(scratch), detail, only)
-        return [analyse(_as_asked(report, capture), upload) for report in reports]
-
-    def shapes(**arguments: Any) -> str:
-        found = map(trimmed, analyses(**arguments))
-        return f"[{','.join(shape.model_dump_json() for shape in found)}]"
-
-    def whole(path: str, scratch: str, source: list[str] | None, detail: Detail) -> str:
-        """Into a file, as it can be far larger than an answer may be."""
-        target = Path(scratch, "analyses.json")
-        found = analyses(path, scratch, source, detail)
-        target.write_bytes(TypeAdapter(list[Analysis]).dump_json(found))
-        return json.dumps(str(target))
-
-    return {"shapes": shapes, "whole": whole}
+    tempfile.tempdir = str(scratch)  # the parent removes it, even if this process is killed
+    upload = source and SourceFile(name=source[0], text=source[1].read_bytes().decode())
+    reports = read_file(path, scratch, detail, only)
+    return [analyse(_as_asked(report, capture), upload) for report in reports]
 
 
-def _warm_reading_tasks() -> Mapping[str, Task]:
-    from bot.reports.ncu.rep import warm_up
+def read_shapes(
+    path: Path,
+    scratch: Path,
+    source: SourceRef | None,
+    detail: Detail,
+    only: int | None,
+    capture: Capture | None,
+) -> list[ShapeResult]:
+    return trimmed_to_fit(_analyses(path, scratch, source, detail, only, capture))
 
-    def has_ncu_reader() -> str:
-        return json.dumps("ncu_report" in sys.modules)
 
-    warm_up()
-    return {**_reading_tasks(), "has_ncu_reader": has_ncu_reader}
+def read_whole(
+    path: Path, scratch: Path, source: SourceRef | None, detail: Detail, to: Path
+) -> None:
+    """Writes the analyses to a file, as they can be far larger than an answer may be."""
+    to.write_bytes(ANALYSES.dump_json(_analyses(path, scratch, source, detail)))
 
 
-def _outlining_tasks() -> Mapping[str, Task]:
-    from bot.analysis.analyse import analyse
+def outline_zip(path: Path, capture: Capture) -> Outline | None:
     from bot.reports.containers.outline import read_outline
-    from bot.workers.trim import outlined
 
-    def outline(path: str, capture: list[Any]) -> str:
-        if (report := read_outline(Path(path))) is None:
-            return "null"
-        return outlined(report, analyse(_as_asked(report, capture))).model_dump_json()
-
-    return {"outline": outline}
+    report = read_outline(path)
+    return outlined(report, analyse(_as_asked(report, capture))) if report else None
 
 
-def _drawing_tasks() -> Mapping[str, Task]:
+def has_ncu_reader() -> bool:
+    return "ncu_report" in sys.modules
+
+
+def draw_chart(plot: Plot) -> bytes:
     from bot.render.charts.drawing import draw
-    from bot.render.charts.plots import Plot, times_plot
 
-    plots = TypeAdapter[Plot](Plot)
-    draw(times_plot("Loads the fonts", [("once", 1)]))
-    return {"draw": lambda plot: base64.b64encode(draw(plots.validate_json(plot))).decode()}
+    return draw(plot)
 
 
-def _recompress(source: str, target: str) -> str:
+def recompress(source: Path, target: Path) -> None:
     with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w", zipfile.ZIP_LZMA) as new:
+        new.comment = old.comment
         for entry in old.infolist():
             # With the date kept, a repeat after a restart gives the same bytes and the same parts.
             same = zipfile.ZipInfo(entry.filename, entry.date_time)
@@ -103,16 +90,9 @@ def _recompress(source: str, target: str) -> str:
             same.file_size = entry.file_size
             with old.open(entry) as unpacked, new.open(same, "w") as packed:
                 shutil.copyfileobj(unpacked, packed, 1 << 20)
-    return "null"
 
 
-_ROLES = {
-    "reader": _warm_reading_tasks,
-    "outliner": _outlining_tasks,
-    "uploads": _reading_tasks,
-    "painter": _drawing_tasks,
-    "packer": lambda: {"recompress": _recompress},
-}
-
-if __name__ == "__main__":
-    serve(_ROLES[sys.argv[1]])
+def diff_files(before: Path, after: Path, old_name: str, new_name: str) -> bytes:
+    old, new = (x.read_text("utf-8-sig").removesuffix("\n").split("\n") for x in (before, after))
+    rows = difflib.unified_diff(old, new, old_name, new_name, lineterm="")
+    return "".join(f"{row}\n" for row in rows).encode()

@@ -1,44 +1,74 @@
 """Cuts an analysis down to what Discord can show, so that the bot never holds a huge one."""
 
+from typing import NamedTuple
+
 from bot.analysis.models import Analysis, Kernel
 from bot.models.outcomes import Outline, OutlinedLaunch, ShapeResult
-from bot.reports.models import Report
+from bot.render.charts.plots import MOST_LANES, short_span_names
+from bot.reports.models import Report, UnreadableFile
 from bot.reports.ncu.metrics import Metric
 from bot.reports.ncu.tables import COMPUTE_ROW, MEMORY_ROW
+from bot.reports.timelines.builder import thinned
 
-_LAUNCHES = 25  # as many as a menu holds
-_TOTALS, _LANES = 100, 16
+
+class _Limits(NamedTuple):
+    launches: int
+    totals: int  # in each list
+    spans: int  # in each lane
+
+
+# The first is as many launches as a menu holds. Later ones are for zips of many large reports.
+_LIMITS = (_Limits(25, 100, 1000), _Limits(10, 30, 250), _Limits(3, 10, 60), _Limits(1, 5, 30))
+_MOST_BYTES = 3_000_000  # of all that is kept of one file
+_LANES = 16
+FAILED_CHECK = "the evaluator's check failed"
 _TIMES = (
     *("format", "kernels", "total_ns", "lines", "probe", "autotuning"),
-    *("compute_capability", "launch_limit", "kernel_filter"),
+    *("compute_capability", "launch_limit", "kernel_filter", "is_one_call"),
 )
 
 
-def trimmed(analysis: Analysis) -> ShapeResult:
+def trimmed_to_fit(analyses: list[Analysis]) -> list[ShapeResult]:
+    for limits in _LIMITS:
+        shapes = [trimmed(analysis, limits) for analysis in analyses]
+        if sum(len(shape.model_dump_json()) for shape in shapes) <= _MOST_BYTES:
+            return shapes
+    raise UnreadableFile(
+        "It holds more than the bot can keep of one file.", "Send one report at a time."
+    )
+
+
+def trimmed(whole: Analysis, limits: _Limits = _LIMITS[0]) -> ShapeResult:
+    analysis = whole.model_copy()
     shape = ShapeResult(index=analysis.shape, spec=analysis.label, analysis=analysis)
     if analysis.passed is False:
-        shape.wrong = "the evaluator's check failed"
-    if analysis.lead is not None and len(analysis.launches) > _LAUNCHES:
-        shape.launch_numbers = _telling_launches(analysis, analysis.lead)
+        shape.wrong = FAILED_CHECK
+    if analysis.lead is not None and len(analysis.launches) > limits.launches:
+        numbers = _telling_launches(analysis, analysis.lead)
+        shape.launch_numbers = sorted(numbers[: limits.launches])
         analysis.lead = shape.launch_numbers.index(analysis.lead)
         analysis.launches = [analysis.launches[number] for number in shape.launch_numbers]
-    if rest := analysis.kernels[_TOTALS:]:
+    if rest := analysis.kernels[limits.totals :]:
         name = f"{len(rest):,} other kernels"
         launches, total_ns = sum(x.launches for x in rest), sum(x.total_ns or 0 for x in rest)
         others = Kernel(name=name, short_name=name, launches=launches, total_ns=total_ns)
-        analysis.kernels = [*analysis.kernels[:_TOTALS], others]
-    if timeline := analysis.timeline:
+        analysis.kernels = [*analysis.kernels[: limits.totals], others]
+    if whole.timeline:
+        analysis.timeline = timeline = whole.timeline.model_copy()
         timeline.kernels = []  # the analysis has them
-        del timeline.lanes[_LANES:]
-        for totals in (timeline.copies, timeline.collectives, timeline.operators, timeline.ranges):
-            del totals[_TOTALS:]
+        timeline.lanes = [lane.model_copy() for lane in timeline.lanes[:_LANES]]
+        for place, lane in enumerate(timeline.lanes):
+            drawn = lane.spans if place < MOST_LANES else []
+            lane.spans = thinned(short_span_names(drawn, analysis), limits.spans)
+        for name in ("copies", "collectives", "operators", "ranges"):
+            setattr(timeline, name, getattr(timeline, name)[: limits.totals])
     return shape
 
 
 def outlined(report: Report, analysis: Analysis) -> Outline:
     """The findings are left out, as they would rest on a few of the counters."""
-    times = Analysis(**{name: getattr(analysis, name) for name in _TIMES})
-    trimmed(times)
+    times = trimmed(Analysis(**{name: getattr(analysis, name) for name in _TIMES})).analysis
+    assert times
     launches = [
         OutlinedLaunch(
             duration_ns=launch.duration_ns or 0,
@@ -53,9 +83,9 @@ def outlined(report: Report, analysis: Analysis) -> Outline:
 
 
 def _telling_launches(analysis: Analysis, lead: int) -> list[int]:
-    """The longest launch of each shape and kernel, then the longest others, in capture order."""
+    """The longest launch of each shape and kernel, and then the longest others."""
     launches = analysis.launches
     by_time = sorted(range(len(launches)), key=lambda n: -(launches[n].duration_ns or 0))
     longest = {launches[n].name: n for n in reversed(by_time)}
     first = [longest[kernel.name] for kernel in analysis.kernels if kernel.name in longest]
-    return sorted(list(dict.fromkeys([lead, *analysis.shape_leads, *first, *by_time]))[:_LAUNCHES])
+    return list(dict.fromkeys([lead, *analysis.shape_leads, *first, *by_time]))

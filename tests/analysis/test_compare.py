@@ -6,8 +6,9 @@ import sys
 import pytest
 
 from bot.analysis.analyse import analyse
-from bot.analysis.compare import compare, counterpart
-from bot.reports.models import Launch, Report, Timeline, Total
+from bot.analysis.baseline import counterpart, is_baseline
+from bot.analysis.compare import compare
+from bot.reports.models import Launch, Report, Timeline, Total, Work
 from tests.support.analyses import journey, report
 
 
@@ -99,11 +100,39 @@ def test_a_capture_without_a_time_cannot_be_compared():
     [
         (capture(("a", 5), ("b", None)), "without a measured time"),
         (capture(("a", 5), passed=False), "wrong result"),
+        (capture(("a", 5), is_partial=True), "read only in part"),
+        (capture(("b", 5), ("b", 5)), "how many launches make one call"),
     ],
 )
-def test_a_doubtful_gain_is_qualified(after, words):
-    caveat = compare(capture(("a", 50)), after).caveats[0]
-    assert words in caveat
+def test_a_doubtful_gain_gets_no_ratio_either_way(after, words):
+    for comparison in compare(capture(("a", 50)), after), compare(after, capture(("a", 50))):
+        assert (comparison.outcome, "×" in comparison.headline) == ("unknown", False)
+        assert words in comparison.headline
+
+
+@pytest.mark.parametrize("limits", [(None, None), (5, 10)])
+def test_repeats_of_a_kernel_are_compared_by_launch_with_both_counts(limits):
+    before = capture(("init", 90), *[("gemm<64>", 800)] * 5, launch_limit=limits[0])
+    after = capture(("init", 90), *[("gemm<128>", 600)] * 10, launch_limit=limits[1])
+    comparison = compare(before, after)
+    assert comparison.headline == "800 µs → 600 µs a launch, 1.33× faster"
+    assert "has 5 launches of" in comparison.caveats[0]
+    assert "the later 10 launches of" in comparison.caveats[0]
+
+
+def test_within_one_call_more_launches_are_more_time():
+    before, after = (capture(*[("a", 100)] * n, is_one_call=True) for n in (5, 10))
+    assert compare(before, after).headline == "500 µs → 1.00 ms, 2.0× slower"
+
+
+def test_a_baseline_is_correct_and_known_to_be_the_same_work():
+    one, other = Work(leaderboard="one", gpu="H100"), Work(leaderboard="other", gpu="H100")
+    later = capture(("new", 5), work=one)
+    assert is_baseline(capture(("old", 9), work=one), later)
+    assert is_baseline(capture(("new", 9)), later)
+    assert not is_baseline(capture(("old", 9)), later)
+    assert not is_baseline(capture(("new", 9), work=other), later)
+    assert not is_baseline(capture(("new", 9), work=one, passed=False), later)
 
 
 def test_timelines_compare_only_with_timelines():
@@ -113,7 +142,7 @@ def test_timelines_compare_only_with_timelines():
 
 def test_what_the_bot_itself_imports_loads_no_native_library():
     script = (
-        "import sys, bot.analysis.compare, bot.analysis.names, bot.analysis.kinds\n"
+        "import sys, bot.lifecycle\n"
         "sys.exit(bool({'ncu_report', 'numpy', 'matplotlib'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
@@ -133,7 +162,10 @@ def test_the_reports_of_two_zips_are_paired_by_file_name():
 
 
 def test_a_capture_that_is_cut_off_gives_no_ratio_but_its_kernels():
-    comparison = compare(capture(("a", 50)), capture(("a", 5), ("a", 5), launch_limit=2))
+    comparison = compare(
+        capture(("a", 50), is_one_call=True),
+        capture(("a", 5), ("a", 5), launch_limit=2, is_one_call=True),
+    )
     assert comparison.outcome == "unknown"
     assert "limit of 2 launches" in comparison.headline
     assert "×" not in comparison.headline

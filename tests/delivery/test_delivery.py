@@ -1,7 +1,10 @@
+import asyncio
 import hashlib
 
 import pytest
 
+from tests.standins.discord_standin import Role
+from tests.standins.discord_standin.constants import Permission
 from tests.support import recordings
 from tests.support.rig import has_chart, has_tables, kernel
 
@@ -84,10 +87,72 @@ async def test_a_member_who_cannot_be_added_gets_a_dm_and_costs_one_thread(rig, 
     assert len(rig.d.threads) == 1
 
 
-async def test_a_dm_that_cannot_be_opened_falls_back_to_the_thread(rig, member):
+async def test_a_dm_that_is_opened_too_fast_is_tried_again(rig, member):
     await rig.slash(member, "delivery", where="dm")
     rig.d.fail("POST", "/users/@me/channels", 400, code=40003)
-    assert (await rig.result(member)).channel.is_private_thread
+    assert (await rig.result(member)).channel.is_dm
+
+
+async def test_who_chose_dms_and_has_closed_them_gets_no_thread_and_is_told(rig, member):
+    await rig.result(member)
+    await rig.slash(member, "delivery", where="dm")
+    rig.d.close_dms(member)
+    asked = await rig.profile(member, kernel("naive"))
+    await rig.until(lambda: "waits in `/runs run:2`" in asked.text)
+    assert len(rig.delivered(member)) == 1
+    assert "Run 2 has ended" in (await rig.profile(member)).text
+
+
+def add_role(rig, name, permissions):
+    role = Role(rig.d._world.new_id(), name, permissions)
+    rig.d._world.roles[role.id] = role
+
+
+@pytest.mark.parametrize(
+    ("who", "is_in_the_way"),
+    [("everyone", True), ("Helpers", True), ("rival", True), ("Admins", False), ("Named", False)],
+)
+async def test_a_thread_is_used_only_if_none_but_moderators_can_read_it(
+    stopped, who, is_in_the_way
+):
+    rig, settings = stopped, {}
+    if who == "everyone":
+        rig.d._world.everyone.permissions |= Permission.MANAGE_THREADS
+    elif who == "rival":
+        rig.d.allow(rig.channel, "manage_threads", user=rig.d.member("rival"))
+    else:
+        add_role(
+            rig, who, Permission.ADMINISTRATOR if who == "Admins" else Permission.MANAGE_THREADS
+        )
+        settings = {"moderator_roles": max(rig.d._world.roles)} if who == "Named" else {}
+    await rig.start(**settings)
+    assert (await rig.result(await rig.linked())).channel.is_dm == is_in_the_way
+    assert (f"{who} can read private threads" in await rig.admin("status")) == is_in_the_way
+
+
+@pytest.mark.parametrize("change", ["a rival may read it", "the member may not"])
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_rights_that_change_during_a_run_hold_for_its_result(rig, member, change, restarts):
+    await rig.result(member)
+    await rig.in_flight(member)
+    if change == "a rival may read it":
+        rig.d.allow(rig.channel, "manage_threads", user=rig.d.member("rival"))
+    else:
+        rig.d.deny(rig.channel, "view_channel", user=member)
+    await asyncio.sleep(0.05)
+    if restarts:
+        await rig.crash()
+    rig.p.release()
+    if restarts:
+        await rig.start()
+    await rig.idle()
+    assert (rig.results(member)[-1].channel.is_dm, len(rig.d.threads[0].messages)) == (True, 1)
+
+
+async def test_a_rate_limit_on_adding_the_member_does_not_hold_the_result(rig, member, monkeypatch):
+    monkeypatch.setattr("bot.delivery.threads._PATIENCE_SECONDS", 0.2)
+    rig.d.fail("PUT", "/thread-members/", 429, retry_after=2)
+    assert (await rig.result(member)).channel.is_dm
 
 
 async def test_a_thread_deleted_before_the_files_come_gets_the_whole_result_again(rig, member):

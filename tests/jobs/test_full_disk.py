@@ -3,6 +3,7 @@ import errno
 import pytest
 
 from bot.errors import DiskFull
+from bot.models.notes import NO_ROOM
 from bot.runners import receiving
 from bot.store.files import RESERVE_BYTES, DataFolder
 from tests.support.rig import has_tables, kernel
@@ -19,7 +20,7 @@ def leave_free(patch, size):
 
 
 def is_held_up(rig, number=1):
-    return "disk is full" in (rig.services.jobs.job(number).note or "")
+    return rig.services.jobs.job(number).note == NO_ROOM
 
 
 async def test_a_new_run_is_refused(rig, member, monkeypatch):
@@ -76,7 +77,7 @@ async def test_a_reply_waits_for_room_at_every_step(rig, member, monkeypatch, st
             *{
                 "reply": (receiving, "write_pieces", half_written),
                 "report": (rig.services.workers._readers, "call", full),
-                "log": (rig.services.store, "keep_log", full),
+                "log": ("bot.runners.popcorn.keep_log", full),
                 "packing": (rig.services.workers._packers, "call", full),
             }[step]
         )

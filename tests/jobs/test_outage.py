@@ -4,12 +4,14 @@ from datetime import datetime, timedelta
 import pytest
 from aiohttp import web
 
-from bot.models.runs import Request
+from bot.models.runs import Origin, Request
 from bot.popcorn.pace import Pace
 from tests.standins import popcorn_standin
 from tests.standins.brev_standin import Brev
 from tests.support import recordings
 from tests.support.rig import has_tables, kernel
+
+pytestmark = pytest.mark.usefixtures("short_watch")
 
 
 def end_outage(rig):
@@ -130,16 +132,6 @@ async def test_brev_being_down_does_not_pause_hosted_runs(stopped):
     assert len(rig.results(waiting)) == 1
 
 
-async def test_a_submission_that_met_a_503_is_sent_again_without_a_pause(stopped):
-    rig = stopped
-    await rig.start(poll_seconds=20)
-    member = await rig.linked()
-    rig.p.fail("^/submission/", 503)
-    await rig.slash(member, "submit", file=kernel(), mode="ranked")
-    await rig.until(lambda: rig.p.submissions, 10)
-    assert len(rig.p.uploads) == 2
-
-
 @pytest.mark.parametrize("status", [502, 503])
 async def test_a_submission_outlasts_an_outage_of_every_route(rig, member, status):
     await submitted(rig, member)
@@ -171,7 +163,7 @@ async def test_the_same_file_from_popcorn_cli_is_not_taken_for_a_lost_one(
     rig.p.hold()
     target = {"file_name": "tensor.py", "leaderboard": "matmul_demo", "gpu": "H100"}
     request = Request(kind="submit", mode=mode, **target)
-    await rig.services.api.submit(rig.ids["member-1"], request, kernel().data)
+    await rig.services.api.hand_in(rig.ids["member-1"], request, kernel().data)
     if is_over:
         rig.p.release()
         await rig.until(lambda: not rig.p.running)
@@ -184,26 +176,98 @@ async def test_the_same_file_from_popcorn_cli_is_not_taken_for_a_lost_one(
     assert [x.mode for x in rig.p.submissions.values()][1:] == ["leaderboard"]
 
 
-async def test_a_submission_that_is_lost_twice_is_not_sent_a_third_time(rig, member):
+async def test_a_submission_that_keeps_failing_is_given_up(rig, member):
     rig.p.fail("^/submission/", 500, times=5)
     assert "did not arrive" in (await submitted(rig, member)).text
-    assert len(rig.p.uploads) == 2
+    assert len(rig.p.uploads) == 3
 
 
 async def test_polls_are_spaced_few_at_once_and_a_crowd_of_them_holds_up_no_other():
     pace, started, answered = Pace(poll_seconds=0.25), [], asyncio.Event()
 
-    async def poll(name, in_crowd):
-        async with pace.turn(in_crowd=in_crowd):
+    async def poll(name, member):
+        async with pace.turn(member=member):
             started.append((name, asyncio.get_running_loop().time()))
             await answered.wait()
 
-    polls = [asyncio.create_task(poll(n, True)) for n in range(12)]
+    polls = [asyncio.create_task(poll(n, n)) for n in range(12)]
     await asyncio.sleep(0.15)
     assert len(started) == 3
-    polls.append(asyncio.create_task(poll("standings", False)))
+    polls.append(asyncio.create_task(poll("standings", None)))
     await asyncio.sleep(0)
     answered.set()
     await asyncio.gather(*polls)
     assert [name for name, _ in started].index("standings") == 4
     assert started[-1][1] - started[0][1] > 0.15 + 0.08
+
+
+async def test_a_submission_outlasts_an_outage_of_popcorns_database(rig, member):
+    rig.p.fail("^/", 500, times=6, detail="Database error during validation: no connection")
+    assert "Score" in (await submitted(rig, member)).text
+    assert len(rig.p.submissions) == 1
+
+
+@pytest.mark.parametrize(("status", "uploads"), [(504, 2), (503, 3)])
+async def test_a_profile_that_popcorn_stores_each_time_is_not_sent_on_and_on(
+    rig, member, monkeypatch, status, uploads
+):
+    async def answer(request, handler, seen, real=rig.p._answer):
+        if request.method == "GET":
+            return await real(request, handler, seen)
+        rig.p._admit(rig.p._new(seen, rig.p._user(request), "matmul_demo", "H100", "profile"), {})
+        return web.Response(status=status)
+
+    monkeypatch.setattr(rig.p, "_answer", answer)
+    assert "may have counted" in (await rig.result(member)).text
+    assert len(rig.p.uploads) == uploads
+
+
+async def start(rig, member, kind):
+    if kind == "profile":
+        return await rig.profile(member)
+    return await rig.slash(member, "submit", file=kernel(), mode=kind)
+
+
+@pytest.mark.parametrize("kind", ["profile", "ranked"])
+async def test_a_run_that_waits_out_an_outage_is_not_sent_after_a_block(rig, member, kind):
+    rig.p.fail("^/(profile|submission)/", 503, times=10**6)
+    await start(rig, member, kind)
+    await rig.until(lambda: rig.p.uploads)
+    await rig.admin("block", member=member)
+    await asyncio.sleep(0.05)  # for a try that was under way
+    end_outage(rig)
+    await rig.idle()
+    assert "A moderator cancelled" in rig.delivered(member)[-1].text
+    assert not rig.p.submissions
+
+
+@pytest.mark.parametrize("kind", ["profile", "ranked"])
+async def test_a_run_that_waits_out_an_outage_waits_out_a_pause_too(rig, member, kind):
+    rig.p.fail("^/(profile|submission)/", 503, times=10**6)
+    await start(rig, member, kind)
+    await rig.until(lambda: rig.p.uploads)
+    await rig.admin("pause")
+    await rig.until(lambda: rig.services.jobs.job(1).waiting)
+    end_outage(rig)
+    assert "lift the pause" in await rig.says(member, "runs", run=1)
+    assert not rig.p.submissions
+    await rig.admin("resume")
+    await rig.idle()
+    assert (len(rig.p.submissions), len(rig.delivered(member))) == (1, 1)
+
+
+async def test_a_pause_in_one_server_holds_up_no_run_from_another(stopped):
+    rig = stopped
+    await rig.start(max_running=1)
+    member = await rig.linked()
+    rig.p.fail("^/profile/", 503, times=10**6)
+    await rig.profile(member)
+    await rig.admin("pause")
+    await rig.until(lambda: rig.services.jobs.job(1).waiting)
+    end_outage(rig)
+    paused = rig.services.jobs.job(1).run
+    elsewhere = Origin(member.id, rig.d.guild_id + 1, rig.channel.id)
+    upload = rig.services.attachments.stored(paused)
+    admitted = await rig.services.admission.admit(elsewhere, paused.request, upload)
+    await rig.until(lambda: admitted.job.over)
+    assert (admitted.job.run.number, admitted.job.run.ending) == (2, "done")

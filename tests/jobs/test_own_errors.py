@@ -23,7 +23,7 @@ async def expect_failed(rig, member, asked):
 @pytest.mark.parametrize(
     "where",
     [
-        "bot.runners.popcorn.profiled_shapes",
+        "bot.runners.popcorn.keep_printed",
         "bot.jobs.execution.summary_of",
         "bot.results.presenter.shape_card",
         "bot.results.archives.ArchiveSender.amend",
@@ -55,7 +55,7 @@ async def test_a_mistake_in_sql_is_not_retried_and_holds_no_slot(stopped, table)
 
 
 async def test_a_submission_that_we_fail_on_is_said_to_count(rig, member, monkeypatch):
-    monkeypatch.setattr("bot.runners.submit.judge_submission", broken)
+    monkeypatch.setattr("bot.runners.submit.keep_printed", broken)
     (told,) = await rig.ended(member, rig.slash(member, "submit", file=kernel(), mode="ranked"))
     assert "still runs and counts it" in told.text
     assert "Run it again" not in told.text
@@ -85,6 +85,6 @@ async def test_no_file_that_a_thread_still_writes_outlives_its_run(
             await rig.services.erasure.forget(member.id)
         await rig.idle()
         await rig.until(written.is_set)
-    left = [path.name for path in rig.data.glob("runs/*/*")]
-    assert left == (["source"] if command == "cancel" else [])
+    left = sorted(path.name for path in rig.data.glob("runs/*/*"))
+    assert left == (["source", "trace-1-0.zip"] if command == "cancel" else [])
     assert not any(map(has_tables, rig.delivered(member)))

@@ -1,19 +1,24 @@
 import asyncio
 import contextlib
 import logging
+import os
 import re
 import socket
 import sqlite3
+import time
 
 import aiohttp
 import httpx
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 from cryptography.fernet import Fernet
 
 from bot.errors import SetupError
+from bot.lifecycle import serve
 from bot.logs import JsonFormatter
 from bot.operations.doctor import Doctor
-from bot.settings import Settings
+from bot.settings import Settings, load_settings
 from tests.support.rig import has_tables
 
 
@@ -126,3 +131,27 @@ def test_a_log_line_holds_no_secret():
     record = logging.LogRecord("x", logging.ERROR, "", 0, text, (), (ValueError, error, None))
     line = JsonFormatter(["hunter2"]).format(record)
     assert line.count("[secret] [id] /webhooks/1/[token]") == 2
+
+
+async def test_a_rate_limit_at_login_is_named_and_waited_out(cli, caplog, monkeypatch):
+    asked, stopping = [], asyncio.Event()
+
+    async def refuse(_):
+        asked.append(time.monotonic())
+        if len(asked) == 3:
+            stopping.set()
+        return web.Response(status=429, text="Error 1015", headers={"Retry-After": "1"})
+
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", refuse)
+    async with TestServer(app, host="127.0.0.1") as server:
+        env = {"DISCORD_API_URL": str(server.make_url("/api/v10")), "DISCORD_TOKEN": "token"}
+        assert "rate-limited this machine's address" in (await cli("doctor", env=env))[1]
+        monkeypatch.setattr("bot.lifecycle.stop_signal", lambda: stopping)
+        await serve(load_settings(os.environ))
+    assert asked[2] - asked[1] >= 1
+    assert "rate-limited" in caplog.text
+
+
+async def test_every_command_needs_the_bot_in_the_server(rig):
+    assert {tuple(x["integration_types"]) for x in rig.d.commands.values()} == {(0,)}

@@ -130,13 +130,53 @@ async def test_a_shape_is_read_while_the_rest_arrives_and_the_slot_is_free_befor
     assert len(rig.results(member)) == len(rig.results(other)) == 1
 
 
-async def test_what_was_read_of_a_cut_reply_is_not_taken_for_the_second(no_backlog, rig, member):
+async def test_the_zips_of_a_cut_reply_are_kept_beside_those_of_the_second(no_backlog, rig, member):
     cut = reply_with([TILED[2], *FIVE])
     rig.p.next_reply(cut)
-    rig.p.cut_after(len(cut) - 1000)
+    rig.p.cut_after(len(reply_with([TILED[2]])) + 10_000)
     _, slowest = await profiled(rig, member)
     assert "shape 3" in slowest.embeds[0]["title"]
     assert "matmul_tensor" in plain(slowest.text)
+    assert "**Get file** also has 1 zip" in slowest.text
+    sent = await rig.press(member, slowest, "Get file")
+    await rig.until(lambda: sum(len(x.files) for x in sent.messages) == 2)
+    assert recordings.unstamped(sent.messages[1].files["tensor-run1-spare0.zip"]) == TILED[2]
+
+
+@pytest.mark.parametrize("second", ["cut", "refused", "restart and cut"])
+async def test_the_shapes_that_came_whole_are_shown_whatever_the_second_try_brings(
+    rig, member, second
+):
+    reply = reply_with([TENSOR[0], TENSOR[1], TENSOR[2]])
+
+    async def stalling():
+        yield reply[:-20_000]
+        await asyncio.Event().wait()
+
+    rig.p.next_reply(stalling() if second.startswith("restart") else reply)
+    if second == "refused":
+        rig.p.rate_limits["matmul_demo", "test"] = 1
+    if not second.startswith("restart"):
+        rig.p.cut_after(len(reply) - 20_000)
+        rig.p.cut_after(30_000)
+    await rig.profile(member, shape=None)
+    if second.startswith("restart"):
+        await rig.until(lambda: len(list(rig.data.glob("runs/*/*.zip"))) == 2)
+        await rig.crash()
+        rig.p.cut_after(30_000)
+        await rig.start()
+    await rig.idle()
+    failure, _, *shapes = rig.delivered(member)
+    assert "2 shapes arrived whole" in failure.text
+    zips = [data for x in shapes for name, data in x.files.items() if name.endswith(".zip")]
+    assert list(map(recordings.unstamped, zips)) == [TENSOR[0], TENSOR[1]]
+
+
+async def test_a_reply_that_is_cut_after_its_last_zip_costs_no_second_run(rig, member):
+    reply = recordings.body("hosted_tensor")
+    rig.p.cut_after(len(reply) - 50)
+    assert "Warp State" in (await rig.result(member)).text
+    assert len(rig.p.uploads) == 1
 
 
 async def test_a_zip_without_a_csv_is_read_and_a_damaged_slowest_gives_way(

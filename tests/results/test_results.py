@@ -127,7 +127,7 @@ async def test_a_damaged_report_fails_alone_and_its_zip_still_arrives(rig, membe
     rig.p.next_reply(event("result", reply))
     failure = await rig.result(member)
     assert "could not read the report" in failure.text
-    assert damaged in failure.files.values()
+    assert [recordings.unstamped(x) for x in failure.files.values() if x[:2] == b"PK"] == [damaged]
     assert has_tables(await rig.result(member))
 
 
@@ -161,8 +161,9 @@ async def test_a_repeat_is_no_change_and_a_filter_makes_runs_incomparable(rig, m
     assert "the same file, so that is noise" in (await rig.result(member)).text
     rig.p.next_reply("hosted_filtered")
     filtered = await rig.result(member, kernel="regex:matmul")
-    assert "different kernel filters" in filtered.text
+    assert "Against run" not in filtered.text
     assert "different kernel filters" in (await rig.press(member, filtered, "Compare")).text
+    assert "Against run 2" in (await rig.result(member)).text
 
 
 async def test_only_the_owner_can_use_a_results_controls(rig, member):

@@ -186,11 +186,18 @@ def test_a_kernels_print_and_the_members_own_warning_are_kept():
     assert printed_by_member(output, own_lines=20) == own
 
 
-async def test_a_submissions_progress_has_the_runners_queue(rig, member):
+async def test_a_submissions_progress_says_whether_it_waits_and_behind_how_many(rig, member):
     rig.p.hold()
-    asked = await rig.slash(member, "submit", file=kernel(), mode="test")
-    await rig.until(lambda: "queue held 0 jobs" in asked.text)
-    rig.p.release()
+    rig.p.backlog = 17
+    await rig.slash(member, "submit", file=kernel(), mode="test")
+    await rig.until(lambda: rig.services.jobs.job(1).note)
+    assert "Running. Popcorn has accepted it. Its runner's queue held 17" in await rig.says(
+        member, "runs", run=1
+    )
+    next(iter(rig.p.submissions.values())).job = "pending"
+    await rig.until(lambda: rig.services.jobs.job(1).note.kind == "pending")
+    text = await rig.says(member, "runs", run=1)
+    assert ("waits there" in text, "Running" in text) == (True, False)
 
 
 async def test_the_brief_has_the_annotated_source_and_sass_that_is_never_stored(rig, member):
@@ -215,3 +222,12 @@ async def test_the_brief_has_the_annotated_source_and_sass_that_is_never_stored(
     assert '"listing"' not in stored[0]
     await rig.services.store.runs.drop_files(1)
     assert "neither its source nor its SASS" in (await rig.press(member, result, "Brief")).text
+
+
+async def test_a_diff_that_takes_too_long_is_left_out(rig, member, monkeypatch):
+    monkeypatch.setattr("bot.results.comparing._DIFF_SECONDS", 0.3)
+    for order in (range(100), range(99, -1, -1)):
+        rig.p.next_reply("hosted_tensor")
+        repeated = "".join(f"acc{n} = {n}\n" for n in order).encode() * 99
+        await rig.result(member, kernel(extra=repeated))
+    assert "repeat too many lines" in await rig.says(member, "compare")

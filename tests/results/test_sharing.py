@@ -1,5 +1,6 @@
 import re
 
+from bot.units import duration
 from tests.standins.discord_standin import File
 from tests.support.rig import has_tables, kernel, plain
 
@@ -93,3 +94,25 @@ async def test_a_result_without_any_figure_cannot_be_posted(rig, member):
     question = await question_about(rig, member, result)
     assert "nothing to post" in question.text
     assert "Post" not in [button.label for button in question.buttons]
+
+
+async def posted(rig, member, result):
+    question = await question_about(rig, member, result)
+    await rig.changed(question, rig.d.click(member, question, "Post"), to="Shared")
+    return plain(rig.d.visible_to(rig.d.member("rival"))[-1].text)
+
+
+async def test_a_post_leads_with_the_calls_time_and_not_one_launchs(rig, member):
+    result = await rig.result(member, kernel("graph"))
+    (shape,) = (await rig.services.store.outcomes.get(1)).shapes
+    launch_ns = shape.analysis.launches[shape.analysis.lead].duration_ns
+    text = await posted(rig, member, result)
+    assert f"**{duration(shape.total_ns)}**" in text
+    assert f"one of 4 captured launches, which takes {duration(launch_ns)}" in text
+    assert "n: 2048" in text
+
+
+async def test_a_post_names_no_size_of_a_closed_leaderboard(rig, member):
+    result = await rig.result(member)
+    rig.p.leaderboards[0]["visibility"] = "closed"
+    assert "2048" not in await posted(rig, member, result)

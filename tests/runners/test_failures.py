@@ -48,8 +48,8 @@ def explained(name, mode="profile", source=None):
 
 def shape_of(**run):
     result = FullResult(runs={"profile.0": {"run": {"success": False, **run}}})
-    ((shape, _),) = profiled_shapes(result, Request(kind="profile"))
-    return shape
+    (judged,) = profiled_shapes(result, Request(kind="profile"), "")
+    return judged.shape
 
 
 @pytest.mark.parametrize("mode", ["profile", "test"])

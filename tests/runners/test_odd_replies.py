@@ -38,11 +38,11 @@ def test_no_field_beside_the_zip_costs_the_zip():
     for place, changed in spoilt(reply):
         if place == way_to_it[: len(place)]:
             continue
-        splitter = Splitter()
-        assert [piece.data for piece in splitter.feed(event("result", changed))] == [b"zip"]
-        ((shape, _),) = profiled_shapes(
-            final_event(splitter.text).results[0], Request(kind="profile")
-        )
+        splitter = Splitter("events", "trace-")
+        pieces = [*splitter.feed(event("result", changed)), *splitter.finish()]
+        assert [piece.data for piece in pieces if piece.is_zip] == [b"zip"]
+        result = final_event(b"".join(x.data for x in pieces if not x.is_zip)).results[0]
+        (shape,) = (x.shape for x in profiled_shapes(result, Request(kind="profile"), ""))
         assert (shape.archive, shape.failure) == ("trace-0.zip", None), place
 
 
@@ -51,15 +51,15 @@ async def test_no_field_of_a_submission_costs_its_score_or_shows_a_secret_run(ri
     (number,) = rig.p.submissions
     whole = (await rig.services.api.submission(rig.ids["member-1"], number)).model_dump(mode="json")
     request = Request(kind="submit", mode="ranked")
-    score = judge_submission(Submission(**whole), request)[0].score_seconds
+    score = judge_submission(Submission(**whole), request, "").result.score_seconds
     (scored,) = [n for n, x in enumerate(whole["runs"]) if x["score"] and not x["secret"]]
     needed = {("runs",), ("runs", scored), ("runs", scored, "score"), ("runs", scored, "mode")}
     for place, changed in spoilt(whole):
         submission = Submission.model_validate_json(json.dumps(changed))
-        result, failure, _ = judge_submission(submission, request)
+        judged = judge_submission(submission, request, "")
         assert submission.finished, place
         if place not in needed and place != ("job", "status"):
-            assert (result.score_seconds, failure) == (score, None), place
+            assert (judged.result.score_seconds, judged.failure) == (score, None), place
 
 
 async def test_a_broken_character_or_a_null_shape_costs_no_other_shape(rig, member):
@@ -88,5 +88,5 @@ async def test_a_zip_under_20_mib_is_tried_whole_and_shrunk_if_refused(
     messages = await rig.ended(member, rig.profile(member))
     rig.d.violations.clear()  # the refusal
     files = [data for x in messages for name, data in x.files.items() if ".zip" in name]
-    assert b"".join(files) == archive
+    assert recordings.unstamped(b"".join(files)) == archive
     assert len(files) == (1 if is_whole else 2)

@@ -100,7 +100,7 @@ async def test_an_amd_result_has_kernels_a_timeline_and_the_zip(rig, member):
     assert "Perfetto" in result.text
     assert "include making the inputs" in result.text
     assert has_chart(result)
-    assert archive in result.files.values()
+    assert archive in [recordings.unstamped(x) for x in result.files.values() if x[:2] == b"PK"]
 
 
 async def test_on_amd_the_evaluators_table_times_the_call_and_its_change(rig, member):
@@ -114,7 +114,7 @@ async def test_on_amd_the_evaluators_table_times_the_call_and_its_change(rig, me
     first = await profiled(90)
     assert "custom_kernel's kernels take 90.0 µs" in first
     assert "include making the inputs" in first
-    assert "cannot be compared" in first
+    assert "Against run" not in first
     assert "90.0 µs → 45.0 µs, 2.0× faster" in await profiled(45)
     assert "2.0× faster" in await rig.says(member, "compare")
 

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.standins.popcorn_standin import event
 from tests.support import recordings
 from tests.support.rig import bare, has_tables, kernel, plain
@@ -46,6 +48,7 @@ async def test_a_secret_failure_gives_the_jobs_error_and_no_score(rig, member):
     rig.p.next_reply(event("result", reply))
     text = (await submitted(rig, member, "ranked")).text
     assert "ranked validation failed" in text
+    assert "other inputs" in text
     assert "Score" not in text
 
 
@@ -96,7 +99,7 @@ async def test_an_accepted_submission_is_never_said_to_be_undone(rig, member):
     assert "still runs and counts it" in notice.text
     await accepted("wrong_result")
     (notice,) = await rig.ended(member, rig.slash(member, "unlink"))
-    assert "do not send it again" in notice.text
+    assert "Popcorn accepted submission" in notice.text
 
 
 async def test_buttons_lead_from_profile_to_benchmark_to_profile_and_to_ranked(rig, member):
@@ -134,3 +137,98 @@ async def test_where_only_the_last_shape_is_scored_it_keeps_its_number(stopped):
         "1: n: 1024 · not scored",
         "2: n: 2048 · the only one scored",
     ]
+
+
+async def test_a_crashed_secret_runner_is_not_blamed_on_the_kernel(rig, member):
+    reply = recordings.last_event("ranked_pass")
+    reply["results"][1] = {"success": False, "error": "the runner died", "runs": {}}
+    rig.p.names_secret_run = True
+    rig.p.next_reply(event("result", reply))
+    text = (await submitted(rig, member, "ranked")).text
+    assert ("Submit it again" in text, "other inputs" in text) == (True, False)
+
+
+async def test_a_job_that_popcorns_restart_strands_ends_and_can_be_sent_again(
+    rig, member, monkeypatch
+):
+    monkeypatch.setattr("bot.runners.handing_in.STILL_SECONDS", 0.2)
+    rig.p.hold()
+    await rig.slash(member, "submit", file=kernel(), mode="ranked")
+    await rig.until(lambda: rig.p.running)
+    rig.p.lose_jobs()
+    rig.p.release()
+    await rig.idle()
+    (told,) = rig.delivered(member)
+    assert "stopped working" in told.text
+    (result,) = await rig.ended(member, rig.press(member, told, "Run again"))
+    assert "Score" in result.text
+
+
+@pytest.mark.parametrize(
+    ("mode", "category", "limit", "said"),
+    [
+        ("ranked", "leaderboard", 1, "limit of ranked submissions"),
+        ("ranked", "leaderboard", 0, "allow no ranked submissions"),
+        ("test", "test", 0, "allow no tests, benchmarks or profiles"),
+        ("test", "test", 1, "Profiles, tests and benchmarks share"),
+    ],
+)
+async def test_each_hourly_limit_is_told_as_it_is(rig, member, mode, category, limit, said):
+    rig.p.rate_limits["matmul_demo", category] = limit
+    text = [(await submitted(rig, member, mode)).text for _ in range(limit + 1)][-1]
+    assert (said in text, "<t:" in text) == (True, bool(limit))
+
+
+async def test_no_number_of_unfinished_submissions_turns_a_ranked_one_away(rig, member):
+    rig.p.hold()
+    for n, mode in enumerate(["test"] * 7 + ["ranked"] * 8):
+        asked = await rig.slash(member, "submit", file=kernel(extra=b"#%d" % n), mode=mode)
+        assert ("Run #" in asked.text) == (n != 6)
+    await rig.until(lambda: len(rig.p.submissions) == 14)
+
+
+async def test_a_deadline_that_may_have_been_extended_is_left_to_popcorn(stopped, monkeypatch):
+    rig, board = stopped, stopped.p.leaderboards[0]
+    extended, board["deadline"] = board["deadline"], "2020-01-01T00:00:00+00:00"
+    monkeypatch.setattr("bot.popcorn.catalogue.RECHECK_SECONDS", 0)
+    await rig.start()
+    member = await rig.linked()
+    assert "has ended" in await rig.says(member, "submit", file=kernel(), mode="ranked")
+    board["deadline"] = extended
+    rig.p.fail("^/leaderboards", 503, times=100)
+    assert "Score" in (await submitted(rig, member, "ranked")).text
+
+
+async def test_a_failed_benchmark_gets_no_ratio(rig, member):
+    await submitted(rig, member, "benchmark")
+    reply = recordings.last_event("benchmark_pass")
+    run = reply["results"][0]["runs"]["benchmark"]["run"]
+    run["passed"], run["result"]["check"], run["result"]["benchmark.0.mean"] = False, "fail", "10"
+    rig.p.next_reply(event("result", reply))
+    assert "faster" not in (await submitted(rig, member, "benchmark", "tiled")).text
+    assert "Run 2 gave a wrong result" in await rig.says(member, "compare", before=1, after=2)
+
+
+async def test_a_rank_is_listed_only_beside_the_run_that_took_it(rig, member):
+    await submitted(rig, member, "ranked")
+    reply = recordings.last_event("ranked_pass")
+    figures = reply["results"][0]["runs"]["leaderboard"]["run"]["result"]
+    figures |= {key: "9e6" for key in figures if key.endswith(".mean")}
+    rig.p.next_reply(event("result", reply))
+    await submitted(rig, member, "ranked", "tiled")
+    slow, fast = (await rig.says(member, "runs")).split("**#")[1:]
+    assert ("rank 1" in slow, "took rank 1" in fast) == (False, True)
+
+
+async def test_the_best_is_remembered_behind_any_number_of_slower_runs(rig, member, monkeypatch):
+    for module in ("store.outcomes", "results.scores"):
+        monkeypatch.setattr(f"bot.{module}.MOST_BENCHMARKS", 2)
+    for n, mean in enumerate(["9000", "1000", "7000", "6000", "5000", "4000"]):
+        reply = recordings.last_event("benchmark_pass")
+        figures = reply["results"][0]["runs"]["benchmark"]["run"]["result"]
+        figures |= {key: mean for key in figures if key.endswith(".mean")}
+        rig.p.next_reply(event("result", reply))
+        asked = rig.slash(member, "submit", file=kernel(extra=b"#%d" % n), mode="benchmark")
+        (result,) = await rig.ended(member, asked)
+    assert "your best, run 2" in result.text
+    assert "**1.00 µs**, run 2 · 9.0× faster than your first" in await rig.says(member, "progress")

@@ -112,3 +112,19 @@ async def test_those_who_ask_at_once_share_a_fetch_and_its_failure(rig, member):
     assert all("not answering" in str(error) for error in await all_ask())
     assert fetches(rig) - before == 4  # each time, one for the first and one for the rest
     assert (await task(rig, member)).files
+
+
+@pytest.mark.parametrize("closed_since", [False, True])
+async def test_a_closed_leaderboards_shapes_are_for_the_invited(rig, member, closed_since):
+    name = "matmul_demo" if closed_since else "closed_demo"
+    await rig.services.catalogue.refresh()
+    next(x for x in rig.p.leaderboards if x["name"] == name)["visibility"] = "closed"
+    rig.p.users[rig.ids[member.name]].boards.add(name)
+
+    async def seen(user):
+        choices = await rig.d.autocomplete(user, rig.channel, "profile", "shape", leaderboard=name)
+        return "n: " in await rig.says(user, "leaderboard shapes", leaderboard=name), bool(choices)
+
+    assert await seen(member) == (True, True)
+    for other in (await rig.linked("member-2"), rig.d.member("stranger")):
+        assert await seen(other) == (False, False)

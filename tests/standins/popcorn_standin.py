@@ -138,6 +138,7 @@ class Submission:
     job: str | None = None
     error: str | None = None
     outcome: Recording | bytes | None = None
+    heartbeat: datetime | None = None  # None: it beats
 
 
 Reply = Recording | bytes | AsyncIterable[bytes]
@@ -156,6 +157,7 @@ class _Fault:
     pattern: re.Pattern[str]
     status: int
     times: int
+    detail: str | None = None
 
 
 class Popcorn:
@@ -172,6 +174,8 @@ class Popcorn:
         self.delay = 0.0  # seconds each run takes
         self.heartbeat = 15.0  # seconds between status events
         self.accepts_jobs = True
+        self.names_secret_run = False  # the real server does: "secret validation failed on …"
+        self.backlog: int | None = None  # of the Python runner, which only an upload's reply tells
         self.leaderboards: list[Json] = self._recorded("leaderboards")
         self.standings: dict[tuple[str, str], list[Json]] = {
             ("matmul_demo", "H100"): self._recorded("standings_before")
@@ -254,9 +258,20 @@ class Popcorn:
         """
         self._cuts.append(n_bytes)
 
-    def fail(self, path_regex: str, status: int, times: int = 1) -> None:
-        """Answer the next matching requests with `status` and a non-JSON body, as a proxy would."""
-        self._faults.append(_Fault(re.compile(path_regex), status, times))
+    def fail(self, path_regex: str, status: int, times: int = 1, detail: str | None = None) -> None:
+        """Answer the next matching requests with `status` and a non-JSON body, as a proxy would.
+
+        With `detail` the body is JSON, as when the application itself has a fault.
+        """
+        self._faults.append(_Fault(re.compile(path_regex), status, times, detail))
+
+    def lose_jobs(self, seconds_ago: float = 0) -> None:
+        """The server restarted: each polling job keeps its status for good, and stops beating."""
+        for job in self._jobs:
+            job.cancel()
+        for run in self.submissions.values():
+            if run.job in ("pending", "running"):
+                run.heartbeat = datetime.fromtimestamp(time.time() - seconds_ago, UTC)
 
     def set_score(self, board: str, gpu: str, name: str, seconds: float) -> None:
         """Give `name` a ranked result; the standings keep each account's best."""
@@ -325,6 +340,8 @@ class Popcorn:
         for fault in self._faults:
             if fault.times > 0 and fault.pattern.search(request.path):
                 fault.times -= 1
+                if fault.detail:
+                    return _json({"detail": fault.detail}, fault.status)
                 return web.Response(status=fault.status, text="upstream unavailable")
         try:
             if request.path.startswith("/admin/"):
@@ -715,7 +732,8 @@ class Popcorn:
         self._jobs.add(job)
         job.add_done_callback(self._jobs.discard)
         details = {"id": run.id, "job_status_id": run.id}
-        accepted = {"details": details, "runner_queue": self._queue(gpu), "status": "accepted"}
+        queue = self._queue(gpu) | ({} if self.backlog is None else {"queued_jobs": self.backlog})
+        accepted = {"details": details, "runner_queue": queue, "status": "accepted"}
         return _json(accepted, 202)
 
     def _polling_refusal(self, refusal: _Refused) -> web.Response:
@@ -742,6 +760,8 @@ class Popcorn:
             elif run.mode == "leaderboard" and _ranked_score(run) is None:
                 recorded = self._recorded("async_ranked_failed")["job"]["error"]
                 run.error = recorded.replace("H100", run.gpu)
+                if self.names_secret_run and _score(final["results"][0], run.board):
+                    run.error = run.error.replace("ranked", "secret", 1)
             run.job = "failed" if run.error else "succeeded"
         finally:
             self.running -= 1
@@ -806,7 +826,7 @@ class Popcorn:
     async def _own_detail(self, request: web.Request) -> web.Response:
         run = self._own(request, "user_submission_not_owner")
         runs = self._runs(run)
-        beat = _stamp(datetime.now(UTC)) if run.job else None
+        beat = _stamp(run.heartbeat or datetime.now(UTC)) if run.job else None
         return _json(
             {
                 "id": run.id,

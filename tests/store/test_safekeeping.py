@@ -1,5 +1,8 @@
 """The operator's data: a lost or damaged database, backups and restores."""
 
+import shutil
+import tarfile
+
 import pytest
 
 from bot.errors import SetupError
@@ -110,3 +113,58 @@ async def test_a_restore_sends_and_posts_nothing_again(stopped, cli, tmp_path, m
         assert "restored from a backup" in await rig.says(member, "runs", run=number)
     (shown,) = (await rig.slash(member, "runs", run=2)).messages
     assert len(await rig.ended(member, rig.press(member, shown, "Run again"))) == 1
+
+
+async def restore_in_place(rig, cli, backup):
+    await rig.crash()
+    for path in rig.data.glob("bot.sqlite3*"):
+        path.unlink()
+    status, text = await cli("restore", backup)
+    assert status == 0
+    return text
+
+
+@pytest.mark.parametrize("how", ["restore", "copied back", "new folder"])
+async def test_what_was_erased_stays_erased_in_an_older_database(stopped, cli, tmp_path, how):
+    rig = stopped
+    await rig.start(secret_key=KEY)
+    forgotten, unlinked, other = [await rig.linked(f"member-{n}") for n in (1, 2, 3)]
+    await rig.services.erasure.forget(other.id)  # before the backup, so it is not done again
+    await rig.services.store.members.set_link(other.id, rig.ids[other.name])
+    for member in (forgotten, unlinked, other):
+        await rig.result(member)
+    await cli("backup", backup := tmp_path / "backup")
+    await rig.services.erasure.forget(forgotten.id)
+    await rig.slash(unlinked, "unlink")
+    await rig.crash()
+    if how == "new folder":
+        rig.data.rename(old := tmp_path / "old")
+        assert "erasures.json" in (await cli("restore", backup))[1]
+        shutil.copy(old / "erasures.json", rig.data)
+    elif how == "copied back":
+        with tarfile.open(backup) as archive:
+            (rig.data / "bot.sqlite3").write_bytes(archive.extractfile("bot.sqlite3").read())
+    else:
+        assert "Restored 2 runs" in await restore_in_place(rig, cli, backup)
+        assert len(list(rig.data.glob("*/*/source"))) == 2
+    await rig.start()
+    linked = [await rig.services.links.is_linked(x.id) for x in (forgotten, unlinked, other)]
+    assert linked == [False, False, True]
+    assert "no run 1" in await rig.says(forgotten, "runs", run=1)
+    assert "Warp State" in await rig.says(unlinked, "runs", run=2)
+    assert len(list(rig.data.glob("*/*/source"))) == 2
+
+
+async def test_files_newer_than_the_backup_are_set_aside_under_the_usual_rules(rig, cli, tmp_path):
+    members = [await rig.linked(f"member-{n}") for n in (1, 2)]
+    await cli("backup", backup := tmp_path / "backup")
+    for member in members:
+        await rig.result(member)
+    assert "The files of 2 runs" in await restore_in_place(rig, cli, backup)
+    await rig.start()
+    await rig.services.erasure.sweep()
+    assert len(list(rig.data.glob("set-aside/*/*.zip"))) == 2
+    await rig.services.erasure.forget(members[0].id)
+    assert len(list(rig.data.glob("set-aside/*/*.zip"))) == 1
+    await rig.restart(keep_days=1e-9)
+    await rig.until(lambda: not list(rig.data.glob("set-aside/*")))

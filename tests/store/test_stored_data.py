@@ -57,7 +57,7 @@ async def fill(rig):
     await rig.profile(member, kernel(), probe=True)
     await rig.crash()
     ids = {"guild": rig.d.guild_id, "channel": rig.channel.id, "member": member.id}
-    return ids | {"cli_id": rig.ids[member.name], "probed": True, "schema": 5}
+    return ids | {"cli_id": rig.ids[member.name], "probed": True, "schema": 6}
 
 
 def move_to(rig, member, old):
@@ -88,6 +88,8 @@ async def expect_whole(rig, old):
         assert fact in await rig.says(member, "runs", run=number)
     (shown,) = (await rig.slash(member, "runs", run=1)).messages
     await rig.until(lambda: "tensor-run1-shape2.zip" in shown.files)
+    assert "took rank 1" in await rig.says(member, "runs")
+    assert (await rig.services.store.runs.holdings("figures"))[member.id] > 10_000
     status = await rig.admin("status")
     for fact in ("50 runs an hour", "for patterns", "announcements of matmul_demo"):
         assert fact in status

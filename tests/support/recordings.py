@@ -57,3 +57,9 @@ def kernel_source(name):
     """A submission, such as "matmul/naive"."""
     path = FIXTURES / "kernels" / f"{name}.py"
     return (path if path.exists() else FOLDERS[1] / path.name).read_bytes()
+
+
+def unstamped(archive):
+    """A zip as the service sent it, without the comment that the bot gives it."""
+    end = archive.rindex(b"PK\x05\x06") + 20
+    return archive[:end] + bytes(2)

@@ -1,11 +1,13 @@
 """The real workers, which all tests share."""
 
 import asyncio
+import copy
 import hashlib
 import json
 from functools import partial
 from pathlib import Path
 
+from bot.workers import tasks
 from bot.workers.pool import Workers
 
 
@@ -24,18 +26,23 @@ class SharedWorkers(Workers):
         for worker in self._warm:
             worker.call = partial(self._once, worker.call)
 
-    async def _once(self, call, task, **arguments):
-        question = _question(task, **arguments)
-        if question not in self._answers:
-            self._answers[question] = await call(task, **arguments)
+    async def _once(self, perform, call, seconds):
+        if call.task not in (tasks.read_shapes, tasks.outline_zip, tasks.draw_chart):
+            return await perform(call, seconds)
+        if (question := _question(call)) not in self._answers:
+            self._answers[question] = await perform(call, seconds)
         await asyncio.sleep(0)
-        return self._answers[question]
+        return copy.deepcopy(self._answers[question])
 
 
-def _question(task, path=None, source=None, scratch=None, **rest):
+def _question(call):
     """All that the answer depends on. Each test has its own folder, so a file counts by content."""
+    rest = call.request()["arguments"]
+    path, source, _ = (rest.pop(name, None) for name in ("path", "source", "scratch"))
     report = path and (Path(path).name, _digest(path))
-    return json.dumps([task, report, source and (source[0], _digest(source[1])), rest])
+    return json.dumps(
+        [call.task.__name__, report, source and (source[0], _digest(source[1])), rest]
+    )
 
 
 def _digest(path):

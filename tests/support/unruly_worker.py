@@ -1,21 +1,48 @@
 """Tasks that misbehave, as native code can."""
 
-import json
 import os
 import time
+from pathlib import Path
 
+from bot.errors import MemberError
 from bot.workers.process import serve
 
+_leaked = []
+
+
+def environment() -> str:
+    return str(dict(os.environ))
+
+
+def crash() -> None:
+    os._exit(1)
+
+
+def niceness() -> int:
+    return os.nice(0)
+
+
+def hang() -> None:
+    time.sleep(600)
+
+
+def swell() -> None:
+    _leaked.append(b"x" * (300 << 20))
+    time.sleep(600)
+
+
+def leak() -> int:
+    _leaked.append(b"x" * (30 << 20))
+    return os.getpid()
+
+
+def fail() -> None:
+    raise KeyError("the member's source")
+
+
+def refuse(path: Path) -> None:
+    raise MemberError(f"It holds {path.read_text()}.")
+
+
 if __name__ == "__main__":
-    leaked = []
-    serve(
-        lambda: {
-            "environment": lambda: json.dumps(dict(os.environ)),
-            "crash": lambda: os._exit(1),
-            "niceness": lambda: str(os.nice(0)),
-            "hang": lambda: time.sleep(600),
-            "swell": lambda: (b"x" * (300 << 20), time.sleep(600)),
-            "leak": lambda: (leaked.append(b"x" * (30 << 20)), str(os.getpid()))[1],
-            "raise": lambda: {}["the member's source"],
-        }
-    )
+    serve(lambda: None)

@@ -75,7 +75,7 @@ class Terminal:
 @pytest.fixture
 async def terminal(recorded, workers, tmp_path, monkeypatch, capsys):
     borrowed = Borrowed(workers)
-    monkeypatch.setattr("bot.terminal.profile.Workers", lambda _: borrowed)
+    monkeypatch.setattr("bot.terminal.profile.Workers", lambda *_, **__: borrowed)
     async with Popcorn(recorded) as popcorn:
         shell = Terminal(popcorn, tmp_path, capsys)
         monkeypatch.chdir(shell.here)

@@ -1,4 +1,5 @@
 import asyncio
+import errno
 import signal
 import sys
 from pathlib import Path
@@ -90,7 +91,8 @@ async def test_a_zip_that_cannot_be_moved_stays_where_it_arrived(terminal, monke
     monkeypatch.setattr(Path, "touch", refuse)
     ran = await terminal.profile("--shape", 2, "--json")
     assert (ran.status, "Permission denied" in ran.err) == (1, True)
-    assert Path(ran.json["shapes"][0]["zip"]).read_bytes() == recordings.first_zip("hosted_tensor")
+    kept = Path(ran.json["shapes"][0]["zip"]).read_bytes()
+    assert recordings.unstamped(kept) == recordings.first_zip("hosted_tensor")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -110,16 +112,47 @@ async def test_a_stop_keeps_the_zips_that_arrived_whole(terminal, number):
     )
     try:
         async with asyncio.timeout(30):
-            while [x.stat().st_size for x in terminal.here.rglob("trace-0.zip")] != [
-                len(TENSOR[0])
-            ]:
+            while not list(terminal.here.rglob("trace-*.zip")):
                 await asyncio.sleep(0.02)
         files = [path for path in terminal.here.rglob("*") if path.is_file()]
         assert not [path for path in files if terminal.cli_id.encode() in path.read_bytes()]
     finally:
         process.send_signal(number)
         printed = (await process.communicate())[0].decode()
-    assert (process.returncode, terminal.saved) == (128 + number, ["tensor-run1-unnumbered0.zip"])
-    assert (terminal.here / terminal.saved[0]).read_bytes() == TENSOR[0]
+    assert (process.returncode, terminal.saved) == (128 + number, ["tensor-run1-shape0.zip"])
+    assert recordings.unstamped((terminal.here / terminal.saved[0]).read_bytes()) == TENSOR[0]
     assert "may count toward your hourly limit" in printed
     assert "Traceback" not in printed
+
+
+@pytest.mark.parametrize(("second_is_cut", "spares"), [(True, 0), (False, 2)])
+async def test_a_second_try_destroys_no_zip_of_the_first(terminal, second_is_cut, spares):
+    reply = b"".join(chunks_with([TENSOR[0], TENSOR[1], TENSOR[2]]))
+    for cut in (len(reply) - 20_000, 30_000 if second_is_cut else len(reply)):
+        terminal.p.next_reply(reply)
+        terminal.p.cut_after(cut)
+    ran = await terminal.profile()
+    assert ran.status == second_is_cut
+    kept = [recordings.unstamped((terminal.here / name).read_bytes()) for name in terminal.saved]
+    assert kept == [TENSOR[n] for n in ([0, 1] if second_is_cut else [0, 1, 2, 0, 1])]
+    assert sum("spare" in name for name in terminal.saved) == spares
+
+
+async def test_it_waits_only_for_room_that_it_needs_and_only_as_long_as_told(terminal, monkeypatch):
+    monkeypatch.setattr("bot.store.files.DataFolder.free_bytes", lambda _: 3_000_000)
+    assert (await terminal.profile("--wait", 0)).status == 0
+
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("bot.runners.receiving.write_pieces", full)
+    ran = await terminal.profile("--wait", 0)
+    assert (ran.status, "The disk of --out is full" in ran.text) == (1, True)
+
+
+@pytest.mark.parametrize("command", ["report", "probe", "profile"])
+async def test_a_file_names_escapes_never_reach_the_terminal(terminal, command):
+    (path := terminal.here / "\x1b]0;title\x07\x1b[31m.bin").write_bytes(bytes(range(256)))
+    for each in (path, path.with_suffix(".missing")):
+        ran = await terminal.run(command, each)
+        assert (ran.status, {"\x1b", "\x07"} & set(ran.out + ran.err)) == (1, set())

@@ -1,11 +1,17 @@
 import os
 
+from bot.models.outcomes import ShapeResult
+from bot.models.runs import Request
+from bot.runners.reading import stamp_zips
 from tests.standins.brev_standin import Brev
 from tests.standins.popcorn_standin import event
 from tests.support import recordings
 from tests.support.replies import reply_with
 
 TENSOR, TILED = (recordings.zips(f"hosted_{x}_all_shapes") for x in ("tensor", "tiled"))
+
+
+MATMUL = Request(kind="profile", leaderboard="matmul_demo", gpu="H100")
 
 
 async def test_it_prints_the_result_and_overwrites_neither_a_zip_nor_the_baseline(terminal):
@@ -18,7 +24,8 @@ async def test_it_prints_the_result_and_overwrites_neither_a_zip_nor_the_baselin
     assert "Profiling naive.py: matmul_demo, H100, shape 2." in ran.err
     assert terminal.saved == [old.name, "naive-run2-shape2.zip"]
     assert old.read_bytes() == TILED[2]
-    assert old.with_name(terminal.saved[1]).read_bytes() == recordings.first_zip("hosted_naive")
+    saved = old.with_name(terminal.saved[1]).read_bytes()
+    assert recordings.unstamped(saved) == recordings.first_zip("hosted_naive")
     (upload,) = terminal.p.uploads
     assert upload.headers["X-Popcorn-Cli-Id"] == terminal.cli_id
 
@@ -32,6 +39,8 @@ async def test_many_shapes_give_an_overview_and_one_in_full_against_a_folder(ter
     }
     for age, (name, data) in enumerate(earlier.items()):
         (terminal.here / name).write_bytes(data)
+        if name.startswith("b-"):
+            stamp_zips(terminal.here, MATMUL, [ShapeResult(index=0, archive=name)])
         os.utime(terminal.here / name, (age, age))
     terminal.p.next_reply(reply_with([TENSOR[0], TENSOR[2], TENSOR[1], TENSOR[0]]))
     ran = await terminal.profile("--baseline", ".")
@@ -106,3 +115,24 @@ async def test_a_brief_is_all_of_stdout(terminal):
     for fact in ("two halves", "## Source: `tensor.py`", "Warp State", "Filter with `--kernel`"):
         assert fact in ran.out
     assert ("Saved" in ran.out, "Saved tensor-run1-shape2.zip" in ran.err) == (False, True)
+
+
+async def test_another_leaderboards_zip_is_no_baseline_and_gives_no_ratio(terminal):
+    kernel = recordings.kernel_source("matmul/tiled").replace(b"matmul_demo", b"twin_demo")
+    terminal.p.leaderboards.append(terminal.p.leaderboards[0] | {"name": "twin_demo", "id": 99})
+    terminal.p.next_reply("hosted_tiled")
+    await terminal.profile("--shape", 2, data=kernel)
+    (other,) = terminal.saved
+    assert "Nothing was compared" in (await terminal.profile("--shape", 2, "--baseline", ".")).text
+    named = await terminal.run("report", terminal.saved[1], "--baseline", other)
+    assert "different leaderboards (twin_demo and matmul_demo)" in named.text
+
+
+async def test_a_wrong_results_zip_gets_no_ratio_under_any_name(terminal):
+    await terminal.profile("--shape", 2, kernel="naive")
+    await terminal.profile("--shape", 2, kernel="wrong_result")
+    correct, wrong = (name for name in terminal.saved if name.endswith(".zip"))
+    (terminal.here / wrong).rename("new.zip")
+    report = (await terminal.run("report", "new.zip", "--baseline", correct, "--json")).json
+    assert (report["passed"], report["comparison"]["outcome"]) == (False, "unknown")
+    assert "the later version gave a wrong result" in report["comparison"]["headline"]

@@ -1,6 +1,11 @@
 import asyncio
+import contextvars
 
-from bot.workers.crew import CLICK, Crew, Turn, Urgency
+from bot.workers.calls import Call
+from bot.workers.crew import CLICK, Crew, Turn, Urgency, current_member
+
+
+def work(name): ...
 
 
 class Hand:
@@ -11,7 +16,8 @@ class Hand:
     def __init__(self, under_way):
         self._under_way = under_way
 
-    async def call(self, task):
+    async def call(self, call, _seconds):
+        task = call.arguments["name"]
         self._under_way[task] = asyncio.Event()
         try:
             await self._under_way[task].wait()
@@ -24,8 +30,10 @@ class Scene:
         self._under_way, self.tasks = {}, {}
         self._crew = Crew([Hand(self._under_way) for _ in range(size)])
 
-    async def ask(self, name, turn, heavy=False):
-        self.tasks[name] = asyncio.create_task(self._crew.call(turn, name, heavy=heavy))
+    async def ask(self, name, turn, heavy=False, member=None):
+        (context := contextvars.copy_context()).run(current_member.set, member)
+        calling = self._crew.call(Call(work, name), turn, heavy=heavy)
+        self.tasks[name] = asyncio.create_task(calling, context=context)
         return await self.under_way()
 
     async def end(self, name):
@@ -73,3 +81,14 @@ async def test_a_cancelled_task_gives_up_its_worker_or_its_place():
     scene.tasks["running"].cancel()
     assert await scene.under_way() == {"last"}
     await scene.end("last")
+
+
+async def test_one_members_many_clicks_hold_up_another_for_one_task_at_most():
+    scene = Scene(1)
+    for n in range(5):
+        await scene.ask(f"click {n}", CLICK, member=1)
+    await scene.ask("another's result", result(9), member=2)
+    assert await scene.end("click 0") == {"another's result"}
+    assert await scene.end("another's result") == {"click 1"}
+    for task in scene.tasks.values():
+        task.cancel()

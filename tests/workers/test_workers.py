@@ -6,21 +6,24 @@ import psutil
 import pytest
 
 from bot.analysis.models import Analysis, Kernel, LaunchAnalysis
+from bot.errors import MemberError
 from bot.reports.models import Tables
 from bot.settings import Settings
+from bot.workers.calls import Call
 from bot.workers.pool import Workers
 from bot.workers.process import Worker, WorkerFailed
 from bot.workers.trim import trimmed
 from tests.support import recordings
+from tests.support import unruly_worker as unruly
 
 
 @pytest.mark.parametrize(
     ("task", "seconds", "said"),
     [
-        ("crash", 60, "crashed"),
-        ("hang", 0.3, "0.3 s"),
-        ("swell", 60, "200 MiB"),
-        ("raise", 60, "internal error"),
+        (unruly.crash, 60, "crashed"),
+        (unruly.hang, 0.3, "0.3 s"),
+        (unruly.swell, 60, "200 MiB"),
+        (unruly.fail, 60, "internal error"),
     ],
 )
 async def test_a_bad_task_fails_alone_and_no_secret_is_in_reach(
@@ -31,8 +34,8 @@ async def test_a_bad_task_fails_alone_and_no_secret_is_in_reach(
     worker = Worker("tests.support.unruly_worker", "test", warm=True, seconds=seconds, mib=200)
     try:
         with pytest.raises(WorkerFailed, match=said):
-            await worker.call(task)
-        environment = await worker.call("environment")
+            await worker.call(Call(task))
+        environment = await worker.call(Call(unruly.environment))
     finally:
         await worker.close()
     assert "PYTHONPATH" in environment
@@ -40,12 +43,20 @@ async def test_a_bad_task_fails_alone_and_no_secret_is_in_reach(
     assert "the member's source" not in caplog.text
 
 
+async def test_a_refusal_comes_back_whole_from_a_file_with_any_name(monkeypatch, tmp_path):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    (path := tmp_path / os.fsdecode(b"caf\xe9.txt")).write_text("nothing")
+    worker = Worker("tests.support.unruly_worker", "test", warm=False, seconds=60, mib=200)
+    with pytest.raises(MemberError, match=r"^It holds nothing\.$"):
+        await worker.call(Call(unruly.refuse, path))
+
+
 async def test_a_worker_that_has_grown_is_replaced(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     monkeypatch.setattr("bot.workers.process._MOST_GROWTH_BYTES", 50 << 20)
     worker = Worker("tests.support.unruly_worker", "test", warm=True, seconds=60, mib=2000)
     try:
-        first, second, third = [await worker.call("leak") for _ in range(3)]
+        first, second, third = [await worker.call(Call(unruly.leak)) for _ in range(3)]
     finally:
         await worker.close()
     assert first == second != third
@@ -56,7 +67,7 @@ async def test_a_worker_gives_way_to_the_bot(monkeypatch):
     monkeypatch.setattr("bot.workers.process._NICENESS", 3)
     worker = Worker("tests.support.unruly_worker", "test", warm=True, seconds=60, mib=200)
     try:
-        assert int(await worker.call("niceness")) == min(os.nice(0) + 3, 19)
+        assert await worker.call(Call(unruly.niceness)) == min(os.nice(0) + 3, 19)
     finally:
         await worker.close()
 

@@ -98,7 +98,7 @@ def workload(call: Call) -> Workload | None:
     lead_ns = sum(x.ns for x in steps if x.analysed.name == lead.name)
     work = Workload(
         seen_ns=captured_ns,
-        is_whole=not (analysis.hit_launch_limit or analysis.kernel_filter or analysis.autotuning),
+        is_whole=not (analysis.lacks_launches or analysis.kernel_filter or analysis.autotuning),
         launches=launches,
         typical_ns=captured_ns / launches,
         in_loop=len(names) <= launches / 2 and not (analysis.autotuning or analysis.kernel_filter),

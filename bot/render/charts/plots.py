@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from bot.analysis.compare import compare
 from bot.analysis.models import Analysis, Comparison, Phase, Roofline
 from bot.models.outcomes import SubmissionResult
 from bot.models.scores import Scored
@@ -19,7 +18,7 @@ from bot.reports.models import Activity, Lane, Span, Tables, Timeline
 from bot.reports.timelines.builder import span_name
 from bot.units import NOT_MEASURED, duration
 
-_COLOURED_KERNELS, _MOST_LANES, _MOST_LINES, _MOST_SHAPES = 4, 8, 10, 24
+_COLOURED_KERNELS, MOST_LANES, _MOST_LINES, _MOST_SHAPES = 4, 8, 10, 24
 OTHER_KERNELS = "other kernels"
 THINNEST_SPAN = 1 / 500  # of a lane. A span thinner than a pixel would vanish.
 _MOST_OVERDRAWN, _MOST_SHIFTED = 0.05, 0.01  # likewise
@@ -181,9 +180,17 @@ def _true_to_scale(spans: list[Span], whole_ns: float) -> list[Span]:
     return drawn or spans[:1]
 
 
+def short_span_names(spans: Sequence[Span], analysis: Analysis) -> list[Span]:
+    """Names each kernel that a chart tells apart by its place, and leaves the others unnamed."""
+    coloured = analysis.kernels[:_COLOURED_KERNELS]
+    places = {span_name(kernel.name): f"#{place}" for place, kernel in enumerate(coloured, 1)}
+    places |= {place: place for place in places.values()}
+    return [span.model_copy(update={"name": places.get(span.name, "")}) for span in spans]
+
+
 def _timeline_plot(analysis: Analysis, timeline: Timeline, named: bool) -> Plot | None:
     names = {
-        span_name(kernel.name): one_line(name_of(kernel), 20) if named else f"kernel {place}"
+        f"#{place}": one_line(name_of(kernel), 20) if named else f"kernel {place}"
         for place, kernel in enumerate(analysis.kernels[:_COLOURED_KERNELS], 1)
     }
 
@@ -195,9 +202,9 @@ def _timeline_plot(analysis: Analysis, timeline: Timeline, named: bool) -> Plot 
     lanes = [
         Lane(
             device=one_line(lane.device, 36),
-            spans=_true_to_scale(list(map(renamed, lane.spans)), whole_ns),
+            spans=_true_to_scale([*map(renamed, short_span_names(lane.spans, analysis))], whole_ns),
         )
-        for lane in timeline.lanes[:_MOST_LANES]
+        for lane in timeline.lanes[:MOST_LANES]
         if lane.spans
     ]
     drawn = {span.name for lane in lanes for span in lane.spans}
@@ -214,10 +221,7 @@ def times_plot(title: str, times: Sequence[tuple[str, float]], marked: int | Non
     return Bars(panels=[Panel(title=one_line(title, 30), bars=bars)])
 
 
-def comparison_plot(
-    before: Analysis, after: Analysis, comparison: Comparison | None = None
-) -> Bars:
-    comparison = comparison or compare(before, after)
+def comparison_plot(before: Analysis, after: Analysis, comparison: Comparison) -> Bars:
     times = [("before", comparison.before_ns or 0), ("after", comparison.after_ns or 0)]
     plot = times_plot(f"Time of {comparison.basis}", times)
     if comparison.outcome == "unknown":

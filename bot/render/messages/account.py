@@ -16,8 +16,8 @@ UNLINKED = (
 )
 WAS_NOT_LINKED = "You were not linked. /link connects your Popcorn account."
 DELIVERY = {
-    "thread": "Results now go to your private thread. People with Manage Threads can read it too.",
-    "dm": "Results now come by DM. If your DMs are closed, they go to your private thread.",
+    "thread": "Results now go to your private thread. The server's moderators can read it too.",
+    "dm": "Results now come by DM. If your DMs are closed, they wait in /runs.",
 }
 _POPCORN_KEEPS = "The Popcorn service keeps its own copy of what you submitted."
 NO_PASTING = "This bot's operator has turned off pasting a CLI id. Use /link, and sign in."

@@ -6,7 +6,7 @@ from bot.models.outcomes import ShapeResult
 from bot.models.runs import Run
 from bot.popcorn.source import safe_stem
 from bot.render.plain.text import code, lines
-from bot.units import byte_size
+from bot.units import byte_size, counted
 
 EXPIRED = "The files of this run are no longer kept. Its numbers are kept."
 ONLY_OUTLINED = "The files of that run are no longer kept, and of this shape only the time is."
@@ -39,3 +39,11 @@ def part_text(name: str, number: int, count: int, *, recompressed: bool) -> str:
 
 def too_large_text(size: int) -> str:
     return f"The zip ({byte_size(size)}) is too large for Discord, even in parts. Capture less."
+
+
+def arrived_text(shapes: int) -> str:
+    return f"{counted(shapes, 'shape')} arrived whole all the same. See below."
+
+
+def spares_text(count: int) -> str:
+    return f"**Get file** also has {counted(count, 'zip')} that arrived whole, and went unused."

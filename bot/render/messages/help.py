@@ -36,7 +36,7 @@ _MORE = [
     ),
     (
         "Your data",
-        "People with Manage Threads can read your thread; `/delivery` switches to DMs. `/unlink` "
+        "The server's moderators can read your thread; `/delivery` switches to DMs. `/unlink` "
         "forgets your id, and `/forget` deletes your link, files and runs. `/submissions` lists, "
         "downloads and deletes what Popcorn holds, from popcorn-cli too.",
     ),

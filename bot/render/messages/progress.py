@@ -44,7 +44,13 @@ def scores_card(
 
 
 def progress_card(
-    board: str, gpu: str, scored: Sequence[Scored], leader_ns: float | None, *, is_leader: bool
+    board: str,
+    gpu: str,
+    scored: Sequence[Scored],
+    leader_ns: float | None,
+    *,
+    is_leader: bool,
+    is_all: bool,
 ) -> Card:
     first, latest, best = scored[0], scored[-1], min(scored, key=lambda x: x.time.ns)
     gain = None
@@ -67,7 +73,7 @@ def progress_card(
             standing,
         ),
         footer=joined(
-            counted(len(scored), "run"),
+            counted(len(scored), "run") if is_all else "your first, best and latest runs",
             _OF_BENCHMARK_STAGE if any(x.is_ranked for x in scored) else None,
         ),
     )

@@ -2,20 +2,32 @@
 
 from collections.abc import Container, Mapping, Sequence
 
-from bot.models.hold_ups import HOLD_UPS
+from bot.models.notes import HOLD_UPS, PENDING, SEARCHING, Note
 from bot.models.outcomes import Outcome
 from bot.models.runs import Listed, Run
 from bot.render.messages.actions import Act, Page
 from bot.render.messages.cards import Card, Menu, action
 from bot.render.messages.embeds import card, embed, option
 from bot.render.messages.heading import kind_of, options_text
+from bot.render.plain.shapes import shape_time
 from bot.render.plain.text import code, escape, joined, lines, moment, prose
 from bot.units import counted, duration, elapsed
 
 THREAD_NOTICE = (
-    "Results go to a private thread, which people with Manage Threads can read too. "
+    "Results go to a private thread, which the server's moderators can read too. "
     "/delivery switches to DMs."
 )
+_NOTES = {
+    "outage": "The service is not answering. Your run is safe, and the bot keeps trying until it "
+    "is back.",
+    "no room": "The bot's disk is full. Your run is safe, and continues once there is space.",
+    "searching": "The reply was lost. The bot is looking for the submission on Popcorn, and sends "
+    "it again if it is not there.",
+    "unsure": "The reply was lost and Popcorn is not answering, so the bot cannot tell yet whether "
+    "the file arrived. It keeps looking, and sends it again if it did not.",
+    "pending": "Popcorn has accepted it, and it waits there for a free worker.",
+    "accepted": "Popcorn has accepted it.",
+}
 ROWS = 8
 _ELAPSED_STEP = 15  # seconds; each step costs an edit
 _MARKS = {"done": "✅", "failed": "❌", "cancelled": "🚫", None: "⏳"}
@@ -36,24 +48,41 @@ def progress_text(run: Run, status: str, notes: Sequence[str] = ()) -> str:
     return lines(run_line(run), status, *(f"-# {prose(note, 400)}" for note in notes))
 
 
-def waiting_status(position: int | None, hold_up: str | None = None) -> str:
+def note_text(note: Note | None) -> str | None:
+    if note is None:
+        return None
+    if note.kind == "brev queue":
+        return f"Brev has it, at position {note.count} in its queue."
+    if note.kind == "accepted" and note.count:
+        return f"{_NOTES[note.kind]} Its runner's queue held {counted(note.count, 'job')} then."
+    return _NOTES[note.kind]
+
+
+def waiting_status(position: int | None, hold_up: Note | None) -> str:
     if position is None:
         return "⏸️ Waiting until the moderators lift the pause."
-    return joined(f"⏳ Queued, at position {position}.", hold_up, by=" ")
+    return joined(f"⏳ Queued, at position {position}.", note_text(hold_up), by=" ")
 
 
-def running_status(seconds: float, note: str | None) -> str:
+def running_status(seconds: float, note: Note | None) -> str:
     if note in HOLD_UPS:
-        return f"⏸️ {note}"
+        return f"⏸️ {note_text(note)}"
+    if note and (note in (PENDING, SEARCHING) or note.kind == "brev queue"):
+        return f"⏳ {note_text(note)}"
     shown = seconds // _ELAPSED_STEP * _ELAPSED_STEP
-    return joined(
-        f"⚙️ Running{f' for {elapsed(shown)}' if shown else ''}.", note and prose(note), by=" "
-    )
+    return joined(f"⚙️ Running{f' for {elapsed(shown)}' if shown else ''}.", note_text(note), by=" ")
 
 
-def held_up_card(run: Run, hold_up: str) -> Card:
+def held_up_card(run: Run, hold_up: Note) -> Card:
     told = "You will be pinged with the result, so there is no need to send it again."
-    return card(content=lines(run_line(run), f"⏸️ {hold_up} {told}"))
+    return card(content=lines(run_line(run), f"⏸️ {note_text(hold_up)} {told}"))
+
+
+def waits_in_runs(number: int) -> str:
+    return (
+        f"The bot could not reach you in private, so the result waits in `/runs run:{number}`. "
+        "Allow DMs from this server to get the next one."
+    )
 
 
 def ended_status(run: Run, link: str | None) -> str:
@@ -64,7 +93,7 @@ def ended_status(run: Run, link: str | None) -> str:
         said = "⚠️ Profiled, but its result is wrong."
     if link:
         return f"{said} [Open the result]({link})"
-    return f"{said} Neither a thread nor a DM reaches you, so see `/runs run:{run.number}`."
+    return f"{said} {waits_in_runs(run.number)}"
 
 
 def summary_of(outcome: Outcome) -> str:
@@ -74,19 +103,22 @@ def summary_of(outcome: Outcome) -> str:
     if result := outcome.submission:
         if result.score_seconds is None:
             return f"score {duration(result.score.ns)}" if result.score else "passed"
-        rank = f"rank {result.placing.rank}" if result.placing else None
+        placing = result.placing
+        rank = f"took rank {placing.rank}" if placing and placing.improved else None
         return joined(duration(result.score_seconds * 1e9), rank)
     shape = outcome.shapes[outcome.slowest]
     if shape.failure:
         return shape.failure.title
     several = f"slowest of {len(outcome.shapes)}" if len(outcome.shapes) > 1 else None
-    return joined(duration(shape.total_ns), several, "wrong result" if shape.wrong else None)
+    return joined(shape_time(shape), several, "wrong result" if shape.wrong else None)
 
 
 def after_cancel(run: Run) -> str | None:
     if not run.uploads:
         return None
     if run.request.kind == "submit":
+        if not run.remote_id or run.sending.is_guess:
+            return "It was already sent. If /submissions lists it, Popcorn runs and counts it."
         return "Popcorn already has the submission, and still runs and counts it."
     return "It was already sent, so it may count toward Popcorn's hourly limit."
 
@@ -107,8 +139,8 @@ def runs_card(
     listed: Sequence[Listed],
     page: Page,
     total: int,
-    scores: Mapping[int, float] | None = None,
-    best: Container[int] = (),
+    scores: Mapping[int, float],
+    best: Container[int],
 ) -> Card:
     """`scores` are of the benchmark stages, by run number."""
     if not listed:
@@ -118,7 +150,7 @@ def runs_card(
         request = run.request
         what = _what(run)
         state = summary or run.state
-        if ns := (scores or {}).get(run.number):
+        if ns := scores.get(run.number):
             is_ranked = request.mode == "ranked"
             state = (
                 joined(state, f"benchmark {duration(ns)}") if is_ranked else f"score {duration(ns)}"

@@ -33,7 +33,7 @@ def against(old: Earlier, new: Time, whose: str, *, may_be_green: bool = True) -
 def change_lines(score: Score) -> list[str]:
     best, previous = score.best, score.previous
     if not (best and previous):
-        return ["It is your first score here."]
+        return []  # they may have scores from other clients
     if best.run == previous.run:
         return [against(best, score, f"run {best.run}, your previous and best")]
     return [

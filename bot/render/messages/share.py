@@ -13,11 +13,11 @@ from bot.render.messages.heading import device_of
 from bot.render.messages.result import table_fields
 from bot.render.messages.timeline import timeline_fields, totals_field
 from bot.render.plain.launch import NO_BENCHMARK, profiler_name
-from bot.render.plain.shapes import shape_name
+from bot.render.plain.shapes import shape_name, shape_time
 from bot.render.plain.tables import PHONE_ROWS
 from bot.render.plain.text import escape, joined, lines
 from bot.render.plain.timeline import headline
-from bot.units import duration
+from bot.units import counted, duration
 
 NOTHING_TO_POST = (
     "This result has no tables and no times, so there is nothing to post without giving your "
@@ -64,23 +64,24 @@ def share_question(run: Run, position: int, launch: int, analysis: Analysis | No
 
 
 def public_card(
-    run: Run, outcome: Outcome, shape: ShapeResult, analysis: Analysis, launch: int
+    run: Run, outcome: Outcome, shape: ShapeResult, launch: int, *, names_sizes: bool
 ) -> Card:
-    # An uploaded zip's reports go by their file names.
-    which = shape_name(shape) if run.request.kind == "profile" else None
+    """Only a public leaderboard's sizes are named. An uploaded zip's reports go by file names."""
+    analysis = shape.analysis
+    assert analysis
+    which = shape_name(shape if names_sizes else ShapeResult(index=shape.index))
     parts = run.request.leaderboard, which, device_of(outcome, shape)
     if analysis.timeline:
         text = headline(analysis, analysis.timeline)
         fields = timeline_fields(analysis, analysis.timeline, named=False)
     elif fields := _tables(analysis, launch):
-        ns = analysis.launches[launch].duration_ns
-        text = f"**{duration(ns)}** {NO_BENCHMARK}" if ns else ""
+        text = _times(shape, analysis, launch)
     else:
-        text = f"**{duration(analysis.total_ns)}** {NO_BENCHMARK}. The file has none of the tables."
+        text = f"**{shape_time(shape)}** {NO_BENCHMARK}. The file has none of the tables."
         fields = [totals_field(("Kernels", analysis.kernels, analysis.total_ns), 8, named=False)]
     body = embed(
         joined(*(escape(part, 90) for part in parts if part)) or "A profile",
-        lines(text, "⚠️ This version gave a wrong result." if shape.wrong else None),
+        lines("⚠️ This version gave a wrong result." if shape.wrong else None, text),
         fields,
         footer=joined(
             profiler_name(analysis),
@@ -88,6 +89,17 @@ def public_card(
         ),
     )
     return card(body, content=f"<@{run.origin.member_id}> shared a profile.")
+
+
+def _times(shape: ShapeResult, analysis: Analysis, launch: int) -> str:
+    """The tables are of one launch, whose time must not pass for that of the call."""
+    ns = analysis.launches[launch].duration_ns
+    whole = f"**{shape_time(shape)}** {NO_BENCHMARK}" if shape.total_ns else None
+    if not ns or ns == shape.total_ns:
+        return whole or ""
+    launches = counted(analysis.launch_count, "captured launch", "captured launches")
+    which = f"one of {launches}" if analysis.launch_count > 1 else "one launch"
+    return lines(whole, f"The tables are of {which}, which takes {duration(ns)}.")
 
 
 def friend_intro(run: Run) -> Card:

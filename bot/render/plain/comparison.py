@@ -31,7 +31,10 @@ def kernel_change(change: KernelChange) -> tuple[list[str], str]:
         return names, f"new, {duration(change.after_ns)}"
     if change.after_name is None:
         return names, f"gone, was {duration(change.before_ns)}"
-    return names, f"{duration(change.before_ns)} → {duration(change.after_ns)}"
+    times = f"{duration(change.before_ns)} → {duration(change.after_ns)}"
+    if change.before_launches == change.after_launches:
+        return names, times
+    return names, f"{times}, in {change.before_launches:,} → {change.after_launches:,} launches"
 
 
 def mix_rows(comparison: Comparison) -> list[str]:

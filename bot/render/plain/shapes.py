@@ -17,7 +17,7 @@ def shape_name(shape: ShapeResult, length: int = 70) -> str:
 def is_cut_off(shape: ShapeResult) -> bool:
     analysis = shape.timed
     return bool(
-        analysis and not analysis.call_ns and (analysis.hit_launch_limit or analysis.is_selection)
+        analysis and not analysis.call_ns and (analysis.lacks_launches or analysis.is_selection)
     )
 
 

@@ -13,8 +13,9 @@ from bot.reports.models import Detail, Format, Report, UnreadableFile
 from bot.reports.ncu.rep import ReaderMissing
 from bot.reports.refusals import ACCEPTED, refusal
 from bot.reports.signatures import FileKind
+from bot.reports.stamps import read_stamp
 from bot.reports.text_file import Export
-from bot.specs import shape_in
+from bot.specs import is_named_wrong, shape_in
 
 _LONGEST_LABEL = 100
 _FROM_TEXT = (
@@ -43,9 +44,9 @@ def _tell_apart(parts: list[Part], labels: list[str | None]) -> list[str | None]
 
 class _Archive:
     def __init__(
-        self, name: str, entries: list[ZipEntry], scratch: Scratch, detail: Detail
+        self, path: Path, entries: list[ZipEntry], scratch: Scratch, detail: Detail
     ) -> None:
-        self._name, self._scratch, self._detail = name, scratch, detail
+        self._path, self._scratch, self._detail = path, scratch, detail
         self._by_name = {str(PurePosixPath(entry.name)): entry for entry in entries}
 
     def _read_part(self, entry: ZipEntry, exports: list[Export]) -> Report:
@@ -53,6 +54,16 @@ class _Archive:
             return read_exports(exports)
         path = self._scratch.save(entry.open(), formats_of(entry.kind)[0].suffix)
         return read_binary(path, entry.kind, self._scratch, self._detail)
+
+    def _add_own_facts(self, report: Report) -> None:
+        """What the zip's stamp says, or else its name."""
+        if stamp := read_stamp(self._path):
+            report.work, report.passed = stamp.work, stamp.passed
+            report.shape, report.label = stamp.shape, stamp.spec or report.label
+        if report.shape is None:
+            report.shape = shape_in(self._path.name)
+        if is_named_wrong(self._path.name):
+            report.passed = False
 
     def read(self, parts: list[Part], only: int | None) -> list[Report]:
         kept = parts[: limits.MAX_REPORTS]
@@ -70,8 +81,8 @@ class _Archive:
                 report = Report(format=_format_of(entry, exports), warnings=[str(fault)])
             notes[index].add_to(report)
             report.label, report.shape = labels[index], shape_in(entry.name)
-            if report.shape is None and len(parts) == 1:
-                report.shape = shape_in(self._name)
+            if len(parts) == 1:
+                self._add_own_facts(report)
             if len(parts) > len(kept):
                 report.warnings.append(
                     f"Only the first {len(kept)} of the zip's {len(parts):,} reports are read."
@@ -88,7 +99,7 @@ def _format_of(entry: ZipEntry, exports: list[Export]) -> Format:
 
 def read_archive(path: Path, scratch: Scratch, detail: Detail, only: int | None) -> list[Report]:
     with open_zip(path) as entries:
-        archive = _Archive(path.name, entries, scratch, detail)
+        archive = _Archive(path, entries, scratch, detail)
         if not (parts := parts_of(entries, with_ncu_reports=True)):
             raise _nothing_to_read(entries)
         try:

@@ -9,6 +9,7 @@ from bot.reports import limits
 from bot.reports.models import Format, Launch, Report, Rows, Tables, UnreadableFile
 from bot.reports.ncu.autotuning import discount_trials
 from bot.reports.ncu.labels import USED_METRICS, TableName, apply_stand_ins
+from bot.reports.ncu.pasted import LOST_MESSAGE
 from bot.reports.ncu.printed import CAPABILITY_PARTS, WANTED, Cell, PrintedLaunch
 from bot.reports.ncu.tables import DURATION, THROUGHPUT, by_falling_value, tables_from_metrics
 from bot.reports.numbers import Mark, is_time_unit, parse_number, power_of_ten, readings
@@ -204,7 +205,9 @@ def report_from(file_format: Format, parse: Callable[[], Iterator[PrintedLaunch]
     discount_trials(launches)
     if not launches:
         warnings.append(NO_LAUNCHES)
+    is_partial = _CUT_SHORT in warnings or LOST_MESSAGE in warnings
     if next(printed, None):
+        is_partial = True
         warnings.append(
             f"Only the first {most:,} launches were read, so the totals leave out the rest. "
             "Narrow the capture with ncu's --kernel-name or --launch-count."
@@ -217,5 +220,10 @@ def report_from(file_format: Format, parse: Callable[[], Iterator[PrintedLaunch]
     device = next((launch.device for launch in launches if launch.device), None)
     label = _only_spec(launches)
     return Report(
-        format=file_format, launches=launches, device=device, label=label, warnings=warnings
+        format=file_format,
+        launches=launches,
+        device=device,
+        label=label,
+        warnings=warnings,
+        is_partial=is_partial,
     )

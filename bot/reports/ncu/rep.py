@@ -57,6 +57,7 @@ _VERSION = re.compile(rb"(20\d\d\.\d+\.\d+)\.\d+ \(build")
 _COMMAND = re.compile(rb"(?:ncu|nv-nsight-cu-cli)(?:\.exe)?\"? (-[ -~]*)")
 _LAUNCH_COUNT = re.compile(r"(?:^| )(?:--launch-count[ =]|-c ?)(\d{1,9})\b")
 _KERNEL_NAME = re.compile(r"(?:^| )(?:--kernel-name|--kernel-regex|-k)[ =](.+?)(?= -| *$)")
+_EVALUATORS_RANGE = re.compile(r"--nvtx-include\W+custom_kernel\b")
 _CLOCKS_LEFT = re.compile(r"(?:^| )--clock-control[ =]none\b")
 _MARKUP = re.compile(r"@(?:section:[^:@]*:([^@]*)|url:([^:@]*):[^@]*)@")
 _GLOBAL_SPEEDUP = 2  # of the whole kernel; a local one says nothing about its time
@@ -96,6 +97,7 @@ def read_ncu_rep(path: Path, detail: Detail) -> Report:
     if not report.launches and (contents.launches or report.profiler_version is None):
         raise UnreadableFile(*_CUT_SHORT)
     if contents.launches > MOST_LAUNCHES:
+        report.is_partial = True
         report.warnings.append(
             f"Only the first {MOST_LAUNCHES} of the report's {contents.launches:,} launches were "
             "read. Narrow the capture with --kernel-name or --launch-count."
@@ -213,6 +215,7 @@ def _add_session(report: Report, session: bytearray) -> None:
         options = command[1].decode().partition(" -- ")[0]
         if count := _LAUNCH_COUNT.search(options):
             report.launch_limit = int(count[1])
+        report.is_one_call = bool(_EVALUATORS_RANGE.search(options))
         report.leaves_clocks = bool(_CLOCKS_LEFT.search(options))
         name = _KERNEL_NAME.search(options)
         report.kernel_filter = name[1] if name else ""  # empty: it is known to have had none

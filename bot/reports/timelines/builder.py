@@ -57,6 +57,20 @@ class _Stretch:
         return Span(start_ns=start - origin, end_ns=end - origin, kind=kind, name=name)
 
 
+def thinned(spans: list[Span], most: int) -> list[Span]:
+    """Merges neighbours until at most `most` are left, which add up to the same time."""
+    if len(spans) <= most:
+        return spans
+    slots = most // len({span.kind for span in spans})
+    stretches: dict[tuple[int, SpanKind], _Stretch] = {}
+    for place, span in enumerate(spans):
+        start, end = round(span.start_ns), round(span.end_ns)
+        key = place * slots // len(spans), span.kind
+        stretches.setdefault(key, _Stretch(start)).add(span.name, start, end)
+    owed_ns: dict[str, int] = defaultdict(int)
+    return [stretch.span(kind, 0, owed_ns) for (_, kind), stretch in stretches.items()]
+
+
 class _Events:
     """What ran on one GPU, in arrays because there may be millions."""
 
@@ -160,4 +174,7 @@ class TimelineBuilder:
             events = counted(self._untimed, "event")
             warnings.append(f"The totals count {events} with no usable start and end time.")
         warnings += limit_warnings(self._kernels, self._ranges)
-        return Report(format=file_format, timeline=self._timeline(lane_prefix), warnings=warnings)
+        timeline, is_partial = self._timeline(lane_prefix), bool(self._untimed)
+        return Report(
+            format=file_format, timeline=timeline, warnings=warnings, is_partial=is_partial
+        )

@@ -110,6 +110,7 @@ def read_export(exports: Sequence[Export]) -> Report:
     report = trace.builder.report("torch-trace", "GPU", _HOW_TO_TRACE)
     report.device = trace.device()
     if arrays.bad_items:
+        report.is_partial = True
         events = counted(arrays.bad_items, "event")
         report.warnings.append(f"The totals leave out {events} whose JSON is damaged.")
     return report

@@ -1,0 +1,33 @@
+"""A worker's process. Each role loads ahead what its first task would wait for."""
+
+import importlib
+import sys
+
+from bot.render.charts.plots import times_plot
+from bot.workers import tasks
+from bot.workers.calls import adapters_of
+from bot.workers.process import serve
+
+
+def _warm_up(role: str) -> None:
+    if role == "reader":
+        from bot.reports.ncu.rep import warm_up
+
+        warm_up()
+        importlib.import_module("bot.reports.read")
+        adapters_of(tasks.read_shapes)
+    elif role == "outliner":
+        importlib.import_module("bot.reports.containers.outline")
+        adapters_of(tasks.outline_zip)
+    elif role == "painter":
+        tasks.draw_chart(times_plot("Loads the fonts", [("once", 1)]))
+    elif role == "text":
+        from bot.admission.probe_plan import plan_probe
+        from bot.runners.receiving import judge_replies
+
+        adapters_of(plan_probe)
+        adapters_of(judge_replies)
+
+
+if __name__ == "__main__":
+    serve(lambda: _warm_up(sys.argv[1]))
