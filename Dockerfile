@@ -9,6 +9,9 @@ COPY cogs cogs
 RUN /opt/popcorn-bot/bin/pip install --no-cache-dir --no-deps .
 
 FROM python:3.11-slim
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends fonts-noto-cjk \
+    && rm -r /var/lib/apt/lists/*
 RUN useradd --create-home --uid 10001 popcorn-bot \
     && install --directory --owner popcorn-bot --mode 0700 /data
 COPY --from=build /opt/popcorn-bot /opt/popcorn-bot

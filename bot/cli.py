@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
@@ -75,6 +76,11 @@ def _serve(settings: Settings, _: argparse.Namespace) -> None:
 
 
 def _demo(settings: Settings, options: argparse.Namespace) -> None:
+    if not all(map(find_spec, ("simcord", "markdown_it", "linkify_it", "regex"))):
+        raise SetupError(
+            "The demo needs packages that the bot itself does not. In a checkout, run "
+            '`scripts/run demo`, which installs them, or `pip install ".[demo]"`.'
+        )
     from bot.demo.session import run_demo
 
     browser = not options.no_browser

@@ -15,7 +15,9 @@ class Help(Cog):
 
     @app_commands.command(description="How to get your first profile, and what the findings mean")
     async def help(self, interaction: discord.Interaction) -> None:
-        await answer_at_once(interaction, help_card(privacy_url=self.services.settings.privacy_url))
+        await answer_at_once(
+            interaction, help_card("start", privacy_url=self.services.settings.privacy_url)
+        )
 
     async def _topic(self, interaction: discord.Interaction, topic: str) -> None:
         page = help_card(topic, self.services.settings.privacy_url)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 
 import discord
+import tenacity
 from discord import app_commands
 
 from bot.admission.probe_plan import ProbeNeeded
@@ -22,12 +23,14 @@ _ALREADY_ACKNOWLEDGED = 40060
 _REPLY_IS_OURS = "reply is ours"  # in `extras`: an error may take the original response's place
 
 
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(PASSING_FAULTS),
+    stop=tenacity.stop_after_attempt(2),
+    reraise=True,
+)
 async def _acknowledged(acknowledge: Callable[[], Awaitable[object]]) -> None:
     try:
-        try:
-            await acknowledge()
-        except PASSING_FAULTS:
-            await acknowledge()
+        await acknowledge()
     except discord.HTTPException as error:
         if error.code != _ALREADY_ACKNOWLEDGED:  # by a try that seemed to fail
             raise

@@ -107,6 +107,7 @@ class Results(Cog):
         await think(interaction)
         run, outcome = await self._own(interaction, number)
         analysis = outcome.shapes[int(position)].analysis
+        assert analysis
         await answer(interaction, share_question(run, int(position), int(launch), analysis))
 
     async def _post(

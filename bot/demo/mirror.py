@@ -38,8 +38,8 @@ class Mirror:
         stage = self._stage
         yield "In #competition", stage.channel.history(), None
         yield "By DM", stage.member.user.dm_channel.history(), None
-        if friend := stage.friend:
-            yield f"By DM to {friend.name}", friend.dm_channel.history(viewer=friend), friend
+        friend = stage.friend
+        yield f"By DM to {friend.name}", friend.dm_channel.history(viewer=friend), friend
 
     async def _copy(
         self, where: str, message: discord.Message, friend: simcord.UserHandle | None

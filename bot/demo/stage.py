@@ -34,7 +34,7 @@ class Stage:
     member: simcord.MemberActor
     channel: simcord.ChannelHandle
     thread: simcord.ChannelHandle
-    friend: simcord.UserHandle | None = None  # whom a run can be shared with
+    friend: simcord.UserHandle  # whom a run can be shared with
 
     def messages(self) -> list[discord.Message]:
         """What the page shows, ephemeral replies included."""

@@ -34,8 +34,7 @@ class Change(BaseModel):
 
 class OutlinedLaunch(BaseModel):
     duration_ns: float
-    dram_percent: float | None = None  # of the peak, as are the next two
-    memory_percent: float | None = None  # of the busiest part of the memory system
+    dram_percent: float | None = None  # of the peak, as is the next
     sm_percent: float | None = None
     repeats: float = 1  # how many of the call's launches it stands for
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import discord
 import httpx
@@ -101,4 +101,16 @@ async def examine(settings: Settings) -> bool:
             except (SetupError, MemberError) as error:
                 print(f"FAIL  {name}: {error}", flush=True)
                 sound = False
+    if not await _has_cjk_font(settings):
+        print(
+            "WARN  charts: no Chinese, Japanese or Korean font is installed, so such names are "
+            "spelt in Latin letters. On Debian, install fonts-noto-cjk."
+        )
     return sound
+
+
+async def _has_cjk_font(settings: Settings) -> bool:
+    async with aclosing(Workers(settings)) as workers:
+        with suppress(MemberError):
+            return await workers.has_cjk_font()
+    return False

@@ -1,17 +1,13 @@
 """Leaderboards, without the secret seeds and the task sources that the API sends along."""
 
-import json
 import logging
 import math
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from bot.errors import MemberError
 from bot.popcorn.evaluator import Gaps, judge_evaluator
-from bot.popcorn.json_list import ListSplitter
-from bot.popcorn.models import Moment, Reply, spec_text
-from bot.popcorn.salvage import as_dict, as_list, as_text, salvaged
+from bot.popcorn.models import ListedBoard, Moment, Reply, mended, spec_text
 from bot.specs import same_spec
 
 log = logging.getLogger(__name__)
@@ -110,36 +106,32 @@ def open_names(boards: Iterable[Board]) -> str:
     return f"Open now: {', '.join(names[:_LISTED])}{more}."
 
 
-def parse_boards(body: bytes) -> list[Board]:
-    splitter = ListSplitter()
-    items = splitter.feed(body)
-    splitter.finish()
-    return [board for board in map(read_board, items) if board]
-
-
-def read_board(item: bytes) -> Board | None:
+def read_listed(item: bytes) -> ListedBoard | None:
     """A null or odd field costs that field. Only the name cannot be done without."""
     try:
-        return board_from(as_dict(json.loads(item.decode(errors="replace"))))
-    except (ValueError, RecursionError):
+        return ListedBoard.model_validate_json(mended(item))
+    except ValueError:
         log.warning("A leaderboard was left out: the API describes it in an unknown way")
         return None
 
 
-def board_from(raw: dict[str, Any]) -> Board:
-    task = as_dict(raw.get("task"))
-    files, main = as_dict(task.get("files")), as_text(as_dict(task.get("config")).get("main"))
-    is_whole = all(isinstance(text, str) for text in files.values())
-    fields = {
-        "name": as_text(raw.get("name")) or None,
-        "deadline": raw.get("deadline"),
-        "gpus": [gpu for gpu in map(as_text, as_list(raw.get("gpu_types"))) if gpu],
-        # An odd shape keeps its place, since shapes go by number.
-        "shapes": [as_text(spec_text(as_dict(x))) for x in as_list(task.get("benchmarks"))],
-        "closed": raw.get("visibility", "public") != "public",  # in doubt, nothing is announced
-        "language": as_text(task.get("lang")) or "py",
-        "multi_gpu": task.get("multi_gpu"),
-        "ranking_by": as_text(task.get("ranking_by")) or None,
-        **(judge_evaluator(files, main) if is_whole else Gaps())._asdict(),
-    }
-    return salvaged(Board, fields, deadline=None)
+def read_board(item: bytes) -> Board | None:
+    return board_from(listed) if (listed := read_listed(item)) else None
+
+
+def board_from(listed: ListedBoard) -> Board:
+    task = listed.task
+    is_whole = all(isinstance(text, str) for text in task.files.values())
+    gaps = judge_evaluator(task.files, task.config.main) if is_whole else Gaps()
+    return Board(
+        name=listed.name,
+        deadline=listed.deadline,
+        gpus=[gpu for gpu in listed.gpu_types if gpu and isinstance(gpu, str)],
+        shapes=list(map(spec_text, task.benchmarks)),
+        closed=listed.visibility != "public",  # in doubt, nothing is announced
+        language=task.lang or "py",
+        multi_gpu=task.multi_gpu,
+        ranking_by=task.ranking_by or None,
+        lacks_nvtx_range=gaps.lacks_nvtx_range,
+        lacks_profile_mode=gaps.lacks_profile_mode,
+    )

@@ -97,7 +97,7 @@ class Popcorn:
         return await self.listings.boards()
 
     async def standings(
-        self, board: str, gpu: str, cli_id: str | None = None, limit: int | None = None
+        self, board: str, gpu: str, cli_id: str | None, limit: int | None = None
     ) -> list[StandingsRow]:
         return timed(await self.listings.standings(board, gpu, cli_id, limit))
 

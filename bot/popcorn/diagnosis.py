@@ -54,7 +54,7 @@ NO_PROFILE_MODE = Failure(
 
 def with_probe_in(failure: Failure) -> Failure:
     """The probe opens the NVTX range, so an empty capture is not for the lack of one."""
-    return NOTHING_LAUNCHED if failure == NO_NVTX else failure
+    return NOTHING_LAUNCHED if failure.cause == Cause.NO_NVTX else failure
 
 
 def lacks_profile_mode(run: EvaluatorOutput) -> bool:
@@ -82,7 +82,7 @@ def diagnose(
     kernel: str | None = None,
     own_lines: int | None = None,
     *,
-    own: OwnFile | None = None,
+    own: OwnFile,
     profiled: bool = True,
 ) -> Failure:
     """Explain an evaluation that gave no profile, or no verdict on its cases.
@@ -96,7 +96,7 @@ def diagnose(
         return _timed_out(run, tail_of(lines), profiled)
     if run and exit_code == 0 and (missed := _nothing_captured(run, kernel)):
         return profilers_own(lines) or missed
-    if found := explain_log(lines, own or OwnFile(), own_lines):
+    if found := explain_log(lines, own, own_lines):
         return found
     if compilation and not run:
         return quoting(Cause.COMPILE_ERROR, NO_COMPILE, FIRST_ERROR, tail_of(lines))

@@ -9,6 +9,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -16,8 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from bot.popcorn.salvage import as_dict
-
+UNKNOWN_SUBMISSION = 0
 # An escaped backslash and a whole pair are matched so that they are passed over.
 _HALF_A_CHARACTER = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.IGNORECASE)
 
@@ -28,12 +28,17 @@ def mended(body: bytes) -> str:
     return _HALF_A_CHARACTER.sub(lambda match: "?" if match[1] else match[0], text)
 
 
+def _as_dict(value: object) -> object:
+    return value if isinstance(value, dict | BaseModel) else {}
+
+
 def _aware(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 Moment = Annotated[datetime, AfterValidator(_aware)]
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else str(value))]
+Shape = Annotated[dict[str, Any], BeforeValidator(_as_dict)]  # an odd one keeps its place
 Figures = Annotated[dict[str, Text], BeforeValidator(lambda value: value or {})]
 
 
@@ -49,7 +54,7 @@ class Lenient(Reply):
     @model_validator(mode="before")
     @classmethod
     def _or_empty(cls, value: object) -> object:
-        return value if isinstance(value, BaseModel) else as_dict(value)
+        return _as_dict(value)
 
     @field_validator("*", mode="wrap")
     @classmethod
@@ -61,7 +66,7 @@ class Lenient(Reply):
         except ValidationError:
             if (field := cls.model_fields[info.field_name or ""]).is_required():
                 raise
-            return field.get_default()
+            return field.get_default(call_default_factory=True, validated_data={})
 
 
 class Output(Lenient):
@@ -96,7 +101,7 @@ class System(Lenient):
 
 
 class ProfileMetadata(Lenient):
-    benchmark_specs: dict[str, Annotated[dict[str, Any], BeforeValidator(as_dict)]] | None = None
+    benchmark_specs: dict[str, Shape] | None = None
     config_sha256: str | None = None
 
 
@@ -165,14 +170,38 @@ class Submission(SubmissionEntry):
         return self.done
 
 
-class StandingsRow(Reply):
-    """A row of the standings."""
+class ListedTaskConfig(Lenient):
+    main: str = ""
 
-    submission_id: int
-    rank: int
-    submission_time: Moment
-    submission_score: float  # seconds
-    user_id: Text
+
+class ListedTask(Lenient):
+    files: dict[str, object] = {}
+    config: ListedTaskConfig = ListedTaskConfig()
+    benchmarks: list[Shape] = []
+    lang: str = ""
+    multi_gpu: bool = False
+    ranking_by: str = ""
+    seed: object = Field(None, repr=False)
+
+
+class ListedBoard(Lenient):
+    """An entry of `/leaderboards`. It holds secrets, so it is never kept."""
+
+    name: str = Field(min_length=1)
+    deadline: Moment | None = None
+    gpu_types: list[object] = []
+    visibility: object = "public"
+    description: str = ""
+    task: ListedTask = ListedTask()
+    secret_seed: object = Field(None, repr=False)
+
+
+class StandingsRow(Lenient):
+    submission_id: int = UNKNOWN_SUBMISSION
+    rank: int = Field(0, gt=0, lt=2**31)
+    submission_time: Moment = Field(default_factory=lambda: datetime.now(UTC))
+    submission_score: float = Field(-1, ge=0, lt=1e9)  # seconds; -1: it has no time
+    user_id: Text = ""
     user_name: Text = ""
 
 

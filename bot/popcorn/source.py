@@ -13,7 +13,7 @@ MAX_SOURCE_BYTES = 1_000_000
 MAX_SAVED_BYTES = 4 * MAX_SOURCE_BYTES + 4  # the same text in UTF-32, with its BOM
 _SUFFIXES = (".py", ".cu", ".cuh", ".cpp")
 _TEXT_SUFFIXES = ("", ".txt")  # Discord turns a long paste into message.txt
-_WORD = re.compile(r"[A-Za-z]{2}")
+_ENCODINGS = {"utf-8": "UTF-8", "utf-16": "UTF-16", "utf-32": "UTF-32"}
 _DIRECTIVE = re.compile(r"\s*(?:#|//)!POPCORN(?:\s+(\S+))?(?:\s+(\S.*?))?\s*", re.IGNORECASE)
 
 
@@ -53,14 +53,12 @@ class Source(BaseModel):
 
 
 def parse_source(name: str, data: bytes) -> Source:
-    decoded = decode(data)
-    # A few bytes of anything pass for UTF-16, but hold no word of a programming language.
-    if decoded is None or not (decoded.encoding == "UTF-8" or _WORD.search(decoded.text)):
+    text, codec = decode(data)
+    if "\0" in text:
         raise MemberError(
             "This is a binary file, or text in an unknown or mixed encoding. Attach the .py or "
             ".cu file, saved as UTF-8."
         )
-    text = decoded.text
     if not text.strip():
         raise MemberError("The file is empty. Save your kernel, and attach it again.")
     if (size := len(text.encode())) > MAX_SOURCE_BYTES:
@@ -76,7 +74,7 @@ def parse_source(name: str, data: bytes) -> Source:
         name_at = before + lines[board.line - 1].rindex(board.values[0])
     return Source(
         text=text,
-        encoding=decoded.encoding,
+        encoding=_ENCODINGS.get(codec[:6], "Windows-1252"),
         stem=stem,
         suffix=suffix,
         leaderboard=board.values[0] if board else None,

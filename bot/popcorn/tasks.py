@@ -1,17 +1,15 @@
 """A leaderboard's description and files, fetched on demand and without its seeds."""
 
 import asyncio
-import json
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
 from bot.errors import MemberError
-from bot.popcorn.boards import Board, board_from
+from bot.popcorn.boards import Board, board_from, read_listed
 from bot.popcorn.errors import Unavailable
 from bot.popcorn.listings import Listings
-from bot.popcorn.salvage import as_dict, as_text
 from bot.popcorn.transport import Transport, route, signed
 
 _DESCRIPTION_CHARACTERS = 100_000
@@ -81,27 +79,26 @@ class Tasks:
 
 
 def _read_task(names: Collection[str], item: bytes) -> Task | None:
-    try:
-        raw = as_dict(json.loads(item.decode(errors="replace")))
-    except (ValueError, RecursionError):
+    listed = read_listed(item)
+    if listed is None or listed.name not in names:
         return None
-    if as_text(raw.get("name")) not in names:
-        return None
-    task = as_dict(raw.get("task"))
-    clean = partial(_without_seeds, seeds=(raw.get("secret_seed"), task.get("seed")))
-    sources = as_dict(task.pop("files", None))  # so that `board_from` does not search them
+    clean = partial(_without_seeds, seeds=(listed.secret_seed, listed.task.seed))
+    sources, listed.task.files = listed.task.files, {}  # so that `board_from` does not search them
     files, left_out, room = {}, [], FILES_BYTES
     for name in sorted(sources, key=_place):
         if (text := sources[name]) == _SUBMISSION_SLOT:
             continue
-        is_short = isinstance(text, str) and len(text) <= room
-        if is_short and len(data := clean(text).encode()) <= room:
+        if (
+            isinstance(text, str)
+            and len(text) <= room
+            and len(data := clean(text).encode()) <= room
+        ):
             files[clean(name)] = data
             room -= len(data)
         else:
             left_out.append(clean(name))
-    description = clean(raw.get("description"))[:_DESCRIPTION_CHARACTERS]
-    return Task(board_from(raw), description, files, left_out)
+    description = clean(listed.description)[:_DESCRIPTION_CHARACTERS]
+    return Task(board_from(listed), description, files, left_out)
 
 
 def _place(name: str) -> tuple[int, str]:
@@ -109,9 +106,8 @@ def _place(name: str) -> tuple[int, str]:
     return _FIRST_FILES.index(stem) if stem in _FIRST_FILES else len(_FIRST_FILES), name
 
 
-def _without_seeds(value: object, seeds: Iterable[object]) -> str:
+def _without_seeds(text: str, seeds: Iterable[object]) -> str:
     """A task's author may have written one into a file, its name or the description."""
-    text = as_text(value)
     for digits in filter(None, (re.search(r"\d{1,40}", str(seed)) for seed in seeds)):
         seed = int(digits[0])
         spellings = f"{seed}|{seed:_}|{seed:,}|0x0*{seed:x}(?![a-f])"

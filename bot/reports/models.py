@@ -19,7 +19,7 @@ Detail = Literal["lead", "all"] | int
 class UnreadableFile(MemberError):
     """The file is junk, cut short, past a limit, or in a format that has to be exported first."""
 
-    def __init__(self, cause: str = "", advice: str = "") -> None:
+    def __init__(self, cause: str, advice: str = "") -> None:
         """`advice` is for someone who made the file themselves."""
         super().__init__(f"{cause} {advice}".strip())
         self.cause, self.advice = cause, advice

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from bot.encoding import detect_encoding
+from bot.encoding import decode
 from bot.reports import limits
 
 Opener = Callable[[], io.BufferedReader]
@@ -21,8 +21,11 @@ _SAMPLE_BYTES = 1 << 20
 
 def text_of(open_file: Opener) -> io.TextIOWrapper:
     with open_file() as file:
-        encoding = detect_encoding(file.read(_SAMPLE_BYTES)) or "utf-8"
-    return io.TextIOWrapper(open_file(), encoding, errors="replace")
+        sample = file.read(_SAMPLE_BYTES)
+    end = len(sample)
+    while len(sample) == _SAMPLE_BYTES and end and not sample[end - 1 : end].isascii():
+        end -= 4  # the sample is not to end inside a character
+    return io.TextIOWrapper(open_file(), decode(sample[:end]).codec, errors="replace")
 
 
 def lines_of(open_file: Opener) -> Iterator[str]:

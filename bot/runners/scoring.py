@@ -9,8 +9,7 @@ from statistics import fmean, stdev
 from bot.models.outcomes import Case, Placing, SubmissionResult
 from bot.models.runs import Run
 from bot.models.scores import Earlier, Prospect, Score, Scored, Time
-from bot.popcorn.models import StandingsRow, Submission
-from bot.popcorn.standings import UNKNOWN_SUBMISSION
+from bot.popcorn.models import UNKNOWN_SUBMISSION, StandingsRow, Submission
 from bot.specs import spec_key
 from bot.store.outcomes import Benchmarked
 from bot.store.store import Store

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from bot.models.news import Move, Standing
-from bot.popcorn.models import StandingsRow
-from bot.popcorn.standings import UNKNOWN_SUBMISSION
+from bot.popcorn.models import UNKNOWN_SUBMISSION, StandingsRow
 
 DEPTH = 25  # enough to tell a new entry from an old one that moved up
 PODIUM = 3

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from bot.models.news import Item, ItemKind, Standing
 from bot.popcorn.boards import Board
-from bot.popcorn.models import StandingsRow
-from bot.popcorn.standings import UNKNOWN_SUBMISSION, AnyRow, timed
+from bot.popcorn.models import UNKNOWN_SUBMISSION, StandingsRow
+from bot.popcorn.standings import AnyRow, timed
 from bot.standings.changes import PODIUM, Top, moves_between
 
 _HOUR = 3600
@@ -101,7 +101,7 @@ class Watch(BaseModel):
     gpus: dict[str, GpuWatch] = {}
 
     @classmethod
-    def from_now(cls, board: Board, *, is_new: bool = False) -> Self:
+    def from_now(cls, board: Board, *, is_new: bool) -> Self:
         """All entries of a new leaderboard are news. One that is long over gets no podium."""
         stage = Stage.of(board)
         start = GpuWatch(top=Top(entries=[]) if is_new else None, finished=stage is Stage.OVER)

@@ -136,6 +136,9 @@ class Workers:
     async def has_ncu_reader(self) -> bool:
         return await self._readers.call(Call(tasks.has_ncu_reader))
 
+    async def has_cjk_font(self) -> bool:
+        return await self._painter.call(Call(tasks.has_cjk_font))
+
     async def chart(self, plot: Plot | None, turn: Turn = CLICK) -> bytes | None:
         """None where there is nothing to draw, or drawing fails: no message fails for its chart."""
         if plot is None:

@@ -96,3 +96,9 @@ def diff_files(before: Path, after: Path, old_name: str, new_name: str) -> bytes
     old, new = (x.read_text("utf-8-sig").removesuffix("\n").split("\n") for x in (before, after))
     rows = difflib.unified_diff(old, new, old_name, new_name, lineterm="")
     return "".join(f"{row}\n" for row in rows).encode()
+
+
+def has_cjk_font() -> bool:
+    from bot.render.charts.lettering import cjk_family
+
+    return cjk_family() is not None

@@ -7,7 +7,7 @@ from bot.models.outcomes import Outline, OutlinedLaunch, ShapeResult
 from bot.render.charts.plots import MOST_LANES, short_span_names
 from bot.reports.models import Report, UnreadableFile
 from bot.reports.ncu.metrics import Metric
-from bot.reports.ncu.tables import COMPUTE_ROW, MEMORY_ROW
+from bot.reports.ncu.tables import COMPUTE_ROW
 from bot.reports.timelines.builder import thinned
 
 
@@ -73,7 +73,6 @@ def outlined(report: Report, analysis: Analysis) -> Outline:
         OutlinedLaunch(
             duration_ns=launch.duration_ns or 0,
             dram_percent=launch.metrics.get(Metric.DRAM),
-            memory_percent=(launch.tables.throughput or {}).get(MEMORY_ROW),
             sm_percent=(launch.tables.throughput or {}).get(COMPUTE_ROW),
             repeats=launch.repeats,
         )

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import yaml
 
-from bot.popcorn.boards import parse_boards
 from bot.render.messages.standings import board_remarks
 from tests.benchmarks.gpu_runner import problems
+from tests.support.replies import parse_boards
 
 
 def listed(name, folder, gpus):

@@ -1,9 +1,11 @@
 import warnings
 
 import pytest
+from fontTools.ttLib import TTFont
+from matplotlib.font_manager import findfont
 
 from bot.render.charts.drawing import draw
-from bot.render.charts.lettering import fitted, lettering
+from bot.render.charts.lettering import cjk_family, fitted, lettering
 from bot.render.charts.plots import times_plot
 
 
@@ -12,15 +14,37 @@ def chart(name):
         return draw(times_plot("Best times", [(f"1. {name}", 1e3), ("2. member-2", 2e3)]))
 
 
-@pytest.mark.parametrize("names", [("矩阵", "乘法"), ("かな", "カナ"), ("행렬", "곱셈")])
-def test_two_names_in_a_cjk_script_look_different(names):
-    assert len({chart(name) for name in ("", *names)}) == 3
+@pytest.fixture
+def system_fonts(monkeypatch):
+    monkeypatch.setattr("bot.render.charts.lettering.findSystemFonts", lambda: paths)
+    paths = []
+    cjk_family.cache_clear()
+    yield paths
+    cjk_family.cache_clear()
 
 
-def test_a_letter_that_no_font_has_leaves_a_box_and_a_pictogram_nothing():
-    assert lettering("गण 🚀 é")[0] == "□□  é"
-    assert chart("गण") != chart("")
+@pytest.fixture
+def cjk_font(system_fonts, tmp_path):
+    """One of matplotlib's own fonts, with a Latin glyph for each of a few CJK characters."""
+    with TTFont(findfont("DejaVu Serif")) as font:
+        for table in font["cmap"].tables:
+            table.cmap |= (
+                dict(zip(map(ord, "矩阵乘法器"), "ABCDE", strict=True)) if table.isUnicode() else {}
+            )
+        for name in font["name"].names:
+            name.string = "Test CJK" if name.nameID in (1, 4, 6, 16) else name.string
+        font.save(path := tmp_path / "NotoSansCJK-Regular.ttf")
+    system_fonts.append(str(path))
 
 
-def test_a_wide_name_is_cut_by_its_width():
+def test_the_systems_cjk_font_draws_a_name_which_is_cut_by_its_width(cjk_font):
+    assert lettering("矩阵", "sans-serif") == ("矩阵", ["sans-serif", "Test CJK"])
+    assert chart("矩阵") != chart("乘法")
     assert (fitted("矩阵乘法", 8), fitted("矩阵乘法器", 8)) == ("矩阵乘法", "矩阵乘…")
+
+
+@pytest.mark.parametrize(
+    ("name", "spelt"), [("矩阵", "JuZhen"), ("행렬", "HaengLyeol"), ("गण é", "gn é")]
+)
+def test_a_name_that_no_font_has_is_spelt_in_latin_letters(system_fonts, name, spelt):
+    assert chart(name) == chart(spelt)

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.popcorn.boards import parse_boards
 from bot.popcorn.json_list import ListSplitter
 from bot.popcorn.standings import parse_standings
 from bot.render.messages.actions import Page
 from bot.render.messages.standings import boards_card, shapes_card, standings_card
+from tests.support.replies import parse_boards
 from tests.support.rig import has_chart, kernel
 
 BOARD = ("matmul_demo", "H100")

@@ -2,6 +2,8 @@
 
 import base64
 
+from bot.popcorn.boards import read_board
+from bot.popcorn.json_list import ListSplitter
 from tests.standins.popcorn_standin import event
 from tests.support import recordings
 
@@ -28,3 +30,11 @@ def reply_with(zips):
 async def streamed(chunks):
     for chunk in chunks:
         yield chunk
+
+
+def parse_boards(body):
+    """The leaderboards of a whole reply, as the client reads them while it arrives."""
+    splitter = ListSplitter()
+    items = splitter.feed(body)
+    splitter.finish()
+    return [board for board in map(read_board, items) if board]

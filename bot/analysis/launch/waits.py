@@ -78,11 +78,9 @@ def _charge_loads(charges: list[Charge], reason: str, loads: Callable[[Instructi
             waited = False
 
 
-def charge_waits(
-    instructions: Sequence[Instruction], pipeline: Pipeline | None = None
-) -> list[Charge]:
-    """With the pipeline, its mbarrier waits are kept apart, and its idle warps left out."""
-    idle = pipeline.idle if pipeline else {}
+def charge_waits(instructions: Sequence[Instruction], pipeline: Pipeline) -> list[Charge]:
+    """The pipeline's mbarrier waits are kept apart, and its idle warps left out."""
+    idle = pipeline.idle
     total = sum(instruction.samples for instruction in instructions) - sum(idle.values())
     if total <= 0:
         return []
@@ -91,7 +89,7 @@ def charge_waits(
     for place, charge in enumerate(charges):
         instruction = charge.instruction
         unexplained = 0 if place in idle else instruction.samples - sum(instruction.stalls.values())
-        stalls = pipeline.working_stalls(place) if pipeline else instruction.stalls
+        stalls = pipeline.working_stalls(place)
         for reason, samples in [*stalls.items(), ("", unexplained)]:
             if samples > 0:
                 # A warp at a barrier or a fence is sampled on the instruction that follows it.

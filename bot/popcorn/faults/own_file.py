@@ -34,7 +34,7 @@ def _is_written_as(quoted: str, own: str) -> bool:
 
 
 class OwnFile:
-    def __init__(self, source: str = "") -> None:
+    def __init__(self, source: str) -> None:
         self._source = source
         self._lines = [line.strip() for line in lines_of(source)]
 

@@ -1,34 +1,35 @@
 """Which font draws a chart's text. Members' names and comments come in every script."""
 
+import re
 import unicodedata
 from functools import cache
-from importlib import metadata
+from pathlib import Path
 
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from anyascii import anyascii
+from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, fontManager, get_font
 
-_CJK_PACKAGE, _CJK_FILE = "noto-cjk-sans-otc", "noto_cjk_sans_otc/NotoSansCJK-Regular.ttc"
-_NO_GLYPH = "□"
+# The files of the usual CJK fonts on Linux, macOS and Windows, the best first.
+_CJK_FILES = ("NotoSansCJK.*Regular", "SourceHanSans.*Regular", "wqy-", "Hiragino Sans GB", "msyh")
 
 
 @cache
-def _cjk_family() -> str:
-    path = str(metadata.distribution(_CJK_PACKAGE).locate_file(_CJK_FILE))
-    fontManager.addfont(path)
-    return get_font(path).family_name
+def cjk_family() -> str | None:
+    """The system's font for Chinese, Japanese and Korean, if it has one."""
+    paths = sorted(findSystemFonts())
+    for pattern in _CJK_FILES:
+        if path := next((x for x in paths if re.match(pattern, Path(x).name)), None):
+            fontManager.addfont(path)
+            return get_font(path).family_name
+    return None
 
 
-def lettering(text: str, family: str = "sans-serif") -> tuple[str, list[str]]:
-    """The text as it can be drawn, and its font families. A letter that none has leaves a box."""
+def lettering(text: str, family: str) -> tuple[str, list[str]]:
+    """The text as it can be drawn, and its fonts. What no font has is spelt in Latin letters."""
     if all(_has(family, character) for character in text):
         return text, [family]
-    families = [family, _cjk_family()]
-
-    def drawn(character: str) -> str:
-        if any(_has(each, character) for each in families):
-            return character
-        return _NO_GLYPH if character.isalnum() else ""
-
-    return "".join(map(drawn, text)), families
+    families = [family, *filter(None, [cjk_family()])]
+    drawn = (x if any(_has(each, x) for each in families) else anyascii(x) for x in text)
+    return "".join(drawn), families
 
 
 def _has(family: str, character: str) -> bool:
@@ -38,8 +39,9 @@ def _has(family: str, character: str) -> bool:
 
 
 def columns(text: str) -> int:
-    """A CJK character is as wide as two others."""
-    return sum(2 if unicodedata.east_asian_width(x) in "WF" else 1 for x in text)
+    """How wide it is drawn. A CJK character is as wide as two others."""
+    drawn, _ = lettering(text, "sans-serif")
+    return sum(2 if unicodedata.east_asian_width(x) in "WF" else 1 for x in drawn)
 
 
 def fitted(text: str, most_columns: int) -> str:

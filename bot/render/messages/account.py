@@ -38,7 +38,7 @@ def shares_card(opening: str | None, *, takes_shares: bool) -> Card:
     return card(content=lines(opening, _SHARES[takes_shares]), rows=[[button]])
 
 
-def link_offer(*, linked: bool, can_paste: bool = True) -> Card:
+def link_offer(*, linked: bool, can_paste: bool) -> Card:
     ways = ["Sign in to Popcorn with Discord or GitHub."]
     buttons = [Button("Sign in", action(Act.SIGN_IN))]
     if can_paste:
@@ -64,9 +64,7 @@ def provider_question() -> Card:
     return card(content=text, rows=[buttons])
 
 
-def sign_in_card(
-    new_account: str, existing_account: str, minutes: int, *, can_paste: bool = True
-) -> Card:
+def sign_in_card(new_account: str, existing_account: str, minutes: int, *, can_paste: bool) -> Card:
     way_around = "; to avoid that, paste its id with /link instead" if can_paste else ""
     return card(
         content=lines(

@@ -164,8 +164,8 @@ def sync_card(
     report: SyncReport,
     *,
     forced: bool,
-    boards: Sequence[Board] = (),
-    visibility: Visibility | None = None,
+    boards: Sequence[Board],
+    visibility: Visibility | None,
 ) -> Card:
     fields = [
         (f"Created ({len(report.created)})", escape(", ".join(report.created), 700) or "None"),

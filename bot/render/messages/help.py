@@ -43,7 +43,7 @@ _MORE = [
 ]
 
 
-def help_card(topic: str = "start", privacy_url: str | None = None) -> Card:
+def help_card(topic: str, privacy_url: str | None) -> Card:
     if topic in ("call", "findings"):
         of_launch = topic == "findings"
         whole = "launch" if of_launch else "call"

@@ -37,14 +37,12 @@ def _tables(analysis: Analysis, launch: int) -> list[Field]:
     return table_fields(analysis.launches[launch], PHONE_ROWS) if analysis.launches else []
 
 
-def share_question(run: Run, position: int, launch: int, analysis: Analysis | None = None) -> Card:
+def share_question(run: Run, position: int, launch: int, analysis: Analysis) -> Card:
     post = Button(
         "Post", action(Act.POST, run.number, position, launch), discord.ButtonStyle.primary
     )
-    can_post = analysis is None or has_public_figures(analysis, launch)
-    what = (
-        "the tables and the chart" if analysis is None or _tables(analysis, launch) else "the times"
-    )
+    can_post = has_public_figures(analysis, launch)
+    what = "the tables and the chart" if _tables(analysis, launch) else "the times"
     public = (
         f"**Post** puts {what} in <#{run.origin.channel_id}>, for everyone. "
         "Your source, machine code, logs, kernel names and the zip stay out."

@@ -35,7 +35,7 @@ def floor_figure(shape: ShapeResult) -> str | None:
 
 
 def by_room(
-    shapes: Sequence[ShapeResult], ranking_by: str | None, only_scored: int | None = None
+    shapes: Sequence[ShapeResult], ranking_by: str | None, only_scored: int | None
 ) -> list[int]:
     """The shapes' positions: those that failed, and then where the score can be won the most."""
 

@@ -81,7 +81,7 @@ def _rows(names: Mapping[str, str | tuple[str, ...]], lookup: Lookup) -> Rows:
     return rows
 
 
-def tables_from_metrics(lookup: Lookup, compute_capability: str | None = None) -> Tables:
+def tables_from_metrics(lookup: Lookup, compute_capability: str | None) -> Tables:
     pipes = _rows(PIPES, lookup)
     if compute_capability == "7.5" and _SHARED_PIPE in pipes:
         pipes[_TURING_SHARED_PIPE] = pipes.pop(_SHARED_PIPE)
