@@ -40,6 +40,7 @@ from bot.results.erasure import SWEEP_SECONDS, Erasure
 from bot.results.history import History
 from bot.results.launches import Launches
 from bot.results.presenter import Presenter
+from bot.results.rereading import StoredReports
 from bot.results.scores import Scores
 from bot.results.sharing import Sharing
 from bot.results.submissions import OwnSubmissions
@@ -79,28 +80,39 @@ class Services:
         outbox = Outbox(client, store.posts)
 
         self.gate = ServerRules(settings, store.rules)
-        reader = ReportReader(store, workers, settings.full_shapes)
-        runners = Runners(settings, store, http, api, self.catalogue, workers, reader)
-        execution = Execution(store, self.links, runners.for_request, self.metrics.run_ended)
-        self.launches = Launches(store, workers, reader, self.gate)
-        self.presenter = Presenter(store, workers, reader, settings.full_shapes)
+        reader = ReportReader(workers, store.files, settings.full_shapes)
+        reports = StoredReports(store, reader)
+        runners = Runners(settings, http, api, self.catalogue, reader)
+        execution = Execution(
+            store, self.links, workers, runners.for_request, self.metrics.run_ended
+        )
+        self.launches = Launches(store, workers, reports, self.gate)
+        self.presenter = Presenter(store, workers, reports, settings.full_shapes)
         delivery = ResultDelivery(client, store, outbox, routes, self.presenter)
         self.jobs = Scheduler(store, execution, delivery, background, settings.max_running)
-        self.backlog = Backlog(store, reader, delivery)
+        self.backlog = Backlog(store, reports, delivery)
         self.notices = notices.HoldUpNotices(self.jobs, outbox, routes, background)
-        self.jobs.abandon_too += [self.backlog.abandon, self.notices.abandon]
         self.attachments = Attachments(store, http, workers)
-        preparer = Preparer(self.catalogue, workers, allows_probe=settings.probe)
+        preparer = Preparer(settings, self.catalogue, workers)
         self.admission = Admission(settings, store, self.gate, preparer, self.jobs)
         self.progress = Progress(self.jobs)
         self.scores = Scores(store, api, self.catalogue, self.links)
-        self.history = History(store, self.jobs, reader, self.scores, workers)
+        self.history = History(store, self.jobs, reports, self.scores, workers)
         self.comparing = Comparing(store, self.history, self.scores, workers)
         self.tasks = TaskViewer(Tasks(transport), self.links)
         self.sharing = Sharing(
             client, self.gate, outbox, routes, self.presenter, workers, self.catalogue, self.tasks
         )
-        self.erasure = Erasure(settings, store, self.admission, self.jobs, self.sign_ins, outbox)
+        self.erasure = Erasure(
+            settings,
+            store,
+            self.admission,
+            self.jobs,
+            self.sign_ins,
+            outbox,
+            self.backlog,
+            self.notices,
+        )
 
         self.viewer = Viewer(api, self.catalogue, self.links)
         self.briefs = Briefs(store, self.launches, self.tasks, self.catalogue, workers)

@@ -18,7 +18,7 @@ from bot.jobs.job import Admitted, Job
 from bot.jobs.scheduler import Scheduler
 from bot.models.outcomes import Outcome, RunFailed
 from bot.models.runs import Origin, Request, RunKind
-from bot.popcorn.refusals import NO_BREV, NOT_LINKED
+from bot.popcorn.refusals import NOT_LINKED
 from bot.popcorn.source import MAX_SAVED_BYTES, too_big
 from bot.render.messages.probe import PROBE_NOTES
 from bot.render.messages.runs import THREAD_NOTICE, waits_in_runs
@@ -161,8 +161,7 @@ class Admission:
     def _check_source(self, wish: Request, upload: Upload, *, linked: bool) -> None:
         if not linked:
             raise RunFailed(NOT_LINKED)
-        if wish.provider == "brev" and not self._settings.brev_url:
-            raise RunFailed(NO_BREV)
+        self._preparer.check_provider(wish)
         if upload.size > MAX_SAVED_BYTES:
             raise too_big(upload.size)
 

@@ -6,10 +6,13 @@ from pathlib import Path
 
 from bot.admission.defaults import Defaults, choose
 from bot.admission.probe_plan import ProbePlan, plan_probe
+from bot.models.outcomes import RunFailed
 from bot.models.runs import Request
 from bot.popcorn.boards import Board
 from bot.popcorn.catalogue import Catalogue
+from bot.popcorn.refusals import NO_BREV
 from bot.popcorn.source import parse_source
+from bot.settings import Settings
 from bot.store.files import PROBED_SOURCE, SOURCE, write_durably
 from bot.workers.calls import Call
 from bot.workers.pool import LARGE_TEXT_BYTES, Workers
@@ -24,8 +27,12 @@ class Prepared:
 
 
 class Preparer:
-    def __init__(self, catalogue: Catalogue, workers: Workers, *, allows_probe: bool) -> None:
-        self._catalogue, self._workers, self._allows_probe = catalogue, workers, allows_probe
+    def __init__(self, settings: Settings, catalogue: Catalogue, workers: Workers) -> None:
+        self._settings, self._catalogue, self._workers = settings, catalogue, workers
+
+    def check_provider(self, asked: Request) -> None:
+        if asked.provider == "brev" and not self._settings.brev_url:
+            raise RunFailed(NO_BREV)
 
     async def prepare(
         self, asked: Request, name: str, folder: Path, defaults: Defaults, *, wants_probe: bool
@@ -47,7 +54,7 @@ class Preparer:
                 choice.text,
                 choice.board,
                 wanted=wants_probe,
-                allowed=self._allows_probe,
+                allowed=self._settings.probe,
             )
             plan = await self._workers.text(planning, heavy=is_large)
             if plan.probed:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from bot.analysis.call.diagnosis import conclude
+from bot.analysis.call.diagnosis import diagnosed
 from bot.analysis.call.line_times import line_times
 from bot.analysis.call.steps import Call, Step
 from bot.analysis.call.workload import workload
@@ -63,6 +63,8 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
         shape=report.shape,
         label=report.label,
         passed=report.passed,
+        spec=report.spec,
+        autotuning=any(launch.repeats < 1 for launch in report.launches),
         work=report.work,
         is_one_call=report.is_one_call or bool(report.work or report.probe),
         is_partial=report.is_partial,
@@ -72,20 +74,18 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
     )
     if report.probe:
         labels = {x.name: x.operation or x.short_name for x in analysis.launches}
-        analysis.lines, analysis.probe = line_times(report, report.probe, labels)
-    analysis.autotuning = any(launch.repeats < 1 for launch in report.launches)
+        lines, probe = line_times(report, report.probe, labels)
+        analysis = analysis.with_(lines=lines, probe=probe)
     if analysis.has_several_shapes:
-        analysis.total_ns = None
-        return analysis
+        return analysis.with_(total_ns=None)
     steps = [
         Step(launch, analysed, languages[launch.name], upload, report.leaves_clocks)
         for launch, analysed in zip(report.launches, analysis.launches, strict=True)
         if launch.repeats
     ]
     sequence = report.probe.sequence if report.probe else []
-    analysis.workload = workload(Call(analysis, steps, upload, sequence))
-    conclude(analysis)
-    return analysis
+    work = workload(Call(analysis, steps, upload, sequence))
+    return diagnosed(analysis.with_(workload=work), None)
 
 
 def _sum(times: list[float | None]) -> float | None:

@@ -19,7 +19,7 @@ def obstacle(before: Analysis, after: Analysis) -> str | None:
         return "one is rocPROF's of the whole process, and the other torch.profiler's of a part"
     # Brev numbers the shapes by its own list, so the specs decide wherever both are known.
     shapes: tuple[object, object] = before.shape, after.shape
-    if (old_spec := _spec(before)) and (new_spec := _spec(after)):
+    if (old_spec := before.spec) and (new_spec := after.spec):
         shapes = (None, None) if same_spec(old_spec, new_spec) else (old_spec, new_spec)
     devices = before.device, after.device
     boards: tuple[str | None, str | None] = None, None
@@ -56,10 +56,9 @@ def counterpart(later: Analysis, position: int, earlier: Sequence[Analysis]) -> 
 
     def resemblance(place: int) -> tuple[bool, ...]:
         other = earlier[place]
-        specs = _spec(later), _spec(other)
         return (
             obstacle(other, later) is None,
-            bool(specs[0] and specs[1] and same_spec(specs[0], specs[1])),
+            bool(later.spec and other.spec and same_spec(later.spec, other.spec)),
             later.shape is not None and other.shape == later.shape,
             other.label == later.label,
             name(other) == name(later),
@@ -67,11 +66,6 @@ def counterpart(later: Analysis, position: int, earlier: Sequence[Analysis]) -> 
         )
 
     return earlier[max(range(len(earlier)), key=resemblance)]
-
-
-def _spec(analysis: Analysis) -> str | None:
-    """A label is a shape's spec, such as "n: 512", or only the name of a zip's entry."""
-    return analysis.label if ": " in (analysis.label or "") else None
 
 
 def _kernels(analysis: Analysis) -> set[str]:

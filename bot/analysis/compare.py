@@ -8,6 +8,7 @@ from bot.analysis.baseline import obstacle
 from bot.analysis.kinds import KINDS
 from bot.analysis.models import (
     Analysis,
+    Basis,
     Comparison,
     Finding,
     Kernel,
@@ -30,11 +31,9 @@ _SIMILAR_NAME = 0.6
 _MOST_MATCHED_BY_SIMILARITY = 30  # each is held against each
 _TELLING_PART = 0.1  # a kernel with less of the time has no findings worth comparing
 
-BY_BENCHMARK, BY_LINES, BY_LAUNCHES = "the benchmarks", "the call's lines", "the captured launches"
-BY_ONE_LAUNCH = "one launch"
 _LEFT_OUT = {
-    BY_LINES: "This GPU time leaves out idle time.",
-    BY_LAUNCHES: "This kernel time leaves out memcpys and idle time.",
+    Basis.LINES: "This GPU time leaves out idle time.",
+    Basis.LAUNCHES: "This kernel time leaves out memcpys and idle time.",
 }
 Outcome = Literal["faster", "slower", "same", "unknown"]
 Pairs = list[tuple[Kernel | None, Kernel | None]]
@@ -50,8 +49,8 @@ def compare(before: Analysis, after: Analysis, *, is_same_file: bool = False) ->
 
     pairs = _paired_kernels(before.kernels, after.kernels)
     leads, launches = _leads(before, after, pairs), max(before.launch_count, after.launch_count)
-    if basis == BY_LAUNCHES and leads and _are_repeats(before, after, *leads):
-        old, new, basis, launches = _mean_ns(leads[0]), _mean_ns(leads[1]), BY_ONE_LAUNCH, 1
+    if basis == Basis.LAUNCHES and leads and _are_repeats(before, after, *leads):
+        old, new, basis, launches = _mean_ns(leads[0]), _mean_ns(leads[1]), Basis.ONE_LAUNCH, 1
     outcome: Outcome = "unknown"
     if flaw := _flaw(before, after, basis, leads):
         headline = f"No ratio can be given: {flaw}"
@@ -86,14 +85,14 @@ def compare(before: Analysis, after: Analysis, *, is_same_file: bool = False) ->
 
 
 def _judged(
-    old: float, new: float, basis: str, launches: int, is_same_file: bool
+    old: float, new: float, basis: Basis, launches: int, is_same_file: bool
 ) -> tuple[Outcome, str]:
-    times = f"{duration(old)} → {duration(new)}{' a launch' if basis == BY_ONE_LAUNCH else ''}"
+    times = f"{duration(old)} → {duration(new)}{' a launch' if basis == Basis.ONE_LAUNCH else ''}"
     if is_same_file:
         return "same", f"{times} for the same file, so that is noise"
     # Independent errors add as squares.
     if abs(new - old) <= max(_NOISE * min(old, new), _NOISE_NS_PER_LAUNCH * launches**0.5):
-        what = "" if basis == BY_BENCHMARK else " in GPU time"
+        what = "" if basis == Basis.BENCHMARKS else " in GPU time"
         return "same", f"{times} ({new / old - 1:+.1%}), no change beyond noise{what}"
     outcome: Outcome = "faster" if new < old else "slower"
     return outcome, f"{times}, {factor(old, new)} {outcome}"
@@ -124,8 +123,8 @@ def _are_repeats(before: Analysis, after: Analysis, old: Kernel, new: Kernel) ->
     return old.launches != new.launches or before.hit_launch_limit or after.hit_launch_limit
 
 
-def _launch_counts(old: Kernel, new: Kernel, basis: str) -> Iterator[str]:
-    if old.launches == new.launches and basis != BY_ONE_LAUNCH:
+def _launch_counts(old: Kernel, new: Kernel, basis: Basis) -> Iterator[str]:
+    if old.launches == new.launches and basis != Basis.ONE_LAUNCH:
         return
     earlier, later = (
         f"{counted(x.launches, 'launch', 'launches')} of {x.short_name} ({duration(_mean_ns(x))}"
@@ -135,13 +134,13 @@ def _launch_counts(old: Kernel, new: Kernel, basis: str) -> Iterator[str]:
     yield f"The earlier capture has {earlier}, and the later {later}."
 
 
-def _times(before: Analysis, after: Analysis) -> tuple[float | None, float | None, str]:
+def _times(before: Analysis, after: Analysis) -> tuple[float | None, float | None, Basis]:
     """The truest measure that both have."""
     if before.benchmark_ns and after.benchmark_ns and not before.kernel_filter:
-        return before.benchmark_ns, after.benchmark_ns, BY_BENCHMARK
+        return before.benchmark_ns, after.benchmark_ns, Basis.BENCHMARKS
     if before.call_ns and after.call_ns:
-        return before.call_ns, after.call_ns, BY_LINES
-    return before.total_ns, after.total_ns, BY_LAUNCHES
+        return before.call_ns, after.call_ns, Basis.LINES
+    return before.total_ns, after.total_ns, Basis.LAUNCHES
 
 
 def _same_lead(before: Analysis, after: Analysis, pairs: Pairs) -> bool:
@@ -152,20 +151,25 @@ def _same_lead(before: Analysis, after: Analysis, pairs: Pairs) -> bool:
 
 
 def _flaw(
-    before: Analysis, after: Analysis, basis: str, leads: tuple[Kernel, Kernel] | None
+    before: Analysis, after: Analysis, basis: Basis, leads: tuple[Kernel, Kernel] | None
 ) -> str | None:
     """Why the two times give no ratio, with the next step."""
     sides = ("later", after), ("earlier", before)
     for which, analysis in sides:
         if analysis.passed is False:
             return f"the {which} version gave a wrong result."
-    if basis in (BY_BENCHMARK, BY_LINES):
+    if basis in (Basis.BENCHMARKS, Basis.LINES):
         return None
     for which, analysis in reversed(sides):
-        if gap := _gap_in(analysis, is_summed=basis == BY_LAUNCHES):
+        if gap := _gap_in(analysis, is_summed=basis == Basis.LAUNCHES):
             return f"the {which} {gap}. Benchmark both to get one."
     are_calls = before.is_one_call and after.is_one_call
-    if basis == BY_LAUNCHES and not are_calls and leads and leads[0].launches != leads[1].launches:
+    if (
+        basis == Basis.LAUNCHES
+        and not are_calls
+        and leads
+        and leads[0].launches != leads[1].launches
+    ):
         return (
             "the two have different kernels and launch counts, and do not say how many launches "
             "make one call. Benchmark both to get one."
@@ -191,7 +195,7 @@ def _gap_in(analysis: Analysis, *, is_summed: bool) -> str | None:
     return None
 
 
-def _caveats(before: Analysis, after: Analysis, basis: str | None) -> Iterator[str]:
+def _caveats(before: Analysis, after: Analysis, basis: Basis | None) -> Iterator[str]:
     if not (before.device and after.device):
         yield "A file does not name its device, so they may be from different GPUs."
     if bool(before.kernel_filter) != bool(after.kernel_filter):

@@ -1,8 +1,9 @@
 """What the analysis says about a report. It is stored with a run, and is `report --json`."""
 
-from typing import Literal
+from enum import StrEnum
+from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from bot.reports.models import (
     Activity,
@@ -30,6 +31,7 @@ class Finding(BaseModel):
     code: str | None = None  # the text of the first of them
     kernel: str | None = None  # its short name, where the finding is about one kernel
     metrics: dict[str, float] = {}  # the raw ones behind its evidence, by ncu's names
+    is_in_epilogue: bool = False  # it is the epilogue that starves the pipeline
     floor_saved_ns: float | None = None  # where the step removes work that the floor counts
 
 
@@ -217,6 +219,10 @@ class LaunchAnalysis(BaseModel):
 
 
 class Analysis(BaseModel):
+    """It never changes. `diagnosed` gives a new one once a benchmark's time is known."""
+
+    model_config = ConfigDict(frozen=True)
+
     format: Format
     kernels: list[Kernel] = []  # by total time
     launches: list[LaunchAnalysis] = []  # in capture order; empty for a timeline
@@ -230,12 +236,13 @@ class Analysis(BaseModel):
     kernel_filter: str | None = None
     shape: int | None = None
     label: str | None = None
+    spec: str | None = None  # of its shape
     passed: bool | None = None
     warnings: list[str] = []
     lines: list[LineTime] = []  # the costliest first; empty without the probe
     probe: Probed | None = None
     profiler: str | None = None
-    # Of the whole call. `call.diagnosis.conclude` sets them, from the workload and the benchmark.
+    # Of the whole call. They follow from the workload and the benchmark.
     verdict: str = ""
     findings: list[Finding] = []
     unknown: str | None = None  # what only a benchmark can tell
@@ -246,6 +253,14 @@ class Analysis(BaseModel):
     work: Work | None = None
     is_one_call: bool = False  # it is known to hold one call, and so no repeats of it
     is_partial: bool = False  # the file has launches that were not read
+
+    def with_(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+    @property
+    def needs_benchmark(self) -> bool:
+        """Whether only a benchmark is missing to tell if the GPU idles."""
+        return bool(self.workload and self.workload.is_whole) and self.benchmark_ns is None
 
     @property
     def call_ns(self) -> float | None:
@@ -311,6 +326,15 @@ class MixChange(BaseModel):
     after: int
 
 
+class Basis(StrEnum):
+    """What a time is the sum of."""
+
+    BENCHMARKS = "the benchmarks"
+    LINES = "the call's lines"
+    LAUNCHES = "the captured launches"
+    ONE_LAUNCH = "one launch"
+
+
 class Comparison(BaseModel):
     before_ns: float | None
     after_ns: float | None
@@ -322,4 +346,4 @@ class Comparison(BaseModel):
     mix: list[MixChange] = []  # all of them first, and then the groups that moved
     findings_gone: list[Finding] = []
     findings_new: list[Finding] = []
-    basis: str = "the captured launches"  # what the two times are the sums of
+    basis: Basis = Basis.LAUNCHES

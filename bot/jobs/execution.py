@@ -9,6 +9,7 @@ from collections.abc import Callable
 from bot.errors import DiskFull, MemberError
 from bot.identity.links import Links
 from bot.jobs.job import Job
+from bot.jobs.relating import relate
 from bot.models.causes import Cause
 from bot.models.notes import Note
 from bot.models.outcomes import Failure, Outcome, RunFailed, ShapeResult
@@ -18,6 +19,7 @@ from bot.render.messages.runs import after_cancel, summary_of
 from bot.render.plain.text import joined
 from bot.runners.runner import Runner
 from bot.store.store import Store
+from bot.workers.pool import Workers
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +66,12 @@ class StoredAssignment:
     async def save(self) -> None:
         await self._store.runs.save_progress(self.run)
 
+    async def is_anothers(self, submission_id: int) -> bool:
+        return await self._store.runs.is_anothers(self.run, submission_id)
+
+    async def note_account(self, account_id: str) -> None:
+        await self._store.members.set_account(self.run.origin.member_id, account_id)
+
     async def check_may_send(self) -> None:
         if self._job.closing and (self.run.uploads or self._job.note):
             raise asyncio.CancelledError  # the next start carries on, and will not cut it short
@@ -89,10 +97,12 @@ class Execution:
         self,
         store: Store,
         links: Links,
+        workers: Workers,
         runner_for: Callable[[Request], Runner],
         ended: Callable[[Run, str | None], None],
     ) -> None:
-        self._store, self._links, self._runner_for, self._ended = store, links, runner_for, ended
+        self._store, self._links, self._workers = store, links, workers
+        self._runner_for, self._ended = runner_for, ended
 
     async def perform(self, job: Job) -> Outcome | None:
         """None if the run was given another ending meanwhile."""
@@ -129,7 +139,9 @@ class Execution:
     async def _outcome(self, job: Job) -> Outcome:
         try:
             assignment = StoredAssignment(job, self._store, self._links)
-            return await self._runner_for(job.run.request).outcome(assignment)
+            outcome = await self._runner_for(job.run.request).outcome(assignment)
+            await relate(self._store, self._workers, job.run, outcome)
+            return outcome
         except Paused:
             await self._store.runs.save_progress(job.run, "waiting")
             raise

@@ -49,8 +49,6 @@ class Scheduler:
         self._jobs: dict[int, Job] = {}
         self._paused: set[int] = set()
         self.closing = False
-        # Each stops other work on a member's files, when their jobs are abandoned.
-        self.abandon_too: list[Callable[[int], Awaitable[None]]] = []
 
     async def recover(self) -> None:
         self._paused = await self._store.rules.paused_guilds()
@@ -120,8 +118,6 @@ class Scheduler:
         for job in jobs:
             self._finish(job)
         self._advance()
-        for abandon in self.abandon_too:
-            await abandon(member_id)
 
     async def close(self, grace_seconds: float) -> None:
         """What is cut off stays stored as it is, and the next start carries on."""

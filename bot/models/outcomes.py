@@ -104,11 +104,13 @@ class ShapeResult(BaseModel):
         return CallFloor(ns=ns, time_ns=sum(times), by_memory=True, is_whole=False) if ns else None
 
     def note_origin(self, request: Request) -> None:
-        """Tells its analyses what a report cannot: which run it is of, and how that went."""
-        outlined = self.outline.analysis if self.outline else None
-        for each in filter(None, (self.analysis, outlined, self.evaluators_table)):
-            each.shape, each.label, each.passed = self.index, self.spec, not self.wrong
-            each.work, each.is_one_call = request.work, True
+        """Gives it analyses that know what a report cannot: their run, and how that went."""
+        facts: dict[str, object] = {"shape": self.index, "label": self.spec, "spec": self.spec}
+        facts |= {"passed": not self.wrong, "work": request.work, "is_one_call": True}
+        self.analysis = self.analysis and self.analysis.with_(**facts)
+        self.evaluators_table = self.evaluators_table and self.evaluators_table.with_(**facts)
+        if self.outline:
+            self.outline.analysis = self.outline.analysis.with_(**facts)
 
     def launch_number(self, launch: int) -> int:
         return self.launch_numbers[launch] if self.launch_numbers else launch

@@ -74,22 +74,28 @@ class Sending(BaseModel):
     is_guess: bool = False  # the run's `remote_id` comes from a search, and not from a reply
 
 
-@dataclass
-class Run:
-    number: int
-    origin: Origin
+@dataclass(kw_only=True)
+class BareRun:
+    """A request and how far it has come, which is all that a runner sees of a run."""
+
     request: Request
+    number: int = 0
+    uploads: int = 0  # that may have reached the service
+    remote_id: str | None = None  # the submission or the Brev job that is polled
+    sending: Sending = field(default_factory=Sending)
+
+
+@dataclass(kw_only=True)
+class Run(BareRun):
+    origin: Origin
     digest: str  # of the file and the options: equal for a repeat of the same request
     folder: str | None  # None once its files are no longer kept
     state: State
     created_at: float
     started_at: float | None = None
     ending: Ending | None = None
-    uploads: int = 0  # that may have reached the service
-    remote_id: str | None = None  # the submission or the Brev job that is polled
     is_wrong: bool = False  # it was profiled, but the evaluator rejected its output
     cause: str | None = None  # why it failed
-    sending: Sending = field(default_factory=Sending)
 
 
 class Listed(NamedTuple):

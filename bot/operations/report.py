@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.analysis.baseline import counterpart
-from bot.analysis.call.diagnosis import conclude
+from bot.analysis.call.diagnosis import diagnosed
 from bot.analysis.compare import compare
 from bot.analysis.models import Analysis, Comparison
 from bot.encoding import decode_text
@@ -43,8 +43,8 @@ async def report(
     own = _source_file(source) if source else None
     analyses = await _read(settings, path, own, detail)
     earlier = await _read(settings, baseline, None, "lead") if baseline else []
-    _add_benchmark(analyses, benchmark_us, "--benchmark-us")
-    _add_benchmark(earlier, baseline_benchmark_us, "--baseline-benchmark-us")
+    analyses = _with_benchmark(analyses, benchmark_us, "--benchmark-us")
+    earlier = _with_benchmark(earlier, baseline_benchmark_us, "--baseline-benchmark-us")
     results = [
         (x, compare(counterpart(x, n, earlier), x) if earlier else None)
         for n, x in enumerate(analyses)
@@ -59,17 +59,18 @@ async def report(
     return json.dumps(report_json(*slowest) | others, indent=2)
 
 
-def _add_benchmark(analyses: list[Analysis], microseconds: float | None, flag: str) -> None:
+def _with_benchmark(
+    analyses: list[Analysis], microseconds: float | None, flag: str
+) -> list[Analysis]:
     if microseconds is None:
-        return
+        return analyses
     if not 0 < microseconds < math.inf:
         raise MemberError(f"{flag} takes a time in microseconds, above zero.")
     if len(analyses) != 1 or analyses[0].timeline:
         raise MemberError(
             f"{flag} is the time of one shape, so it needs one Nsight Compute report."
         )
-    analyses[0].benchmark_ns = microseconds * 1000
-    conclude(analyses[0])
+    return [diagnosed(analyses[0], microseconds * 1000)]
 
 
 async def _read(
@@ -81,7 +82,7 @@ async def _read(
         try:
             readable = _as_regular_file(path, Path(folder))
             upload = (source.name, _as_utf8(source, Path(folder))) if source else None
-            return await workers.whole(readable, Path(folder), upload, detail)
+            return await workers.whole(readable, Path(folder), upload, detail, None)
         except OSError as error:
             raise MemberError(f"Cannot read {error.filename}: {error.strerror}.") from None
         except MemberError as error:

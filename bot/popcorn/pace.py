@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import time
 import weakref
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Hashable
 
 _POLLS_IN_A_PAUSE = 25  # five a second, by default
 _MOST_AT_ONCE = 3  # so that polls slow down when Popcorn does
@@ -18,10 +18,10 @@ class Pace:
     def __init__(self, poll_seconds: float) -> None:
         self._gap, self._next = poll_seconds / _POLLS_IN_A_PAUSE, 0.0
         self._under_way, self._crowd = asyncio.Semaphore(_MOST_AT_ONCE), asyncio.Lock()
-        self._members = weakref.WeakValueDictionary[int, asyncio.Lock]()
+        self._members = weakref.WeakValueDictionary[Hashable, asyncio.Lock]()
 
     @contextlib.asynccontextmanager
-    async def turn(self, *, member: int | None = None) -> AsyncIterator[None]:
+    async def turn(self, *, member: Hashable | None = None) -> AsyncIterator[None]:
         """Routine polls name their `member`, and each member has one of them in line at a time.
 
         However many of those wait, any other request has at most one of them ahead of it.

@@ -175,6 +175,7 @@ class Report(BaseModel):
     kernel_filter: str | None = None  # ncu's --kernel-name, likewise
     shape: int | None = None  # the benchmark index, where an archive tells it
     label: str | None = None  # the shape's spec, or what tells an archive's reports apart
+    spec: str | None = None  # of its shape, where an archive or a heading tells it
     passed: bool | None = None  # the evaluator's verdict, where an archive tells it
     sources: dict[str, str] = {}  # path: text, for the files that instructions refer to
     submission: SourceFile | None = None  # the member's own file, where an archive holds it

@@ -11,7 +11,7 @@ from bot.errors import is_storage_fault
 from bot.logs import current_run
 from bot.models.runs import Run
 from bot.results.delivering import ResultDelivery
-from bot.runners.reading import ReportReader
+from bot.results.rereading import StoredReports
 from bot.store.store import Store
 from bot.workers.crew import Urgency
 
@@ -22,8 +22,8 @@ _EDIT_SECONDS = 30
 
 
 class Backlog:
-    def __init__(self, store: Store, reader: ReportReader, delivery: ResultDelivery) -> None:
-        self._store, self._reader, self._delivery = store, reader, delivery
+    def __init__(self, store: Store, reports: StoredReports, delivery: ResultDelivery) -> None:
+        self._store, self._reports, self._delivery = store, reports, delivery
         self._under_way: tuple[Run, asyncio.Task[None]] | None = None
 
     async def work_off(self) -> None:
@@ -50,7 +50,7 @@ class Backlog:
         try:
             if run.folder and (outcome := await self._store.outcomes.get(run.number)):
                 everything = range(len(outcome.shapes))
-                await self._reader.read_later(run, outcome, everything, Urgency.BACKGROUND)
+                await self._reports.read_later(run, outcome, everything, Urgency.BACKGROUND)
                 async with asyncio.timeout(_EDIT_SECONDS):
                     await self._delivery.renew_overview(run, outcome)
         except Exception as error:

@@ -39,11 +39,11 @@ class Briefs:
     async def card(self, run: Run, outcome: Outcome, position: int, launch: int) -> Card:
         """The report is read again, since no listing of the member's code is stored."""
         shape, uploaded = outcome.shapes[position], run.request.kind == "analyze"
-        analysis, own_file = shape.analysis, self._store.kept_file(run, SOURCE)
-        assert analysis
-        path = self._launches.report_of(run, shape)
-        if analysis.format == "ncu-rep":
+        own_file = self._store.kept_file(run, SOURCE)
+        if shape.analysis and shape.analysis.format == "ncu-rep":
             await self._launches.read_again(run, shape, position, launch)
+        analysis = shape.analysis
+        assert analysis
         source = None
         if own_file and not uploaded:
             source = SourceFile(name=run.request.file_name, text=own_file.read_bytes().decode())
@@ -61,7 +61,7 @@ class Briefs:
         file = Attachment(
             file_name(run, shape, "-brief.md", position), text.encode(errors="replace")
         )
-        return Card(_FOR_WHOM if path else _EXPIRED, files=[file])
+        return Card(_FOR_WHOM if own_file else _EXPIRED, files=[file])
 
     async def _description(self, run: Run) -> str | None:
         """The brief is worth having without it."""

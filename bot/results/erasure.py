@@ -8,6 +8,8 @@ from bot.admission.admit import Admission
 from bot.delivery.outbox import Outbox
 from bot.identity.sign_in import SignIns
 from bot.jobs.scheduler import Scheduler
+from bot.results.backlog import Backlog
+from bot.results.notices import HoldUpNotices
 from bot.results.retention import drop_old_data
 from bot.settings import Settings
 from bot.store.store import Store
@@ -27,7 +29,10 @@ class Erasure:
         jobs: Scheduler,
         sign_ins: SignIns,
         outbox: Outbox,
+        backlog: Backlog,
+        notices: HoldUpNotices,
     ) -> None:
+        self._backlog, self._notices = backlog, notices
         self._settings, self._store, self._admission = settings, store, admission
         self._jobs, self._sign_ins, self._outbox = jobs, sign_ins, outbox
 
@@ -38,7 +43,8 @@ class Erasure:
             await self._sign_ins.abandon(member_id)
             folders = await store.runs.folders(member_id)
             await store.members.erase(member_id)  # if this fails, the runs go on as they were
-            await self._jobs.abandon(member_id)
+            for work in (self._jobs, self._backlog, self._notices):
+                await work.abandon(member_id)
         await asyncio.gather(*map(store.files.remove, folders))
         await store.files.drop_set_aside(of_member=member_id)
         await store.erasures.mirror()

@@ -15,8 +15,8 @@ from bot.render.messages.archives import file_name, source_name
 from bot.render.messages.cards import Card
 from bot.render.messages.runs import ROWS, runs_card
 from bot.results.archives import Archive
+from bot.results.rereading import StoredReports
 from bot.results.scores import Scores
-from bot.runners.reading import ReportReader
 from bot.store.files import SOURCE
 from bot.store.store import Store
 from bot.workers.pool import Workers
@@ -42,12 +42,12 @@ class History:
         self,
         store: Store,
         jobs: Scheduler,
-        reader: ReportReader,
+        reports: StoredReports,
         scores: Scores,
         workers: Workers,
     ) -> None:
         self._workers = workers
-        self._store, self._jobs, self._reader, self._scores = store, jobs, reader, scores
+        self._store, self._jobs, self._reports, self._scores = store, jobs, reports, scores
 
     async def own(self, member_id: int, number: int) -> Run:
         run = await self._store.runs.get(number)
@@ -134,7 +134,7 @@ class History:
         first = (await _compared(before, after, position, self._workers))[2][0]
         for (run, outcome), side in ((before, first.before), (after, first.after)):
             places = [n for n, shape in enumerate(outcome.shapes) if shape.timed is side]
-            await self._reader.read_later(run, outcome, places)
+            await self._reports.read_later(run, outcome, places)
         return await _compared(before, after, position, self._workers)
 
 

@@ -1,7 +1,6 @@
 """Looking into one launch of a result: the launch menu, and Details."""
 
 import asyncio
-from pathlib import Path
 
 from bot.admission.server_rules import ServerRules
 from bot.analysis.models import Analysis
@@ -11,17 +10,16 @@ from bot.render.charts.plots import Roofs, analysis_plot
 from bot.render.messages.cards import Card
 from bot.render.messages.details import details_cards
 from bot.render.messages.result import shape_card
-from bot.runners.reading import ReportReader
-from bot.store.files import SOURCE
+from bot.results.rereading import StoredReports
 from bot.store.store import Store
 from bot.workers.pool import Workers
 
 
 class Launches:
     def __init__(
-        self, store: Store, workers: Workers, reader: ReportReader, rules: ServerRules
+        self, store: Store, workers: Workers, reports: StoredReports, rules: ServerRules
     ) -> None:
-        self._store, self._workers, self._reader, self._rules = store, workers, reader, rules
+        self._store, self._workers, self._reports, self._rules = store, workers, reports, rules
 
     async def card(self, run: Run, outcome: Outcome, position: int, launch: int) -> Card:
         """The shape's message, showing this launch."""
@@ -51,25 +49,10 @@ class Launches:
             await self._store.outcomes.update_shape(run.number, position, shape)
         return shape.analysis
 
-    def report_of(self, run: Run, shape: ShapeResult) -> Path | None:
-        """None once it is no longer kept."""
-        return self._store.kept_file(
-            run, SOURCE if run.request.kind == "analyze" else shape.archive
-        )
-
     async def read_again(self, run: Run, shape: ShapeResult, position: int, launch: int) -> bool:
         """Give the launch its instructions. False if the report is no longer kept."""
-        if not (path := self.report_of(run, shape)):
+        if not self._reports.report_of(run, shape):
             return False
-        uploaded = run.request.kind == "analyze"
-        if uploaded:  # that takes a worker that everyone's uploads wait for
+        if run.request.kind == "analyze":  # that takes a worker that everyone's uploads wait for
             await self._rules.check_start(run.origin)
-        only = position if uploaded else 0
-        (read,) = await self._reader.read(run, path, shape.launch_number(launch), only)
-        assert shape.analysis
-        assert read.analysis
-        number, kept = shape.launch_number(launch), read.launch_numbers
-        shape.analysis.launches[launch] = read.analysis.launches[
-            kept.index(number) if kept else number
-        ]
-        return True
+        return await self._reports.read_launch(run, shape, position, launch)

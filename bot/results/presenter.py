@@ -24,7 +24,7 @@ from bot.render.messages.submission import submission_card
 from bot.render.plain.shapes import shape_name
 from bot.render.plain.text import lines
 from bot.results.archives import Archive, ArchiveSender
-from bot.runners.reading import ReportReader
+from bot.results.rereading import StoredReports
 from bot.store.store import Store
 from bot.workers.crew import CLICK, Turn, Urgency
 from bot.workers.pool import Workers
@@ -45,11 +45,11 @@ class _Message:
 
 class Presenter:
     def __init__(
-        self, store: Store, workers: Workers, reader: ReportReader, full_shapes: int
+        self, store: Store, workers: Workers, reports: StoredReports, full_shapes: int
     ) -> None:
         self._store, self._workers, self._full_shapes = store, workers, full_shapes
         self._archives = ArchiveSender(store.files, workers)
-        self._reader = reader
+        self._reports = reports
 
     async def show(
         self, place: Place, run: Run, outcome: Outcome, urgency: Urgency = Urgency.CLICK
@@ -68,7 +68,7 @@ class Presenter:
             await self._store.runs.set_state(run, "closed")
 
     async def show_shape(self, place: Place, run: Run, outcome: Outcome, position: int) -> None:
-        await self._reader.read_later(run, outcome, [position])
+        await self._reports.read_later(run, outcome, [position])
         if outcome.shapes[position].is_unread:
             raise MemberError(ONLY_OUTLINED)
         await self._post(place, [self._shape(run, outcome, position)])
@@ -122,7 +122,7 @@ class Presenter:
             card = failure_card(run, outcome, failure, shapes)
             return [_Message("result", card, logs=tuple(logs))]
         positions = range(len(shapes)) if len(shapes) <= most_in_full else [outcome.slowest]
-        await self._reader.read_later(run, outcome, positions, urgency)
+        await self._reports.read_later(run, outcome, positions, urgency)
         messages = [self._shape(run, outcome, n) for n in positions if not shapes[n].is_unread]
         if len(shapes) > 1:
             printed = self._printed_by_all(run, shapes)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from bot.errors import MemberError
 from bot.identity.links import Links
+from bot.jobs.relating import earlier, scored_runs, set_against
 from bot.models.causes import Cause
 from bot.models.runs import Run
 from bot.models.scores import Scored
@@ -14,7 +15,6 @@ from bot.popcorn.client import Popcorn
 from bot.render.charts.plots import Plot, progress_plot, scores_plot
 from bot.render.messages.cards import Card
 from bot.render.messages.progress import progress_card, scores_card
-from bot.runners.scoring import earlier, scored_runs, set_against
 from bot.store.outcomes import MOST_BENCHMARKS, Benchmarked
 from bot.store.store import Store
 

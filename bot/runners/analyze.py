@@ -1,28 +1,26 @@
 """A file that the member profiled elsewhere."""
 
+from bot.analysis.call.diagnosis import diagnosed
 from bot.errors import DiskFull, MemberError
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome
-from bot.runners.reading import ReportReader
 from bot.runners.runner import Assignment
 from bot.specs import is_named_wrong, shape_in
-from bot.store.files import SOURCE
-from bot.store.store import Store
+from bot.store.files import SOURCE, DataFolder
 from bot.workers.crew import Turn, Urgency
+from bot.workers.pool import Workers
 from bot.workers.trim import FAILED_CHECK
 
 
 class Analyzer:
-    def __init__(self, store: Store, reader: ReportReader) -> None:
-        self._store, self._reader = store, reader
+    def __init__(self, workers: Workers, files: DataFolder) -> None:
+        self._workers, self._files = workers, files
 
     async def outcome(self, job: Assignment) -> Outcome:
+        path, turn = job.folder / SOURCE, Turn(Urgency.RESULT, job.run.number)
         try:
-            path, turn = (
-                self._store.folder_of(job.run) / SOURCE,
-                Turn(Urgency.RESULT, job.run.number),
-            )
-            shapes = await self._reader.read(job.run, path, turn=turn)
+            async with self._files.scratch() as scratch:
+                shapes = await self._workers.shapes(path, scratch, uploaded=True, turn=turn)
         except DiskFull:
             raise
         except MemberError as error:
@@ -30,8 +28,9 @@ class Analyzer:
             return Outcome(failure=Failure(cause=Cause.UNREADABLE, title=title, advice=str(error)))
         if len(shapes) == 1 and (analysis := shapes[0].analysis):
             name = job.run.request.file_name
-            if analysis.shape is None:
-                shapes[0].index = analysis.shape = shape_in(name)
-            if is_named_wrong(name):
-                analysis.passed, shapes[0].wrong = False, FAILED_CHECK
+            shape = shapes[0]
+            shape.index = shape_in(name) if shape.index is None else shape.index
+            shape.wrong = shape.wrong or (FAILED_CHECK if is_named_wrong(name) else None)
+            passed = False if shape.wrong else analysis.passed
+            shape.analysis = diagnosed(analysis.with_(shape=shape.index, passed=passed), None)
         return Outcome(shapes=shapes)

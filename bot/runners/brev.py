@@ -23,7 +23,7 @@ from bot.specs import shape_in
 from bot.store.files import SOURCE, keep_log
 from bot.workers.calls import Call
 from bot.workers.crew import Turn, Urgency
-from bot.workers.pool import LARGE_TEXT_BYTES, Workers
+from bot.workers.pool import LARGE_TEXT_BYTES
 
 _JOB_SECONDS, _DOWNLOAD_POLLS = 2 * 3600, 60
 _ADVICE = "Run it again, or use provider:hosted."
@@ -54,12 +54,11 @@ class BrevProfiler:
         self,
         brev: Brev | None,
         uploader: Uploader,
-        workers: Workers,
         reader: ReportReader,
         pause: float,
     ) -> None:
         self._configured, self._uploader = brev, uploader
-        self._workers, self._reader, self._pause = workers, reader, pause
+        self._workers, self._reader, self._pause = reader.workers, reader, pause
 
     @property
     def _brev(self) -> Brev:
@@ -97,8 +96,8 @@ class BrevProfiler:
                 shape.archive = path.name
             shapes.append(shape)
         outcome = Outcome(shapes=sorted(shapes, key=lambda shape: shape.index or 0))
-        async with self._reader.zips_of(run) as zips:
-            await self._reader.read_first(run, outcome, zips, run.request.capture(None))
+        async with self._reader.zips_of(run, job.folder) as zips:
+            await zips.read_first(outcome, run.request.capture(None))
         return outcome
 
     async def _look(self) -> None:

@@ -83,22 +83,11 @@ class _State(Enum):
 
 
 class HandIn:
-    def __init__(
-        self,
-        api: Popcorn,
-        job: Assignment,
-        pause: float,
-        *,
-        deadline: float,
-        is_taken: Callable[[int], Awaitable[bool]],
-    ) -> None:
-        """`is_taken` tells whether a submission is known to be another run's."""
+    def __init__(self, api: Popcorn, job: Assignment, pause: float, *, deadline: float) -> None:
         self._api, self._job, self._run, self._pause = api, job, job.run, pause
-        self._deadline, self._is_taken = deadline, is_taken
+        self._deadline = deadline
         self._source = (job.folder / SOURCE).read_bytes()
         self._sending = job.run.sending
-        if self._run.uploads and self._sending.first_sent_at is None:  # stored by version 0.1
-            self._sending.first_sent_at = self._run.started_at or self._run.created_at
         self._queued_jobs: int | None = None
         self._refusal: Failure | None = None  # of a second upload, perhaps since the first came
         self._unexplained_losses = 0
@@ -259,7 +248,7 @@ class HandIn:
         for entry, is_new in reversed(recent):
             if entry.file_name not in (request.file_name, "") or not entry.id:
                 continue
-            if entry.id in self._sending.ruled_out or await self._is_taken(entry.id):
+            if entry.id in self._sending.ruled_out or await self._job.is_anothers(entry.id):
                 continue
             if not (submission := await self._fetch(entry.id)):
                 continue
@@ -294,7 +283,7 @@ class HandIn:
 
     async def _follow(self) -> Submission | Failure | None:
         number = int(self._run.remote_id or 0)
-        async with self._api.polls.turn(member=self._run.origin.member_id):
+        async with self._api.polls.turn(member=await self._job.cli_id()):
             submission = await self._fetch(number)
         if submission is None:
             title = f"Submission {number} was deleted on Popcorn before its verdict"

@@ -9,17 +9,15 @@ from bot.popcorn.boards import Board
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
 from bot.runners.printed import keep_printed
-from bot.runners.reading import ReportReader, stamp_zips
+from bot.runners.reading import ReportReader, Zips, stamp_zips
 from bot.runners.receiving import Replies, ReplyWriter, judge_replies, stored_replies
 from bot.runners.runner import Assignment
 from bot.runners.uploading import Uploader
-from bot.runners.zips import Zips
 from bot.store.files import SOURCE, keep_log
-from bot.store.room import Room
 from bot.threads import in_thread
 from bot.workers.calls import Call
 from bot.workers.crew import Turn, Urgency
-from bot.workers.pool import LARGE_TEXT_BYTES, Workers
+from bot.workers.pool import LARGE_TEXT_BYTES
 
 _HOSTED_LAUNCH_LIMIT = 10
 _LISTED = 20
@@ -27,21 +25,15 @@ _LISTED = 20
 
 class PopcornProfiler:
     def __init__(
-        self,
-        api: Popcorn,
-        catalogue: Catalogue,
-        uploader: Uploader,
-        room: Room,
-        workers: Workers,
-        reader: ReportReader,
+        self, api: Popcorn, catalogue: Catalogue, uploader: Uploader, reader: ReportReader
     ) -> None:
         self._api, self._catalogue, self._uploader = api, catalogue, uploader
-        self._room, self._workers, self._reader = room, workers, reader
+        self._reader, self._workers, self._room = reader, reader.workers, reader.files.room
 
     async def outcome(self, job: Assignment) -> Outcome:
         board = self._catalogue.cached(job.run.request.leaderboard or "")
         shapes = 1 if job.run.request.shape is not None else len(board.shapes) if board else 0
-        async with self._reader.zips_of(job.run) as zips:
+        async with self._reader.zips_of(job.run, job.folder) as zips:
             replies, failure = await self._replies(job), None
             while not (failure or _are_enough(replies, shapes)):
                 await zips.drop()
@@ -108,7 +100,7 @@ class PopcornProfiler:
             await in_thread(stamp_zips, folder, request, replies.spares)
         if outcome.shapes:
             capture = request.capture(_HOSTED_LAUNCH_LIMIT if replies.is_hosted else None)
-            await self._reader.read_first(job.run, outcome, zips, capture)
+            await zips.read_first(outcome, capture)
         for position, judged in enumerate(replies.shapes):
             shape = judged.shape
             if judged.log and (shape.failure or shape.wrong):

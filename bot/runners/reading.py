@@ -1,31 +1,26 @@
-"""From a run's report files to its shapes, with the change since the member's previous run."""
+"""Reads a profile's zips into its shapes, starting on each as it arrives."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, Self
 
-from bot.analysis.baseline import is_baseline
-from bot.analysis.call.diagnosis import conclude
-from bot.analysis.models import Analysis
+from bot.analysis.call.diagnosis import diagnosed
+from bot.background import stop
 from bot.errors import DiskFull, MemberError
 from bot.models.causes import Cause
-from bot.models.outcomes import Case, Change, Failure, Outcome, ShapeResult
-from bot.models.runs import Capture, Request, Run
+from bot.models.outcomes import Failure, Outcome, Outline, ShapeResult
+from bot.models.runs import BareRun, Capture, Request
 from bot.popcorn.boards import is_amd
 from bot.popcorn.diagnosis import NO_NVTX, NO_TRACE
-from bot.reports.models import Detail, UnreadableFile
+from bot.reports.models import UnreadableFile
 from bot.reports.stamps import Stamp, write_stamp
-from bot.runners.benchmarks import benchmarks_of, time_of
-from bot.runners.zips import Zips
-from bot.store.files import EMPTY_ZIP_BYTES, SOURCE
-from bot.store.store import Store
+from bot.store.files import EMPTY_ZIP_BYTES, SOURCE, DataFolder
 from bot.threads import in_thread
-from bot.workers.crew import CLICK, Turn, Urgency
-from bot.workers.pool import Workers
-
-
-def _nothing_captured(run: Run) -> Failure:
-    return NO_TRACE if is_amd(run.request.gpu or "") else NO_NVTX
+from bot.workers.crew import Turn, Urgency
+from bot.workers.pool import Workers, is_heavy
+from bot.workers.trim import shape_of
 
 
 def _unreadable(error: MemberError) -> Failure:
@@ -53,125 +48,151 @@ def stamp_zips(folder: Path, request: Request, shapes: Sequence[ShapeResult]) ->
 
 
 class ReportReader:
-    def __init__(self, store: Store, workers: Workers, full_shapes: int) -> None:
-        self._store, self._workers, self._full_shapes = store, workers, full_shapes
+    def __init__(
+        self,
+        workers: Workers,
+        files: DataFolder,
+        full_shapes: int | None,
+        *,
+        every_launch: bool = False,
+    ) -> None:
+        """A run of more than `full_shapes` has only its slowest read, and the rest outlined.
 
-    def zips_of(self, run: Run, urgency: Urgency = Urgency.RESULT) -> Zips:
-        source = run.request.file_name, self._store.folder_of(run) / SOURCE
-        return Zips(self._workers, self._store.files.scratch, source, Turn(urgency, run.number))
+        Without `every_launch`, it keeps the launches that Discord shows, and reads one in full.
+        """
+        self.workers, self.files = workers, files
+        self.full_shapes, self.every_launch = full_shapes, every_launch
 
-    async def read_first(self, run: Run, outcome: Outcome, zips: Zips, capture: Capture) -> None:
+    def zips_of(self, run: BareRun, folder: Path, urgency: Urgency = Urgency.RESULT) -> "Zips":
+        return Zips(self, run.request, folder, Turn(urgency, run.number))
+
+
+class Zips:
+    """One run's zips. Each is outlined and read at most once. Leaving it ends what is left."""
+
+    def __init__(self, reader: ReportReader, request: Request, folder: Path, turn: Turn) -> None:
+        self._reader, self._workers = reader, reader.workers
+        self._request, self._folder, self._turn = request, folder, turn
+        self._outlines: dict[tuple[Path, Capture], asyncio.Task[Outline | None]] = {}
+        self._reads: dict[tuple[Path, Capture], asyncio.Task[ShapeResult]] = {}
+        self._ahead: list[asyncio.Task[None]] = []
+        self._slowest: tuple[float, Path] | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.drop()
+
+    async def drop(self) -> None:
+        """Forget all, as after a reply that was cut short."""
+        tasks: list[asyncio.Task[Any]] = [*self._ahead, *self._outlines.values()]
+        tasks += self._reads.values()
+        self._ahead, self._outlines, self._reads, self._slowest = [], {}, {}, None
+        try:
+            await stop(tasks)
+        except asyncio.CancelledError:
+            await stop(tasks)  # their scratch files are to be gone when the run is
+            raise
+        finally:
+            for task in tasks:
+                if task.done() and not task.cancelled():
+                    task.exception()  # whoever needed its answer has had the error
+
+    def arrived(self, path: Path, capture: Capture) -> None:
+        """Outline the zip, and read it too if it is the slowest so far and no one else waits."""
+        self._ahead.append(asyncio.create_task(self._look_ahead(path, capture)))
+
+    async def read_first(self, outcome: Outcome, capture: Capture) -> None:
         """Read the shapes that the result shows in full, and only outline the rest."""
-        await zips.stop_looking_ahead()
-        cases = await benchmarks_of(self._store, run)
-        zipped = [(x, path) for x in outcome.shapes if (path := self._zip_of(run, x))]
-        zipped = [(x, path) for x, path in zipped if not x.failure]
-        if len(outcome.shapes) > self._full_shapes:
-            outlines = [zips.outline(path, capture) for _, path in zipped]
+        await stop(self._ahead)  # what it has begun goes on
+        zipped = [(x, path) for x in outcome.shapes if (path := self._zip_of(x)) and not x.failure]
+        if (most := self._reader.full_shapes) and len(outcome.shapes) > most:
+            outlines = [self._outline(path, capture) for _, path in zipped]
             for (shape, _), outline in zip(zipped, outlines, strict=True):
                 shape.outline = await outline
-        wanted = [(x, path) for x, path in zipped if not x.outline or zips.is_begun(path, capture)]
+        wanted = [
+            (x, path) for x, path in zipped if not x.outline or (path, capture) in self._reads
+        ]
         while True:
             slowest = outcome.shapes[outcome.slowest]
             wanted += [x for x in zipped if x[0] is slowest and x[0].is_unread and x not in wanted]
             if not wanted:  # the next slowest takes the place of one that could not be read
                 break
             for _, path in wanted:
-                zips.read(path, capture)
+                self._read(path, capture)
             while wanted:
-                await self._take(run, *wanted.pop(0), zips, capture, cases)
+                await self.read_into(*wanted.pop(0), capture)
         device = next((x.analysis.device for x in outcome.shapes if x.analysis), None)
         for shape in outcome.shapes:
-            if shape.is_unread and shape.outline:
-                shape.outline.analysis.device = device  # which the CSV does not name
-                await self._relate(run, shape, shape.outline.analysis, cases)
-        await in_thread(stamp_zips, self._store.folder_of(run), run.request, outcome.shapes)
+            if shape.outline:  # a CSV does not name the device
+                shape.outline.analysis = shape.outline.analysis.with_(device=device)
+            shape.note_origin(self._request)
+        await in_thread(stamp_zips, self._folder, self._request, outcome.shapes)
 
-    async def read_later(
-        self, run: Run, outcome: Outcome, positions: Sequence[int], urgency: Urgency = Urgency.CLICK
-    ) -> None:
-        """Read those of these shapes of an ended run that were only outlined, and store them.
-
-        One whose zip is no longer kept stays as it is.
-        """
-        if not (unread := [n for n in positions if outcome.shapes[n].is_unread]):
-            return
-        outlined = outcome.shapes[unread[0]].timed
-        assert outlined
-        capture = Capture(outlined.kernel_filter or "", outlined.launch_limit)
-        paths = {n: self._store.kept_file(run, outcome.shapes[n].archive) for n in unread}
-        if not (kept := {position: path for position, path in paths.items() if path}):
-            return
-        async with self.zips_of(run, urgency) as zips:
-            for path in kept.values():
-                await asyncio.wait([zips.read(path, capture)])
-            cases = await benchmarks_of(self._store, run)  # only now: the wait can be long
-            for position, path in kept.items():
-                await self._take(run, outcome.shapes[position], path, zips, capture, cases)
-                await self._store.outcomes.update_shape(
-                    run.number, position, outcome.shapes[position]
-                )
-
-    async def read(
-        self,
-        run: Run,
-        path: Path,
-        detail: Detail = "lead",
-        only: int | None = None,
-        turn: Turn = CLICK,
-    ) -> list[ShapeResult]:
-        uploaded = run.request.kind == "analyze"
-        source = None if uploaded else (run.request.file_name, path.with_name(SOURCE))
-        async with self._store.files.scratch() as scratch:
-            return await self._workers.shapes(
-                path, scratch, uploaded=uploaded, source=source, detail=detail, only=only, turn=turn
-            )
-
-    def _zip_of(self, run: Run, shape: ShapeResult) -> Path | None:
-        path = self._store.kept_file(run, shape.archive)
-        if shape.archive and (path is None or path.stat().st_size <= EMPTY_ZIP_BYTES):
-            shape.archive, shape.failure = None, shape.failure or _nothing_captured(run)
-            return None
-        return path
-
-    async def _take(
-        self,
-        run: Run,
-        shape: ShapeResult,
-        path: Path,
-        zips: Zips,
-        capture: Capture,
-        cases: Sequence[Case],
-    ) -> None:
-        """If the zip cannot be read, it is still delivered."""
+    async def read_into(self, shape: ShapeResult, path: Path, capture: Capture) -> None:
+        """A zip that cannot be read gives its shape a failure, and is still delivered."""
         try:
-            read = await zips.read(path, capture)
+            read = await self._read(path, capture)
         except DiskFull:
             raise
         except MemberError as error:
             shape.failure, shape.outline, shape.change = _unreadable(error), None, None
             return
-        analysis = read.analysis
-        if not analysis or not (analysis.kernels or analysis.timeline):
-            shape.failure, shape.outline, shape.change = _nothing_captured(run), None, None
+        if not read.analysis or not (read.analysis.kernels or read.analysis.timeline):
+            shape.failure, shape.outline, shape.change = self._nothing_captured(), None, None
             return
-        shape.analysis, shape.launch_numbers = analysis, read.launch_numbers
+        shape.launch_numbers = read.launch_numbers
         shape.spec, shape.wrong = shape.spec or read.spec, shape.wrong or read.wrong
-        await self._relate(run, shape, analysis, cases)
+        shape.analysis = diagnosed(read.analysis.with_(passed=not shape.wrong), None)
+        shape.note_origin(self._request)
 
-    async def _relate(
-        self, run: Run, shape: ShapeResult, analysis: Analysis, cases: Sequence[Case]
-    ) -> None:
-        """Add what the report cannot know: the verdict, the benchmark and the run before."""
-        shape.note_origin(run.request)
-        analysis.benchmark_ns = time_of(shape, cases)
-        conclude(analysis)
-        if shape.wrong:
+    def _nothing_captured(self) -> Failure:
+        return NO_TRACE if is_amd(self._request.gpu or "") else NO_NVTX
+
+    def _zip_of(self, shape: ShapeResult) -> Path | None:
+        if not shape.archive:
+            return None
+        path = self._folder / shape.archive
+        if path.exists() and path.stat().st_size > EMPTY_ZIP_BYTES:
+            return path
+        shape.archive, shape.failure = None, shape.failure or self._nothing_captured()
+        return None
+
+    def _outline(self, path: Path, capture: Capture) -> asyncio.Task[Outline | None]:
+        if (key := (path, capture)) not in self._outlines:
+            outlining = self._workers.outline(path, capture, self._turn)
+            self._outlines[key] = asyncio.create_task(outlining)
+        return self._outlines[key]
+
+    def _read(self, path: Path, capture: Capture) -> asyncio.Task[ShapeResult]:
+        if (key := (path, capture)) not in self._reads:
+            self._reads[key] = asyncio.create_task(self._in_worker(path, capture))
+        return self._reads[key]
+
+    async def _look_ahead(self, path: Path, capture: Capture) -> None:
+        outline = await asyncio.shield(self._outline(path, capture))
+        if outline is None or (self._slowest and outline.total_ns <= self._slowest[0]):
             return
-        later = shape.timed or analysis
-        async for number, before in self._store.outcomes.earlier_captures(run, shape):
-            if is_baseline(before, later):
-                comparison = await self._workers.compare(before, later)
-                told = comparison.model_dump(include=set(Change.model_fields))
-                shape.change = Change(since_run=number, **told)
-                return
+        self._slowest = outline.total_ns, path
+        if under_way := [task for task in self._reads.values() if not task.done()]:
+            await asyncio.wait(under_way)
+        if self._slowest[1] == path and self._workers.has_free_reader and not is_heavy(path):
+            with contextlib.suppress(MemberError):
+                await asyncio.shield(self._read(path, capture))
+
+    async def _in_worker(self, path: Path, capture: Capture) -> ShapeResult:
+        source, warning = (self._request.file_name, self._folder / SOURCE), None
+        async with self._reader.files.scratch() as scratch:
+            if self._reader.every_launch:
+                try:
+                    whole = await self._workers.whole(path, scratch, source, "all", capture)
+                    return shape_of(whole[0])
+                except MemberError as error:
+                    warning = f"Only the leading launch could be read in full. {error}"
+            shape, *_ = await self._workers.shapes(
+                path, scratch, uploaded=False, source=source, capture=capture, turn=self._turn
+            )
+        if warning and shape.analysis:
+            shape.analysis = shape.analysis.with_(warnings=[*shape.analysis.warnings, warning])
+        return shape

@@ -5,12 +5,12 @@ from typing import Protocol
 
 from bot.models.notes import Note
 from bot.models.outcomes import Outcome
-from bot.models.runs import Run
+from bot.models.runs import BareRun
 
 
 class Assignment(Protocol):
     @property
-    def run(self) -> Run: ...
+    def run(self) -> BareRun: ...
 
     @property
     def folder(self) -> Path:
@@ -21,6 +21,14 @@ class Assignment(Protocol):
 
     async def save(self) -> None:
         """Stores how far the run has come, for a restart to carry on from."""
+        ...
+
+    async def is_anothers(self, submission_id: int) -> bool:
+        """Whether this submission is known to be that of another run."""
+        ...
+
+    async def note_account(self, account_id: str) -> None:
+        """Takes Popcorn's id for the member, which only a submission tells."""
         ...
 
     async def check_may_send(self) -> None:

@@ -15,31 +15,25 @@ from bot.runners.runner import Runner
 from bot.runners.submit import Submitter
 from bot.runners.uploading import Uploader
 from bot.settings import Settings
-from bot.store.store import Store
-from bot.workers.pool import Workers
 
 
 class Runners:
     def __init__(
         self,
         settings: Settings,
-        store: Store,
         http: httpx.AsyncClient,
         api: Popcorn,
         catalogue: Catalogue,
-        workers: Workers,
         reader: ReportReader,
     ) -> None:
-        pause, room = settings.poll_seconds, store.files.room
+        pause, room = settings.poll_seconds, reader.files.room
         to_popcorn, to_brev = (Uploader(room, pause, allows_probe=settings.probe) for _ in range(2))
         brev = Brev(Transport(http, settings.brev_url, "Brev")) if settings.brev_url else None
         self._table: dict[tuple[RunKind, Provider], Runner] = {
-            ("profile", "hosted"): PopcornProfiler(
-                api, catalogue, to_popcorn, room, workers, reader
-            ),
-            ("profile", "brev"): BrevProfiler(brev, to_brev, workers, reader, pause),
-            ("submit", "hosted"): Submitter(store, api, catalogue, workers, pause),
-            ("analyze", "hosted"): Analyzer(store, reader),
+            ("profile", "hosted"): PopcornProfiler(api, catalogue, to_popcorn, reader),
+            ("profile", "brev"): BrevProfiler(brev, to_brev, reader, pause),
+            ("submit", "hosted"): Submitter(api, catalogue, reader.workers, pause),
+            ("analyze", "hosted"): Analyzer(reader.workers, reader.files),
         }
 
     def for_request(self, request: Request) -> Runner:

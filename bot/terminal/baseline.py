@@ -78,6 +78,6 @@ def baseline_of(later: Analysis, baselines: Sequence[Baseline], *, alone: bool) 
 
 
 def _is_same_shape(one: Analysis, other: Analysis) -> bool:
-    if one.label and other.label and same_spec(one.label, other.label):
+    if one.spec and other.spec and same_spec(one.spec, other.spec):
         return True
     return one.shape is not None and one.shape == other.shape

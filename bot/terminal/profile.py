@@ -1,6 +1,5 @@
 """The command from start to end. However the run ends, the zips that arrived are saved."""
 
-import asyncio
 import contextlib
 import logging
 from pathlib import Path
@@ -10,17 +9,16 @@ from bot.background import Background
 from bot.errors import MemberError, is_disk_full
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome, ShapeResult
-from bot.models.runs import Run
+from bot.models.runs import BareRun
 from bot.popcorn.boards import Board
 from bot.popcorn.tasks import Tasks
 from bot.popcorn.transport import Transport, new_client
 from bot.render.plain.failure import RESENT
 from bot.render.plain.text import joined
 from bot.reports.models import SourceFile
+from bot.runners.reading import ReportReader
 from bot.settings import Settings
-from bot.store.files import SOURCE
-from bot.store.store import Store
-from bot.store.transient import transient_store
+from bot.store.files import SOURCE, DataFolder
 from bot.terminal.baseline import Baseline, baseline_of, read_baselines
 from bot.terminal.progress import DISK_FULL, beat, tell
 from bot.terminal.result import Compared, Options, Result
@@ -45,13 +43,15 @@ async def profile(settings: Settings, options: Options, cli_id: str, source: byt
     try:
         async with contextlib.AsyncExitStack() as stack:
             folder = stack.enter_context(incoming_folder(options.out))
-            store = await stack.enter_async_context(transient_store(folder))
+            (files := DataFolder(folder, reserve=0)).tidy(kept=())
             http = await stack.enter_async_context(new_client())
             workers = await stack.enter_async_context(
                 contextlib.aclosing(Workers(settings, is_shared=False))
             )
             stack.push_async_callback(background.close)
-            profiler = Profiler(settings, store, http, workers, background)
+            every_launch = options.every_launch or options.form == "json"
+            reader = ReportReader(workers, files, None, every_launch=every_launch)
+            profiler = Profiler(settings, http, reader, background)
 
             admitting = profiler.admit(
                 cli_id, options.wish, options.file.name, source, options.patience
@@ -60,7 +60,7 @@ async def profile(settings: Settings, options: Options, cli_id: str, source: byt
             result.request = job.run.request
             sent = (job.folder / SOURCE).read_bytes().decode()
             result.source = SourceFile(name=result.request.file_name, text=sent)
-            reading = read_baselines(options.baselines, result.request, workers, store.files)
+            reading = read_baselines(options.baselines, result.request, workers, files)
             baselines = await stopper.run(reading)
 
             tell(_opening(job.run, result.board))
@@ -80,9 +80,6 @@ async def profile(settings: Settings, options: Options, cli_id: str, source: byt
                     result.description = (
                         await stopper.run(tasks.fetch(result.board.name))
                     ).description
-            if options.every_launch or options.form == "json":
-                with contextlib.suppress(Stopped):
-                    await stopper.run(_read_every_launch(result.outcome, job.run, store, workers))
     except Exception as error:
         result.outcome.failure = _failure(error, was_sent=False)
     result.signal = stopper.signal
@@ -92,7 +89,7 @@ async def profile(settings: Settings, options: Options, cli_id: str, source: byt
     return result
 
 
-def _opening(run: Run, board: Board) -> str:
+def _opening(run: BareRun, board: Board) -> str:
     request = run.request
     every = counted(len(board.shapes), "shape") if board.shapes else None
     what = joined(
@@ -118,7 +115,7 @@ def _failure(error: Exception, *, was_sent: bool) -> Failure:
     return _OWN_FAULT
 
 
-def _keep(result: Result, run: Run, folder: Path, out: Path) -> None:
+def _keep(result: Result, run: BareRun, folder: Path, out: Path) -> None:
     outcome = result.outcome
     outcome.resent = run.uploads > 1
     if outcome.resent and outcome.cause != Cause.LOST:
@@ -147,28 +144,3 @@ def _compare(result: Result, baselines: list[Baseline], options: Options) -> Non
             "shape and filter. "
             "`popcorn-bot report NEW --baseline OLD` compares any two."
         )
-
-
-async def _read_every_launch(outcome: Outcome, run: Run, store: Store, workers: Workers) -> None:
-    """The runner keeps only as many as Discord shows, and reads the instructions of one."""
-    source = run.request.file_name, store.folder_of(run) / SOURCE
-
-    async def read(shape: ShapeResult) -> None:
-        if not (shape.archive and (analysis := shape.analysis)):
-            return
-        if all(launch.detailed for launch in analysis.launches) and not shape.launch_numbers:
-            return
-        try:
-            async with store.files.scratch() as scratch:
-                whole, *_ = await workers.whole(
-                    Path(shape.archive).absolute(), scratch, source, "all"
-                )
-        except MemberError as error:
-            analysis.warnings.append(f"Only the leading launch could be read in full. {error}")
-            return
-        analysis.launches, analysis.lead = whole.launches, whole.lead
-        analysis.kernels, shape.launch_numbers = whole.kernels, []
-
-    async with asyncio.TaskGroup() as group:
-        for shape in outcome.shapes:
-            group.create_task(read(shape))

@@ -9,7 +9,7 @@ from pathlib import Path
 from bot.models.causes import Cause
 from bot.models.notes import NO_ROOM, OUTAGE, Note
 from bot.models.outcomes import Failure, RunFailed
-from bot.models.runs import Run
+from bot.models.runs import BareRun
 from bot.render.plain.text import printable
 from bot.units import elapsed
 
@@ -45,7 +45,7 @@ async def beat() -> None:
 class TerminalJob:
     """A runner's `Assignment`. Someone waits for it, so it sits out only a short hold-up."""
 
-    def __init__(self, run: Run, folder: Path, cli_id: str, patience: float) -> None:
+    def __init__(self, run: BareRun, folder: Path, cli_id: str, patience: float) -> None:
         self.run, self.folder, self._cli_id = run, folder, cli_id
         self._patience, self._waited = patience, 0.0
         self._note: Note | None = None
@@ -57,6 +57,12 @@ class TerminalJob:
 
     async def save(self) -> None:
         """Nothing outlasts the process."""
+
+    async def is_anothers(self, submission_id: int) -> bool:
+        return False
+
+    async def note_account(self, account_id: str) -> None:
+        """Nothing is kept."""
 
     async def check_may_send(self) -> None:
         """No server's rules hold here."""

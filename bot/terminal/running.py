@@ -10,24 +10,19 @@ from bot.admission.probe_plan import NEEDS_PROBE
 from bot.background import Background
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome, RunFailed
-from bot.models.runs import Origin, Request
+from bot.models.runs import BareRun, Request
 from bot.popcorn.boards import Board
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
-from bot.popcorn.refusals import NO_BREV
 from bot.popcorn.transport import Transport
 from bot.runners.polling import poll
 from bot.runners.reading import ReportReader
 from bot.runners.table import Runners
 from bot.settings import Settings
 from bot.store.files import SOURCE, write_durably
-from bot.store.store import Store
 from bot.terminal.progress import TerminalJob, tell
 from bot.terminal.wording import reworded
-from bot.workers.pool import Workers
 
-_NOBODY = Origin(member_id=0, guild_id=0, channel_id=0)
-_EVERY_SHAPE = 10_000  # nothing is read later, so all are read in full
 _LISTING_RETRIES = 2
 _NO_LISTING = Failure(
     cause=Cause.UNREACHABLE,
@@ -40,28 +35,25 @@ class Profiler:
     def __init__(
         self,
         settings: Settings,
-        store: Store,
         http: httpx.AsyncClient,
-        workers: Workers,
+        reader: ReportReader,
         background: Background,
     ) -> None:
-        self._settings, self._store = settings, store
+        self._settings, self._files = settings, reader.files
         transport = Transport(http, settings.api_url, "Popcorn")
         api = Popcorn(transport, settings.silence_seconds, settings.poll_seconds)
         self._catalogue = Catalogue(api, background, None, lambda _: asyncio.sleep(0))
-        reader = ReportReader(store, workers, _EVERY_SHAPE)
-        self._preparer = Preparer(self._catalogue, workers, allows_probe=settings.probe)
-        self._runners = Runners(settings, store, http, api, self._catalogue, workers, reader)
+        self._preparer = Preparer(settings, self._catalogue, reader.workers)
+        self._runners = Runners(settings, http, api, self._catalogue, reader)
 
     async def admit(
         self, cli_id: str, wish: Request, name: str, data: bytes, patience: float
     ) -> tuple[TerminalJob, Board]:
         """Refuses what /profile refuses, and sends nothing."""
-        if wish.provider == "brev" and not self._settings.brev_url:
-            raise RunFailed(NO_BREV)
+        self._preparer.check_provider(wish)
         pause = min(self._settings.poll_seconds, 1)
         await poll(self._catalogue.refresh, pause, pause * _LISTING_RETRIES, _NO_LISTING)
-        folder = self._store.files.new_run_folder(len(data), _NOBODY.member_id)
+        (folder := self._files.runs / "profile").mkdir()
         await write_durably(folder / SOURCE, data)
         prepared = await self._preparer.prepare(
             wish, name, folder, Defaults(None, None), wants_probe=bool(wish.probe)
@@ -70,7 +62,7 @@ class Profiler:
             raise RunFailed(NEEDS_PROBE)
         for note in prepared.notes:
             tell(reworded(note))
-        run = await self._store.runs.add(_NOBODY, prepared.request, "", folder.name, 0)
+        run = BareRun(request=prepared.request)
         return TerminalJob(run, folder, cli_id, patience), prepared.board
 
     async def outcome(self, job: TerminalJob) -> Outcome:

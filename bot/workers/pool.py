@@ -111,11 +111,17 @@ class Workers:
             return None
 
     async def whole(
-        self, path: Path, scratch: Path, source: SourceRef | None, detail: Detail
+        self,
+        path: Path,
+        scratch: Path,
+        source: SourceRef | None,
+        detail: Detail,
+        capture: Capture | None,
     ) -> list[Analysis]:
-        """With every launch and kernel, for the command line."""
+        """With every launch and kernel, for the command line. Only a profile has a `capture`."""
         answer = scratch / "analyses.json"
-        await self._uploads.call(Call(tasks.read_whole, path, scratch, source, detail, answer))
+        crew = self._readers if capture else self._uploads
+        await crew.call(Call(tasks.read_whole, path, scratch, source, detail, capture, answer))
         return tasks.ANALYSES.validate_json(answer.read_bytes())
 
     async def text(

@@ -57,10 +57,15 @@ def read_shapes(
 
 
 def read_whole(
-    path: Path, scratch: Path, source: SourceRef | None, detail: Detail, to: Path
+    path: Path,
+    scratch: Path,
+    source: SourceRef | None,
+    detail: Detail,
+    capture: Capture | None,
+    to: Path,
 ) -> None:
     """Writes the analyses to a file, as they can be far larger than an answer may be."""
-    to.write_bytes(ANALYSES.dump_json(_analyses(path, scratch, source, detail)))
+    to.write_bytes(ANALYSES.dump_json(_analyses(path, scratch, source, detail, None, capture)))
 
 
 def outline_zip(path: Path, capture: Capture) -> Outline | None:

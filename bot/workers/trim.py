@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bot.analysis.models import Analysis, Kernel
 from bot.models.outcomes import Outline, OutlinedLaunch, ShapeResult
 from bot.render.charts.plots import MOST_LANES, short_span_names
-from bot.reports.models import Report, UnreadableFile
+from bot.reports.models import Report, Timeline, UnreadableFile
 from bot.reports.ncu.metrics import Metric
 from bot.reports.ncu.tables import COMPUTE_ROW
 from bot.reports.timelines.builder import thinned
@@ -38,31 +38,37 @@ def trimmed_to_fit(analyses: list[Analysis]) -> list[ShapeResult]:
     )
 
 
-def trimmed(whole: Analysis, limits: _Limits = _LIMITS[0]) -> ShapeResult:
-    analysis = whole.model_copy()
-    shape = ShapeResult(index=analysis.shape, spec=analysis.label, analysis=analysis)
-    if analysis.passed is False:
-        shape.wrong = FAILED_CHECK
+def shape_of(analysis: Analysis) -> ShapeResult:
+    wrong = FAILED_CHECK if analysis.passed is False else None
+    return ShapeResult(index=analysis.shape, spec=analysis.label, analysis=analysis, wrong=wrong)
+
+
+def trimmed(analysis: Analysis, limits: _Limits = _LIMITS[0]) -> ShapeResult:
+    numbers = []
     if analysis.lead is not None and len(analysis.launches) > limits.launches:
-        numbers = _telling_launches(analysis, analysis.lead)
-        shape.launch_numbers = sorted(numbers[: limits.launches])
-        analysis.lead = shape.launch_numbers.index(analysis.lead)
-        analysis.launches = [analysis.launches[number] for number in shape.launch_numbers]
+        numbers = sorted(_telling_launches(analysis, analysis.lead)[: limits.launches])
+        launches = [analysis.launches[number] for number in numbers]
+        analysis = analysis.with_(lead=numbers.index(analysis.lead), launches=launches)
     if rest := analysis.kernels[limits.totals :]:
         name = f"{len(rest):,} other kernels"
-        launches, total_ns = sum(x.launches for x in rest), sum(x.total_ns or 0 for x in rest)
-        others = Kernel(name=name, short_name=name, launches=launches, total_ns=total_ns)
-        analysis.kernels = [*analysis.kernels[: limits.totals], others]
-    if whole.timeline:
-        analysis.timeline = timeline = whole.timeline.model_copy()
-        timeline.kernels = []  # the analysis has them
-        timeline.lanes = [lane.model_copy() for lane in timeline.lanes[:_LANES]]
-        for place, lane in enumerate(timeline.lanes):
-            drawn = lane.spans if place < MOST_LANES else []
-            lane.spans = thinned(short_span_names(drawn, analysis), limits.spans)
-        for name in ("copies", "collectives", "operators", "ranges"):
-            setattr(timeline, name, getattr(timeline, name)[: limits.totals])
-    return shape
+        count, total_ns = sum(x.launches for x in rest), sum(x.total_ns or 0 for x in rest)
+        others = Kernel(name=name, short_name=name, launches=count, total_ns=total_ns)
+        analysis = analysis.with_(kernels=[*analysis.kernels[: limits.totals], others])
+    if analysis.timeline:
+        analysis = analysis.with_(timeline=_trimmed_timeline(analysis.timeline, analysis, limits))
+    return shape_of(analysis).model_copy(update={"launch_numbers": numbers})
+
+
+def _trimmed_timeline(whole: Timeline, analysis: Analysis, limits: _Limits) -> Timeline:
+    timeline = whole.model_copy()
+    timeline.kernels = []  # the analysis has them
+    timeline.lanes = [lane.model_copy() for lane in timeline.lanes[:_LANES]]
+    for place, lane in enumerate(timeline.lanes):
+        drawn = lane.spans if place < MOST_LANES else []
+        lane.spans = thinned(short_span_names(drawn, analysis), limits.spans)
+    for name in ("copies", "collectives", "operators", "ranges"):
+        setattr(timeline, name, getattr(timeline, name)[: limits.totals])
+    return timeline
 
 
 def outlined(report: Report, analysis: Analysis) -> Outline:

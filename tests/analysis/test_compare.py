@@ -151,13 +151,13 @@ def test_what_the_bot_itself_imports_loads_no_native_library():
 def test_files_that_name_no_device_are_qualified_or_told_apart_by_capability():
     before, after = capture(("a", 50)), capture(("a", 10))
     assert "does not name its device" in compare(before, after).caveats[0]
-    before.compute_capability, after.compute_capability = "7.5", "9.0"
+    before, after = before.with_(compute_capability="7.5"), after.with_(compute_capability="9.0")
     assert compare(before, after).outcome == "incomparable"
 
 
 def test_the_reports_of_two_zips_are_paired_by_file_name():
-    earlier, later = [capture(("a", 50)), capture(("a", 900))], capture(("a", 450))
-    earlier[0].label, earlier[1].label, later.label = "v1/small", "v1/large", "v2/large"
+    earlier = [capture(("a", 50), label="v1/small"), capture(("a", 900), label="v1/large")]
+    later = capture(("a", 450), label="v2/large")
     assert "2.0× faster" in compare(counterpart(later, 0, earlier), later).headline
 
 

@@ -57,7 +57,8 @@ async def test_an_outline_has_the_reports_times_to_the_digits_of_the_csv(workers
     for outlined, launch in zip(outline.launches, report.launches, strict=True):
         assert outlined.repeats == pytest.approx(launch.repeats, rel=0.01)
         dram = launch.metrics["gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed"]
-        assert figures == pytest.approx((*launch.tables.throughput.values(), dram), abs=0.01)
+        _, sm = launch.tables.throughput.values()
+        assert (outlined.sm_percent, outlined.dram_percent) == pytest.approx((sm, dram), abs=0.01)
 
 
 async def test_the_slowest_is_shown_and_another_is_read_on_a_click(no_backlog, rig, member):

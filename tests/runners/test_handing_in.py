@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from bot.models.causes import Cause
 from bot.models.notes import PENDING, UNSURE
 from bot.models.outcomes import Failure, RunFailed
-from bot.models.runs import Origin, Request, Run
+from bot.models.runs import BareRun, Request
 from bot.popcorn.client import Popcorn
 from bot.popcorn.transport import Transport
 from bot.runners.handing_in import HandIn
@@ -133,7 +133,7 @@ class Job:
     def __init__(self, folder):
         target = {"leaderboard": "board", "gpu": "H100", "file_name": "k.py"}
         request = Request(kind="submit", mode="ranked", **target)
-        self.run = Run(1, Origin(1, 1, 1), request, "", "", "running", virtual_time.START)
+        self.run = BareRun(request=request)
         self.folder, self.stored, self.notes = folder, copy.deepcopy(self.run), []
         self.say = self.notes.append
 
@@ -142,6 +142,9 @@ class Job:
 
     async def save(self):
         self.stored = copy.deepcopy(self.run)
+
+    async def is_anothers(self, _):
+        return False
 
     async def check_may_send(self):
         pass
@@ -156,16 +159,13 @@ def folder(tmp_path_factory):
 def hand_in(server, job, deadline=math.inf):
     """The finished submission, or the failure that the member is told."""
 
-    async def is_taken(_):
-        return False
-
     async def through_crashes():
         async with httpx.AsyncClient(transport=httpx.MockTransport(server)) as http:
             while True:
                 api = Popcorn(Transport(http, "http://popcorn.invalid", "Popcorn"), 60, 5)
                 ends_at = virtual_time.START + deadline
                 try:
-                    return await HandIn(api, job, 5, deadline=ends_at, is_taken=is_taken).verdict()
+                    return await HandIn(api, job, 5, deadline=ends_at).verdict()
                 except RunFailed as error:
                     await asyncio.sleep(100)  # whatever was on its way arrives
                     return error.failure

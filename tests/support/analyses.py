@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from bot.analysis.analyse import analyse
-from bot.analysis.call.diagnosis import conclude
+from bot.analysis.call.diagnosis import diagnosed
 from bot.reports.models import Launch, Report, SourceFile
 from bot.reports.ncu.rep import read_ncu_rep
 from tests.support import recordings
@@ -34,9 +34,7 @@ def journey(number, version="base", *, benchmarked=True):
     analysis = analyse(
         Report.model_validate(case["report"]), SourceFile(name="base.py", text=case["source"])
     )
-    analysis.benchmark_ns = case["us"] * 1000 if benchmarked else None
-    conclude(analysis)
-    return analysis
+    return diagnosed(analysis, case["us"] * 1000 if benchmarked else None)
 
 
 def read_bytes(data, detail="lead"):

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from bot.analysis.analyse import analyse
-from bot.analysis.call.diagnosis import conclude
+from bot.analysis.call.diagnosis import diagnosed as with_benchmark
 from bot.reports.models import Report, SourceFile
 from tests.support.recordings import FIXTURES
 
@@ -23,9 +23,7 @@ def measured():
 def diagnosed(name, *, benchmarked=True):
     source = SourceFile(name="base.py", text=(SUBMISSIONS / name / "base.py").read_text())
     analysis = analyse(Report.model_validate(measured()[name]["report"]), source)
-    analysis.benchmark_ns = measured()[name]["us"]["base"] * 1000 if benchmarked else None
-    conclude(analysis)
-    return analysis
+    return with_benchmark(analysis, measured()[name]["us"]["base"] * 1000 if benchmarked else None)
 
 
 class Score(NamedTuple):

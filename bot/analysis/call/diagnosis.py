@@ -7,8 +7,8 @@ from bot.analysis.launch.floor import FAR_ABOVE
 from bot.analysis.models import Analysis, CallFloor, Finding, Workload
 from bot.units import percent
 
-NEEDS_BENCHMARK = "The profiler cannot see whether the GPU idles, so that is unknown."
-WRONG_RESULT = "The result is wrong, so fix that before the speed."
+_NEEDS_BENCHMARK = "The profiler cannot see whether the GPU idles, so that is unknown."
+_WRONG_RESULT = "The result is wrong, so fix that before the speed."
 # The estimates are not good enough to tell a smaller saving from none.
 _WORTH_SAYING = 0.1
 # A limit names no particular waste, so tuning is credited with half of what it could save at most.
@@ -21,16 +21,19 @@ _ALL_LIBRARY = (
 )
 
 
-def conclude(analysis: Analysis) -> None:
-    """Call it again when the evaluator's verdict or a benchmark's time becomes known."""
+def diagnosed(analysis: Analysis, benchmark_ns: float | None) -> Analysis:
+    """Returns the analysis with the call's verdict and findings, given this benchmark's time."""
+    analysis = analysis.with_(benchmark_ns=benchmark_ns)
     if work := analysis.workload:
-        whole_ns = _whole_ns(work, analysis.benchmark_ns)
-        analysis.findings = _ranked(work, analysis.benchmark_ns, whole_ns)
-        analysis.floor = _floor(work, analysis.benchmark_ns)
-        analysis.verdict = _verdict(analysis, work, whole_ns)
-        analysis.unknown = _unknown(analysis, work)
-    if analysis.passed is False:
-        analysis.verdict = WRONG_RESULT
+        whole_ns = _whole_ns(work, benchmark_ns)
+        findings = _ranked(work, benchmark_ns, whole_ns)
+        analysis = analysis.with_(
+            findings=findings,
+            floor=_floor(work, benchmark_ns),
+            verdict=_verdict(analysis, findings, work, whole_ns),
+            unknown=_unknown(analysis, work),
+        )
+    return analysis.with_(verdict=_WRONG_RESULT) if analysis.passed is False else analysis
 
 
 def _whole_ns(work: Workload, benchmark_ns: float | None) -> float:
@@ -77,9 +80,9 @@ def _ranked(work: Workload, benchmark_ns: float | None, whole_ns: float) -> list
     ]
 
 
-def _verdict(analysis: Analysis, work: Workload, whole_ns: float) -> str:
+def _verdict(analysis: Analysis, findings: list[Finding], work: Workload, whole_ns: float) -> str:
     """Where nothing is to be fixed, it says what limits the call and how much is left."""
-    first, lead = next(iter(analysis.findings), None), analysis.launches[analysis.lead or 0]
+    first, lead = next(iter(findings), None), analysis.launches[analysis.lead or 0]
     if first and not KINDS[first.kind].is_limit:
         return f"{first.summary}."
     part = min(1.0, work.lead_ns / whole_ns)
@@ -106,4 +109,4 @@ def _unknown(analysis: Analysis, work: Workload) -> str | None:
         return "The capture is only a part of the call, so each saving is a share of that part."
     if not work.is_whole:
         return "Some lines could not be timed, so the savings are rough."
-    return NEEDS_BENCHMARK if analysis.benchmark_ns is None else None
+    return _NEEDS_BENCHMARK if analysis.benchmark_ns is None else None

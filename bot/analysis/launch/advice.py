@@ -38,7 +38,7 @@ def advise(finding: Finding, counters: Counters, language: Language) -> Finding:
     elif finding.kind == "atomic_contention" and counters.has_closing_atomic:
         advice = _ONE_ATOMIC_ALREADY
     elif finding.kind == "pipeline_starved" and language == "triton":
-        advice = _TRITON_EPILOGUE if "epilogue" in finding.summary else kind.for_triton or advice
+        advice = _TRITON_EPILOGUE if finding.is_in_epilogue else kind.for_triton or advice
     elif finding.kind in _GROWS_TILES and counters.is_out_of_registers:
         advice = _NO_ROOM_FOR_TILES
     elif finding.kind in ("shared_memory_bound", "fma_bound") and counters.uses_tensor_cores:

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.analysis.compare import BY_BENCHMARK
-from bot.analysis.models import Comparison, Finding
+from bot.analysis.models import Basis, Comparison, Finding
 from bot.models.outcomes import ShapeResult
 from bot.models.runs import Run
 from bot.render.messages.cards import Card
@@ -53,7 +52,7 @@ def compare_card(before: Run, after: Run, pairs: Sequence[tuple[ShapeResult, Com
         footer=joined(
             files,
             f"times are of {comparison.basis}",
-            None if comparison.basis == BY_BENCHMARK else NO_BENCHMARK,
+            None if comparison.basis == Basis.BENCHMARKS else NO_BENCHMARK,
         ),
         colour=_COLOURS.get(comparison.outcome, NEUTRAL),
     )

@@ -1,6 +1,5 @@
 """The call's verdict and findings, and the time of each line."""
 
-from bot.analysis.call.diagnosis import NEEDS_BENCHMARK
 from bot.analysis.models import Analysis, Finding, LineTime
 from bot.models.outcomes import ShapeResult
 from bot.models.runs import Run
@@ -22,7 +21,7 @@ def benchmark_line(run: Run, shape: ShapeResult, analysis: Analysis) -> str | No
     request, unknown = run.request, analysis.unknown
     if shape.wrong:
         return None
-    if unknown == NEEDS_BENCHMARK:
+    if unknown and analysis.needs_benchmark:
         can_ask = request.kind == "profile" and request.provider == "hosted"
         if can_ask and request.only_scored_shape in (None, shape.index):
             return f"{unknown} **Benchmark** finds out."

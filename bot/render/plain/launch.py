@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from bot.analysis.compare import BY_LAUNCHES, BY_LINES
 from bot.analysis.kinds import KINDS
-from bot.analysis.models import Analysis, Finding, Glance, HotLine, Kernel, LaunchAnalysis
+from bot.analysis.models import Analysis, Basis, Finding, Glance, HotLine, Kernel, LaunchAnalysis
 from bot.render.plain.text import joined
 from bot.reports.models import Dimensions, Total
 from bot.units import byte_size, counted, duration, percent, three_digits
@@ -143,5 +142,5 @@ def time_basis(analyses: Iterable[Analysis | None]) -> str:
     """What the times of these captures are the sum of."""
     by_line = [bool(analysis.call_ns) for analysis in analyses if analysis]
     if not any(by_line):
-        return BY_LAUNCHES
-    return BY_LINES if all(by_line) else f"{BY_LINES}, or else {BY_LAUNCHES}"
+        return Basis.LAUNCHES
+    return Basis.LINES if all(by_line) else f"{Basis.LINES}, or else {Basis.LAUNCHES}"

@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bot.analysis.call.diagnosis import NEEDS_BENCHMARK
 from bot.analysis.models import Analysis, Comparison, Finding, LaunchAnalysis
 from bot.render.plain import inside, line_times, timeline
 from bot.render.plain.comparison import MIX_TITLE, kernel_change, mix_rows, moved_rows
@@ -150,7 +149,7 @@ def _diagnosis(analysis: Analysis, words: Words) -> Iterator[str]:
     for finding in analysis.findings:
         yield from _finding(finding)
     if unknown := analysis.unknown:
-        how = words.for_benchmark if unknown == NEEDS_BENCHMARK else None
+        how = words.for_benchmark if analysis.needs_benchmark else None
         yield from ("", wrapped(joined(unknown, how, by=" ")))
 
 

@@ -59,7 +59,8 @@ class _Archive:
         """What the zip's stamp says, or else its name."""
         if stamp := read_stamp(self._path):
             report.work, report.passed = stamp.work, stamp.passed
-            report.shape, report.label = stamp.shape, stamp.spec or report.label
+            report.shape, report.spec = stamp.shape, stamp.spec or report.spec
+            report.label = report.spec or report.label
         if report.shape is None:
             report.shape = shape_in(self._path.name)
         if is_named_wrong(self._path.name):

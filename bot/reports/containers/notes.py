@@ -61,6 +61,7 @@ class Notes:
     def add_to(self, report: Report) -> None:
         """What the report itself tells comes first."""
         report.passed, report.submission = self.passed, self.submission
+        report.spec = report.spec or self.spec
         report.launch_limit = report.launch_limit or self.launch_limit
         if report.kernel_filter is None:  # empty means that there was none
             report.kernel_filter = self.kernel_filter

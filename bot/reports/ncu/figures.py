@@ -160,17 +160,20 @@ class _Figures:
 
 def _warnings(printed: PrintedLaunch) -> list[str]:
     of_kind = [_AVERAGES] if printed.invocations else []
-    return [*of_kind, *([_CUT_SHORT] if printed.is_cut_short else []), *printed.warnings]
+    cut = [_CUT_SHORT] if printed.is_cut_short else []
+    return [*of_kind, *cut, *printed.warnings, *([LOST_MESSAGE] if printed.lacks_message else [])]
 
 
 def _launches(
     printed_launches: Iterable[PrintedLaunch], mark: Mark
-) -> tuple[list[Launch], list[str]]:
-    """The launches, and what has to be said of them."""
+) -> tuple[list[Launch], list[str], bool]:
+    """The launches, what has to be said of them, and whether some may be missing."""
     launches: list[Launch] = []
     longest_late: dict[str, tuple[Launch, _Figures]] = {}
     warnings: dict[str, None] = {}
+    is_partial = False
     for printed in printed_launches:
+        is_partial = is_partial or printed.is_cut_short or printed.lacks_message
         warnings |= dict.fromkeys(_warnings(printed))
         figures = _Figures(printed, mark)
         launches.append(launch := figures.launch())
@@ -183,7 +186,7 @@ def _launches(
             longest_late[launch.name] = launch, figures
     for launch, figures in longest_late.values():
         figures.add_details(launch)
-    return launches, list(warnings)[:_MOST_WARNINGS]
+    return launches, list(warnings)[:_MOST_WARNINGS], is_partial
 
 
 def _only_spec(launches: list[Launch]) -> str | None:
@@ -201,11 +204,10 @@ def report_from(file_format: Format, parse: Callable[[], Iterator[PrintedLaunch]
     most = limits.MAX_PRINTED_LAUNCHES
     mark = _decimal_mark(islice(parse(), most))
     printed = parse()
-    launches, warnings = _launches(islice(printed, most), mark)
+    launches, warnings, is_partial = _launches(islice(printed, most), mark)
     discount_trials(launches)
     if not launches:
         warnings.append(NO_LAUNCHES)
-    is_partial = _CUT_SHORT in warnings or LOST_MESSAGE in warnings
     if next(printed, None):
         is_partial = True
         warnings.append(
@@ -224,6 +226,7 @@ def report_from(file_format: Format, parse: Callable[[], Iterator[PrintedLaunch]
         launches=launches,
         device=device,
         label=label,
+        spec=label,
         warnings=warnings,
         is_partial=is_partial,
     )

@@ -39,6 +39,7 @@ class PrintedLaunch:
     tables: dict[TableName, dict[str, Cell]] = field(default_factory=dict)
     rules: list[RuleMessage] = field(default_factory=list)
     is_cut_short: bool = False
+    lacks_message: bool = False  # of a paste of KernelBot's numbered messages
     invocations: int | None = None  # in a summary, how many launches it is the average of
     spec: str | None = None  # its shape, where a heading tells it
     warnings: list[str] = field(default_factory=list)

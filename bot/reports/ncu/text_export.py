@@ -7,7 +7,7 @@ from itertools import islice
 from bot.reports.log_prefix import prefix_of_tables
 from bot.reports.models import Report
 from bot.reports.ncu.figures import report_from
-from bot.reports.ncu.pasted import LOST_MESSAGE, Messages
+from bot.reports.ncu.pasted import Messages
 from bot.reports.ncu.printed import PrintedLaunch, capability, dimensions, invocations
 from bot.reports.ncu.text_page import TITLES, Page, cell_from
 from bot.reports.text_file import Export, Start
@@ -113,7 +113,7 @@ def printed_launches(lines: Iterable[str]) -> Iterator[PrintedLaunch]:
                 yield last.finish()
             last = text.page
     if last:
-        last.launch.warnings += [LOST_MESSAGE] if text.messages.is_incomplete else []
+        last.launch.lacks_message = text.messages.is_incomplete
         yield last.finish(line if text.page else "\n")
 
 

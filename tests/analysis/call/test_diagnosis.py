@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.analysis.analyse import analyse
-from bot.analysis.call.diagnosis import NEEDS_BENCHMARK, conclude
+from bot.analysis.call.diagnosis import diagnosed
 from bot.analysis.launch.operations import operation
 from bot.reports.models import Report, SourceFile
 from bot.reports.ncu.metrics import Metric
@@ -23,9 +23,7 @@ def words(analysis):
 
 def benchmarked(name, microseconds):
     analysis = analyse(report(f"probed_{name}"), upload(f"probed/{name}"))
-    analysis.benchmark_ns = microseconds and microseconds * 1000
-    conclude(analysis)
-    return analysis
+    return diagnosed(analysis, microseconds and microseconds * 1000)
 
 
 @pytest.mark.parametrize("number", JOURNEYS)
@@ -75,7 +73,7 @@ def test_passes_are_counted_with_their_bytes_and_lines_and_a_memcpy():
 
 def test_idle_time_is_unknown_without_a_benchmark_and_never_guessed_from_a_cut_capture():
     assert "host_overhead" not in kinds(journey("16", benchmarked=False))
-    assert journey("16", benchmarked=False).unknown == NEEDS_BENCHMARK
+    assert journey("16", benchmarked=False).needs_benchmark
     # Ten of trimul's twenty launches are 39% of its benchmark, and 17% of 02's is a memcpy.
     for number in ("01", "02", "11"):
         assert not {"host_overhead", "many_launches"} & set(kinds(journey(number)))
@@ -152,7 +150,6 @@ def test_any_missing_or_odd_metrics_give_a_sound_diagnosis(number, changes, miss
     ]
     odd = Report.model_validate(case["report"] | {"launches": launches})
     analysis = analyse(odd, SourceFile(name="a.py", text=case["source"]))
-    analysis.benchmark_ns = benchmark_ns
-    conclude(analysis)
+    analysis = diagnosed(analysis, benchmark_ns)
     assert len(analysis.findings) <= 3
     assert all(math.isfinite(x.share) and 0 <= x.share < 1 for x in analysis.findings)

@@ -93,8 +93,8 @@ def test_whose_kernel_it_is(name, source, whose):
 
 
 def test_equal_shapes_compare_whatever_their_order_of_keys_and_their_number():
-    def shaped(shape, label):
-        return probed("autotuned").model_copy(update={"shape": shape, "label": label})
+    def shaped(shape, spec):
+        return probed("autotuned").with_(shape=shape, spec=spec)
 
     hosted = shaped(4, "n: 32; batch: 20")
     assert compare(hosted, shaped(0, "batch: 20; n: 32")).outcome == "same"

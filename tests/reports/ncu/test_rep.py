@@ -60,7 +60,7 @@ def test_other_gpus_pipes_are_of_active_cycles(capability, metric, label):
 
 
 def test_nan_is_not_measured_and_not_zero():
-    assert set(tables_from_metrics(lambda name: math.nan).throughput.values()) == {None}
+    assert set(tables_from_metrics(lambda name: math.nan, None).throughput.values()) == {None}
 
 
 def test_provenance_and_capture_options():

@@ -168,6 +168,7 @@ def pipeline_starved(counters: Counters, time: TimeModel) -> Finding | None:
         f"DRAM {percent(time.busy[Unit.DRAM])}.",
         advice=cause.advice,
         share=min(cause.share, room),
+        is_in_epilogue=cause is epilogue,
     )
 
 
