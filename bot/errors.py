@@ -3,16 +3,25 @@
 import errno
 import sqlite3
 
+from bot.wording import DISCORD, Text, worded
+
 
 class MemberError(Exception):
-    """Its text names the cause and the next step, and holds no secret.
+    """An error that a member may read: it names the cause and the next step, and holds no secret.
 
-    The text is plain: whoever shows it does the escaping.
+    Both are plain text, which whoever shows them escapes. Discord shows `markup` in their place.
     """
+
+    def __init__(self, cause: str, advice: Text = "", *, markup: str | None = None) -> None:
+        super().__init__(f"{cause} {worded(advice, DISCORD)}".strip())
+        self.cause, self.advice, self.markup = cause, advice, markup
 
 
 class MarkupError(MemberError):
-    """Its text is Discord markup, such as a timestamp, with other people's words escaped."""
+    """An error that arises only in Discord. Its text is markup, with others' words escaped."""
+
+    def __init__(self, markup: str) -> None:
+        super().__init__(markup, markup=markup)
 
 
 class SetupError(Exception):

@@ -2,6 +2,7 @@
 
 _TIME_UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"))
 _SIZE_UNITS = ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"))
+_COUNT_UNITS = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 NOT_MEASURED = "not measured"
 
 
@@ -26,6 +27,11 @@ def byte_size(count: float) -> str:
         if count >= scale * 0.9995:
             return f"{three_digits(count / scale)} {unit}"
     return f"{count:.0f} bytes"
+
+
+def count_unit(count: float) -> tuple[float, str]:
+    """Returns the scale and the letter in which a count of this size is shown."""
+    return next(((scale, unit) for scale, unit in _COUNT_UNITS if count >= scale), (1, ""))
 
 
 def size_and_limit(size: int, limit: int) -> tuple[str, str]:

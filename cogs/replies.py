@@ -10,7 +10,7 @@ from discord import app_commands
 
 from bot.admission.probe_plan import ProbeNeeded
 from bot.delivery.errors import ANY_FAULT, PASSING_FAULTS
-from bot.errors import DatabaseLocked, DiskFull, MarkupError, MemberError, is_disk_full, is_locked
+from bot.errors import DatabaseLocked, DiskFull, MemberError, is_disk_full, is_locked
 from bot.models.outcomes import Outcome
 from bot.render.messages.cards import CHART_NAME, Card
 from bot.render.messages.embeds import card
@@ -85,10 +85,8 @@ def explain(error: BaseException, reference: int) -> str:
         error = DiskFull()
     elif is_locked(error):
         error = DatabaseLocked()
-    if isinstance(error, MarkupError):
-        return str(error)
     if isinstance(error, MemberError):
-        return prose(str(error), 1500)
+        return error.markup or prose(str(error), 1500)
     if isinstance(error, app_commands.TransformerError):
         return "One of the options cannot be used. Pick it from the list, and try again."
     if isinstance(error, app_commands.CommandNotFound | app_commands.CommandSignatureMismatch):

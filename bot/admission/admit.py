@@ -28,6 +28,7 @@ from bot.settings import Settings
 from bot.store.files import SOURCE
 from bot.store.store import Store
 from bot.units import size_and_limit
+from bot.wording import DISCORD, worded
 
 _REPEAT = "You already sent this file with these options, so no second run was started."
 
@@ -116,7 +117,8 @@ class Admission:
                     wish, upload.name, path.parent, defaults, wants_probe=wants_probe
                 )
                 request, needs_probe = prepared.request, prepared.needs_probe
-                notes = [*prepared.notes, *(PROBE_NOTES if wish.probe and request.probe else [])]
+                notes = [worded(note, DISCORD) for note in prepared.notes]
+                notes += PROBE_NOTES if wish.probe and request.probe else []
             digest = await asyncio.to_thread(_digest, request, path)
             async with self._turn(origin.member_id):  # the quota is one for all kinds
                 # A run that another server's pause holds up stands in for no other.

@@ -3,15 +3,17 @@
 import contextlib
 import time
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
-from bot.errors import MarkupError, MemberError
+from bot.errors import MemberError
 from bot.models.runs import Mode, Request
 from bot.popcorn.boards import Board, is_amd, is_hosted, matching, open_names
 from bot.popcorn.brev import BREV_GPU
 from bot.popcorn.catalogue import RECHECK_SECONDS, Catalogue
 from bot.popcorn.refusals import legacy_refusal
 from bot.popcorn.source import Source
-from bot.render.plain.text import escape, moment, one_line
+from bot.render.plain.text import escape, moment, one_line, prose
+from bot.wording import DISCORD, Text, phrase, worded
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Defaults:
 class Choice:
     request: Request
     text: str
-    notes: list[str]  # on what was chosen for the member
+    notes: list[Text]  # on what was chosen for the member
     board: Board
 
 
@@ -52,7 +54,7 @@ def again(earlier: Request, probe: bool | None = None) -> Request:
 
 
 async def choose(wish: Request, source: Source, defaults: Defaults, catalogue: Catalogue) -> Choice:
-    notes: list[str] = []
+    notes: list[Text] = []
     if source.encoding != "UTF-8":
         notes.append(
             f"⚠️ The file is not UTF-8, so it was converted from {source.encoding}. If that is not "
@@ -72,7 +74,7 @@ async def choose(wish: Request, source: Source, defaults: Defaults, catalogue: C
 
 
 async def _board(
-    wish: Request, source: Source, defaults: Defaults, catalogue: Catalogue, notes: list[str]
+    wish: Request, source: Source, defaults: Defaults, catalogue: Catalogue, notes: list[Text]
 ) -> Board:
     candidates = {
         "": wish.leaderboard,
@@ -83,8 +85,12 @@ async def _board(
     why, typed = next(((why, name) for why, name in candidates.items() if name), ("", None))
     if typed is None:
         raise MemberError(
-            "Which leaderboard? Set the `leaderboard` option, or start the file with "
-            f"`#!POPCORN leaderboard NAME`. {open_names(await catalogue.boards())}"
+            "Which leaderboard?",
+            phrase(
+                "Set the {leaderboard} option, or start the file with "
+                "`#!POPCORN leaderboard NAME`. {names}",
+                names=open_names(await catalogue.boards()),
+            ),
         )
     on_brev = wish.provider == "brev"
     board = await (
@@ -93,7 +99,8 @@ async def _board(
     if source.leaderboard and not matching(source.leaderboard, [board.name]):
         raise MemberError(
             f"The file's directive names the leaderboard {source.leaderboard[:80]}, but this run "
-            f"is for {board.name}. Change one of the two."
+            f"is for {board.name}.",
+            "Change one of the two.",
         )
     if why:
         notes.append(f"Leaderboard {board.name} is {why}.")
@@ -111,15 +118,26 @@ async def _open_board(typed: str, wish: Request, catalogue: Catalogue) -> Board:
     # Popcorn's clock decides too, and its refusal costs nothing.
     is_sure = wish.mode != "ranked" or (list_age <= 0 and board.ends_at < time.time() - 600)
     if board.ended and is_fresh and is_sure:
-        raise MarkupError(
-            f"{escape(board.name)} has ended, on {moment(board.ends_at, 'f')}. Popcorn runs "
-            "nothing for it any more, so profile on your own machine, and use /analyze. "
-            f"{escape(open_names(await catalogue.boards()), 1200)}"
-        )
+        raise _ended(board, await catalogue.boards())
     return board
 
 
-async def _brev_board(typed: str, catalogue: Catalogue, notes: list[str]) -> Board:
+def _ended(board: Board, boards: list[Board]) -> MemberError:
+    advice = phrase(
+        "Popcorn runs nothing for it any more, so profile on your own machine, and use {analyze}. "
+        "{names}",
+        names=open_names(boards),
+    )
+    end = datetime.fromtimestamp(board.ends_at, UTC)
+    return MemberError(
+        f"{board.name} has ended, on {end:%Y-%m-%d, %H:%M} UTC.",
+        advice,
+        markup=f"{escape(board.name)} has ended, on {moment(board.ends_at, 'f')}. "
+        + prose(worded(advice, DISCORD), 1300),
+    )
+
+
+async def _brev_board(typed: str, catalogue: Catalogue, notes: list[Text]) -> Board:
     """Brev has its own tasks, and decides for itself which of them it runs."""
     with contextlib.suppress(MemberError):
         return await catalogue.find(typed)
@@ -128,7 +146,7 @@ async def _brev_board(typed: str, catalogue: Catalogue, notes: list[str]) -> Boa
     return Board(name=name, deadline=None, gpus=[], shapes=[])
 
 
-def _gpu(wish: Request, source: Source, board: Board, notes: list[str]) -> str:
+def _gpu(wish: Request, source: Source, board: Board, notes: list[Text]) -> str:
     if wish.gpu:
         return board.gpu_named(wish.gpu)
     offered = (name for name in source.gpus if matching(name, board.gpus))
@@ -138,29 +156,30 @@ def _gpu(wish: Request, source: Source, board: Board, notes: list[str]) -> str:
     return gpu
 
 
-def _brev_gpu(wish: Request, source: Source, notes: list[str]) -> str:
+def _brev_gpu(wish: Request, source: Source, notes: list[Text]) -> str:
     if wish.gpu and not matching(wish.gpu, [BREV_GPU, f"{BREV_GPU}_Brev"]):
         raise MemberError(
-            f"Brev has only a {BREV_GPU}, and no {wish.gpu[:50]}. Leave `gpu` out, or use "
-            "provider:hosted."
+            f"Brev has only a {BREV_GPU}, and no {wish.gpu[:50]}.",
+            phrase("Leave {gpu} out, or use {hosted}."),
         )
     if source.gpus:
         notes.append(f"Brev has only a {BREV_GPU}, so the file's GPU directive is ignored.")
     return BREV_GPU
 
 
-def _check_profile(request: Request, board: Board, gpu: str, notes: list[str]) -> None:
+def _check_profile(request: Request, board: Board, gpu: str, notes: list[Text]) -> None:
     if board.lacks_profile_mode and request.provider == "hosted":
         raise MemberError(
             f"{board.name} cannot be profiled: its evaluator has no profile mode, and the probe "
-            "cannot add one. Nothing was sent. Profile on your own machine, and use /analyze."
+            "cannot add one.",
+            phrase("Nothing was sent. Profile on your own machine, and use {analyze}."),
         )
     # A closed leaderboard's shapes are for Popcorn to tell, to those whom it lets in.
     shapes = [] if board.closed else board.shapes
     if request.shape is not None and shapes and not 0 <= request.shape < len(shapes):
         raise MemberError(
-            f"{board.name} has no shape {request.shape}. Its shapes go from 0 to "
-            f"{len(board.shapes) - 1}, and /leaderboard shapes lists them."
+            f"{board.name} has no shape {request.shape}.",
+            phrase("Its shapes go from 0 to {last}. {see_shapes}.", last=str(len(shapes) - 1)),
         )
     if not is_hosted(gpu) and request.capture_options():
         raise legacy_refusal(request, f"Popcorn profiles {gpu} by its older route")
@@ -168,8 +187,8 @@ def _check_profile(request: Request, board: Board, gpu: str, notes: list[str]) -
         return
     if board.multi_gpu:
         raise MemberError(
-            f"{board.name} runs on several GPUs, which Nsight Compute cannot profile. Trace it "
-            "with Nsight Systems on your own machine, and use /analyze."
+            f"{board.name} runs on several GPUs, which Nsight Compute cannot profile.",
+            phrase("Trace it with Nsight Systems on your own machine, and use {analyze}."),
         )
     if (
         shapes
@@ -177,6 +196,5 @@ def _check_profile(request: Request, board: Board, gpu: str, notes: list[str]) -
         and request.shape != (scored := board.only_scored_shape)
         and scored
     ):
-        notes.append(
-            f"Only shape {scored} is scored here. `shape:{scored}` profiles just that one."
-        )
+        said = "Only shape {n} is scored here. Set {shape} to {n} to profile just that one."
+        notes.append(phrase(said, n=str(scored)))

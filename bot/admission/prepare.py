@@ -14,6 +14,7 @@ from bot.popcorn.refusals import NO_BREV
 from bot.popcorn.source import parse_source
 from bot.settings import Settings
 from bot.store.files import PROBED_SOURCE, SOURCE, write_durably
+from bot.wording import Text
 from bot.workers.calls import Call
 from bot.workers.pool import LARGE_TEXT_BYTES, Workers
 
@@ -22,7 +23,7 @@ from bot.workers.pool import LARGE_TEXT_BYTES, Workers
 class Prepared:
     request: Request
     board: Board
-    notes: list[str]  # on what was chosen for the member
+    notes: list[Text]  # on what was chosen for the member
     needs_probe: bool  # nothing would be captured without it, and the member has not agreed
 
 

@@ -9,8 +9,9 @@ from bot.models.runs import Request, Run
 from bot.popcorn.boards import Board, is_amd
 from bot.popcorn.source import MAX_SOURCE_BYTES
 from bot.probe.insertion import opens_range, with_probe
+from bot.wording import phrase
 
-FORBIDDEN = "this bot's operator has turned it off"
+FORBIDDEN = "the operator has turned it off, with POPCORN_BOT_PROBE"
 _NO_RANGE = (
     "Nsight Compute captures only inside an NVTX range `custom_kernel`, and this leaderboard's "
     "evaluator opens none."
@@ -19,7 +20,7 @@ _OWN_RANGE = 'open it yourself: put your kernel in `with torch.cuda.nvtx.range("
 NEEDS_PROBE = Failure(
     cause=Cause.NEEDS_PROBE,
     title="This leaderboard needs the probe",
-    advice=f"Nothing was sent. {_NO_RANGE} The probe opens it for you. Or {_OWN_RANGE}",
+    advice=phrase(f"Nothing was sent. {_NO_RANGE} {{probe_opens}}. Or {_OWN_RANGE}"),
 )
 
 
@@ -69,8 +70,8 @@ def plan_probe(
     except MemberError as why:
         if is_needed:
             raise MemberError(
-                f"Nothing was sent. {_NO_RANGE} The probe would open it, but {why}. You can "
-                f"{_OWN_RANGE}"
+                "Nothing was sent.",
+                f"{_NO_RANGE} The probe would open it, but {why}. You can {_OWN_RANGE}",
             ) from None
         return ProbePlan(notes=[f"It runs without the probe: {why}."] if wanted else [])
     return ProbePlan(probed if wanted else None, possible=True, must_ask=is_needed and not wanted)

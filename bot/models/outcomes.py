@@ -7,19 +7,24 @@ from bot.errors import MemberError
 from bot.models.causes import Cause
 from bot.models.runs import Request
 from bot.models.scores import Earlier, Score, Time, combined
+from bot.wording import Text, phrase
 
 
 class Failure(BaseModel):
     cause: Cause
     title: str
-    advice: str
+    advice: Text
     excerpt: str = ""  # the useful lines of the log, or the service's own words
     retry_at: float | None = None
+
+    def adding(self, advice: Text) -> "Failure":
+        both = phrase("{first} {then}", first=self.advice, then=advice)
+        return self.model_copy(update={"advice": both})
 
 
 class RunFailed(MemberError):
     def __init__(self, failure: Failure) -> None:
-        super().__init__(" ".join(filter(None, (f"{failure.title}.", failure.advice))))
+        super().__init__(f"{failure.title}.", failure.advice)
         self.failure = failure
 
 

@@ -12,18 +12,18 @@ from bot.analysis.compare import compare
 from bot.analysis.models import Analysis, Comparison
 from bot.encoding import decode_text
 from bot.errors import MemberError
+from bot.render.emitters import as_text
+from bot.render.layout.call import warnings_of
+from bot.render.layout.comparison import comparison_rows, comparison_sections
+from bot.render.layout.page import call_page, launch_page
 from bot.render.plain.brief import brief
-from bot.render.plain.terminal import (
-    REPORT_WORDS,
-    Words,
-    analysis_text,
-    comparison_text,
-    warnings_of,
-)
+from bot.render.plain.launch import profiler_name
 from bot.render.plain.text import one_line
+from bot.render.sections import TERMINAL, Join, Quote, Section
 from bot.reports.limits import MAX_UPLOAD_BYTES
 from bot.reports.models import Detail, SourceFile
 from bot.settings import Settings
+from bot.wording import REPORT_COMMAND, Words
 from bot.workers.pool import Workers
 
 
@@ -124,7 +124,7 @@ def report_brief(
     source: SourceFile | None,
     task: str | None = None,
     description: str | None = None,
-    words: Words = REPORT_WORDS,
+    words: Words = REPORT_COMMAND,
 ) -> str:
     text = brief(analysis, source=source, task=task, description=description, words=words).rstrip()
     if comparison is None:
@@ -138,16 +138,24 @@ def report_text(
     analysis: Analysis,
     comparison: Comparison | None,
     every_launch: bool,
-    words: Words = REPORT_WORDS,
+    words: Words = REPORT_COMMAND,
 ) -> str:
+    shape = None if analysis.shape is None else f"shape {analysis.shape}"
+    names = analysis.label, analysis.device, profiler_name(analysis)
+    heading = Join(shape, *(Quote(name) for name in names if name))
+    sections = [Section(None, [heading]), *call_page(analysis, words, TERMINAL)]
     leading = [] if analysis.lead is None else [analysis.lead]
-    launches = list(range(len(analysis.launches))) if every_launch else leading
-    text = analysis_text(analysis, launches, words)
-    return f"{text}\n{comparison_text(comparison)}" if comparison else text
+    shown = range(len(analysis.launches)) if every_launch else leading
+    for index in sorted({*shown, *analysis.shape_leads}):
+        sections += launch_page(analysis, index, TERMINAL)
+    if comparison:
+        sections.append(Section("Against the baseline", comparison_rows(comparison)))
+        sections += comparison_sections(comparison, TERMINAL)
+    return as_text(sections)
 
 
 def report_json(
-    analysis: Analysis, comparison: Comparison | None, words: Words = REPORT_WORDS
+    analysis: Analysis, comparison: Comparison | None, words: Words = REPORT_COMMAND
 ) -> dict[str, Any]:
     left_out: dict[str, Any] = {
         "workload": True,

@@ -9,11 +9,13 @@ from bot.errors import MemberError
 from bot.popcorn.evaluator import Gaps, judge_evaluator
 from bot.popcorn.models import ListedBoard, Moment, Reply, mended, spec_text
 from bot.specs import same_spec
+from bot.wording import phrase
 
 log = logging.getLogger(__name__)
 
 HOSTED_GPUS = ("T4", "L4", "A100", "H100", "B200")
 _LISTED = 25
+_NAME_A_GPU = phrase("Set the {gpu} option.")
 
 
 class Board(Reply):
@@ -62,15 +64,15 @@ class Board(Reply):
         if not self.gpus:
             if typed and typed.strip():
                 return typed.strip()[:50]  # for Popcorn to judge
-            raise MemberError(f"Popcorn lists no GPU for {self.name}. Set the `gpu` option.")
+            raise MemberError(f"Popcorn lists no GPU for {self.name}.", _NAME_A_GPU)
         offered = ", ".join(self.gpus)
         if typed is None:
             if len(self.gpus) == 1:
                 return self.gpus[0]
-            raise MemberError(f"Which GPU? {self.name} has {offered}. Set the `gpu` option.")
+            raise MemberError(f"Which GPU? {self.name} has {offered}.", _NAME_A_GPU)
         if found := matching(typed, self.gpus):
             return found
-        raise MemberError(f"{self.name} has no GPU {typed[:50]}. Choose one of: {offered}.")
+        raise MemberError(f"{self.name} has no GPU {typed[:50]}.", f"Choose one of: {offered}.")
 
 
 def is_hosted(gpu: str) -> bool:
@@ -102,7 +104,7 @@ def open_names(boards: Iterable[Board]) -> str:
     names = [board.name for board in open_first(boards) if not board.ended]
     if not names:
         return "None is open right now."
-    more = " and more in /leaderboard list" if len(names) > _LISTED else ""
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return f"Open now: {', '.join(names[:_LISTED])}{more}."
 
 

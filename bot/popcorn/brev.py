@@ -12,6 +12,7 @@ from bot.popcorn.client import FORM_FIELDS, capture_form, upload_options
 from bot.popcorn.errors import Redirected, Refused, Unavailable
 from bot.popcorn.models import Lenient, Reply, Text
 from bot.popcorn.transport import Transport, route, signed, spool
+from bot.wording import phrase
 
 BREV_GPU = "B200"
 _MOST_REDIRECTS = 5
@@ -70,7 +71,7 @@ class Brev:
                 Failure(
                     cause=Cause.OPTION_NOT_OFFERED,
                     title=f"Brev does not offer the filter option {', '.join(missing)}",
-                    advice="Nothing was sent. Leave the option out, or use provider:hosted.",
+                    advice=phrase("Nothing was sent. Leave the option out, or use {hosted}."),
                 )
             )
 

@@ -75,7 +75,7 @@ class Catalogue:
     def refuse(self, typed: str) -> NoReturn:
         if not self._boards:
             raise Unavailable("Popcorn")
-        raise MemberError(f"There is no leaderboard {typed[:80]}. {open_names(self._boards)}")
+        raise MemberError(f"There is no leaderboard {typed[:80]}.", open_names(self._boards))
 
     def cached(self, typed: str) -> Board | None:
         name = matching(typed, [board.name for board in self._boards])

@@ -15,6 +15,7 @@ from bot.popcorn.faults.explaining import (
 )
 from bot.popcorn.faults.own_file import OwnFile
 from bot.popcorn.models import EvaluatorOutput, Output
+from bot.wording import phrase
 
 _NO_SUCH_MODE = re.compile(r"(unsupported|unknown|invalid) mode", re.IGNORECASE)
 _BAD_USAGE, _CUDA_FAILED, _TIMEOUT = 2, 110, 114
@@ -45,9 +46,9 @@ NO_TRACE = Failure(
 NO_PROFILE_MODE = Failure(
     cause=Cause.NO_PROFILE_MODE,
     title="This leaderboard cannot be profiled",
-    advice=(
+    advice=phrase(
         "Its evaluator has no profile mode, so your file is not the cause. Tell the organisers. "
-        "Meanwhile, profile on your own machine, and use /analyze."
+        "Meanwhile, profile on your own machine, and use {analyze}."
     ),
 )
 
@@ -125,9 +126,10 @@ def _nothing_captured(run: Output, kernel: str | None) -> Failure | None:
     _, listed, rest = run.stdout.partition("Available Kernels:")
     if listed and kernel:
         names = re.findall(r"(?m)^\d+\. (.+)$", rest)
-        advice = (
-            f'No launch matched "{kernel[:200]}". Set `kernel` to one of these names, or to '
-            "`regex:` and a part of one."
+        advice = phrase(
+            'No launch matched "{typed}". Set {kernel} to one of these names, or to '
+            "`regex:` and a part of one.",
+            typed=kernel[:200],
         )
         return quoting(Cause.NO_MATCH, "The kernel filter matched nothing", advice, names)
     return NO_NVTX if listed or "No kernels were profiled" in run.stdout else None
@@ -142,9 +144,9 @@ def _timed_out(run: Output, tail: Sequence[str], profiled: bool) -> Failure:
     if profiled:
         advice += (
             ", and the profiler replays each launch dozens of times, so for a slow kernel try a "
-            "smaller `shape` or fewer `launches`"
+            "smaller {shape} or fewer {launches}"
         )
-    return quoting(Cause.TIMEOUT, f"The run timed out{limit}", f"{advice}.", tail)
+    return quoting(Cause.TIMEOUT, f"The run timed out{limit}", phrase(f"{advice}."), tail)
 
 
 def _by_exit_code(exit_code: int | None, tail: Sequence[str]) -> Failure:

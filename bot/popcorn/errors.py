@@ -5,13 +5,14 @@ from http import HTTPStatus
 from bot.errors import MemberError
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, RunFailed
+from bot.wording import phrase
 
 
 class Unavailable(MemberError):
     """No usable answer. A GET may be repeated; an upload may have started a run."""
 
     def __init__(self, service: str) -> None:
-        super().__init__(f"{service} is not answering right now. Try again in a few minutes.")
+        super().__init__(f"{service} is not answering right now.", "Try again in a few minutes.")
 
 
 class NotConnected(Unavailable):
@@ -54,7 +55,7 @@ class Refused(RunFailed):
 
 class Redirected(Refused):
     def __init__(self, service: str, status: int, url: str) -> None:
-        advice = "Ask the bot's operator to check the address that it is given."
+        advice = phrase("{check_address}.")
         title = f"{service} has moved"
         super().__init__(Failure(cause=Cause.MOVED, title=title, advice=advice), status, "")
         self.url = url

@@ -124,4 +124,4 @@ def final_event(text: bytes) -> ResultEvent | ErrorEvent | None:
     except ValidationError as error:
         if error.errors()[0]["type"] == "json_invalid":
             return None
-        return ErrorEvent(detail="The reply has a form that the bot does not know.")
+        return ErrorEvent(detail="The reply has an unknown form.")

@@ -8,6 +8,7 @@ from bot.models.causes import Cause
 from bot.models.outcomes import Failure, RunFailed
 from bot.models.runs import Request
 from bot.popcorn.errors import Refused
+from bot.wording import Text, phrase
 
 NOT_LINKED = Failure(
     cause=Cause.NOT_LINKED,
@@ -16,17 +17,17 @@ NOT_LINKED = Failure(
 )
 NO_BREV = Failure(
     cause=Cause.NO_BREV,
-    title="Brev is not configured on this bot",
-    advice="Leave `provider` out, or ask the operator to set POPCORN_BREV_PROFILER_URL.",
+    title="Brev is not configured",
+    advice=phrase("Leave {provider} out, or {configure} POPCORN_BREV_PROFILER_URL."),
 )
 STALE_ID = Failure(
     cause=Cause.STALE_ID,
     title="Popcorn no longer accepts your CLI id",
-    advice="Signing in again with popcorn-cli replaces the id. Use /link with the new one.",
+    advice=phrase("Signing in again with popcorn-cli replaces the id. {relink}."),
 )
 
 # Pattern in the service's text: cause, title, advice. KernelGuard's reasons can hold any word.
-_KNOWN = {
+_KNOWN: dict[str, tuple[Cause, str, Text]] = {
     r"kernelguard": (
         Cause.KERNELGUARD,
         "Popcorn's code check, KernelGuard, did not let the file through",
@@ -60,12 +61,12 @@ _KNOWN = {
     r"do not have access|closed leaderboard": (
         Cause.CLOSED,
         "This leaderboard is closed, and you have no access",
-        "If you have an invite code, use /leaderboard join.",
+        phrase("If you have an invite code, {join}."),
     ),
     r"deadline": (
         Cause.DEADLINE,
         "The deadline of this leaderboard has passed",
-        "/leaderboard list shows the open ones. Or profile on your own machine, and use /analyze.",
+        phrase("{see_open}. Or profile on your own machine, and use {analyze}."),
     ),
     r"not accepting": (
         Cause.STOPPED,
@@ -85,12 +86,12 @@ _KNOWN = {
     r"leaderboard .* does not exist": (
         Cause.UNKNOWN_LEADERBOARD,
         "That leaderboard does not exist on Popcorn",
-        "It may have been removed. /leaderboard list shows the open ones.",
+        phrase("It may have been removed. {see_open}."),
     ),
     r"benchmark_index": (
         Cause.BAD_SHAPE,
         "The leaderboard has no such shape",
-        "/leaderboard shapes lists them.",
+        phrase("{see_shapes}."),
     ),
     r"directive|script header|#!POPCORN|list index out of range": (
         Cause.DIRECTIVE,
@@ -131,9 +132,11 @@ def _failure(service: str, status: int, detail: str) -> Failure:
             )
     if status == 401:
         return STALE_ID
-    advice = "Fix what it names and try again, or ask a moderator."
+    advice = phrase("Fix what it names and try again, or ask {staff}.")
     if not detail:
-        advice = f"It gave no reason (HTTP {status}). Try again later, or ask a moderator."
+        advice = phrase(
+            "It gave no reason (HTTP {n}). Try again later, or ask {staff}.", n=str(status)
+        )
     return Failure(
         cause=Cause.REFUSED, title=f"{service} refused the request", advice=advice, excerpt=detail
     )

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from bot.encoding import decode
 from bot.errors import MemberError
+from bot.wording import phrase
 
 MAX_SOURCE_BYTES = 1_000_000
 MAX_SAVED_BYTES = 4 * MAX_SOURCE_BYTES + 4  # the same text in UTF-32, with its BOM
@@ -27,8 +28,8 @@ class _Directive:
 
 def too_big(size: int) -> MemberError:
     return MemberError(
-        f"The file is too big: {size:,} bytes, and Popcorn takes at most {MAX_SOURCE_BYTES:,}. "
-        "Take out embedded data or dead code."
+        f"The file is too big: {size:,} bytes, and Popcorn takes at most {MAX_SOURCE_BYTES:,}.",
+        "Take out embedded data or dead code.",
     )
 
 
@@ -56,11 +57,11 @@ def parse_source(name: str, data: bytes) -> Source:
     text, codec = decode(data)
     if "\0" in text:
         raise MemberError(
-            "This is a binary file, or text in an unknown or mixed encoding. Attach the .py or "
-            ".cu file, saved as UTF-8."
+            "This is a binary file, or text in an unknown or mixed encoding.",
+            phrase("{attach} the .py or .cu file, saved as UTF-8."),
         )
     if not text.strip():
-        raise MemberError("The file is empty. Save your kernel, and attach it again.")
+        raise MemberError("The file is empty.", "Save your kernel, and try again.")
     if (size := len(text.encode())) > MAX_SOURCE_BYTES:
         raise too_big(size)
     _refuse_forbidden_word(text)
@@ -96,8 +97,8 @@ def _name_parts(name: str) -> tuple[str, str]:
     suffix = path.suffix.lower()
     if suffix not in _SUFFIXES + _TEXT_SUFFIXES:
         raise MemberError(
-            f"Popcorn takes {', '.join(_SUFFIXES)} files, and this one ends in {suffix[:20]}. "
-            "Attach the kernel's source. For a profiler's own file, use /analyze."
+            f"Popcorn takes {', '.join(_SUFFIXES)} files, and this one ends in {suffix[:20]}.",
+            phrase("{attach} the kernel's source. For a profiler's own file, use {analyze}."),
         )
     return safe_stem(path.stem) or "submission", suffix if suffix in _SUFFIXES else ""
 
@@ -116,7 +117,8 @@ def _refuse_forbidden_word(text: str) -> None:
     noun = "lines" if len(lines) > 1 else "line"
     raise MemberError(
         'Popcorn refuses the letters "stream" anywhere in a file, even in a comment or inside '
-        f"another word. Remove them from {noun} {where}."
+        "another word.",
+        f"Remove them from {noun} {where}.",
     )
 
 
@@ -137,12 +139,13 @@ def _check_directives(directives: list[_Directive]) -> None:
     for directive in (x for x in directives if x.binding):
         if directive.key not in ("leaderboard", "gpu") or not directive.values:
             raise MemberError(
-                f"Popcorn would refuse the directive on line {directive.line}. Write "
-                "`#!POPCORN leaderboard NAME` or `#!POPCORN gpu NAME`, or remove the line."
+                f"Popcorn would refuse the directive on line {directive.line}.",
+                "Write `#!POPCORN leaderboard NAME` or `#!POPCORN gpu NAME`, or remove the line.",
             )
         if directive.key in seen:
             raise MemberError(
                 f"Line {directive.line} repeats the {directive.key} directive, which Popcorn "
-                "would refuse. Keep one of them."
+                "would refuse.",
+                "Keep one of them.",
             )
         seen.add(directive.key)

@@ -24,6 +24,7 @@ from bot.popcorn.models import mended
 from bot.popcorn.refusals import refusal
 from bot.threads import in_thread
 from bot.units import byte_size
+from bot.wording import phrase
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -161,7 +162,9 @@ def _check_size(size: int, limit: int) -> None:
         raise RunFailed(
             Failure(
                 cause=Cause.TOO_LARGE,
-                title=f"The profile is larger than the bot's limit of {byte_size(MAX_REPLY_BYTES)}",
-                advice="Capture less: pick one `shape`, filter by `kernel`, or lower `launches`.",
+                title=f"The profile is larger than the limit of {byte_size(MAX_REPLY_BYTES)}",
+                advice=phrase(
+                    "Capture less: pick one {shape}, filter by {kernel}, or lower {launches}."
+                ),
             )
         )

@@ -113,7 +113,7 @@ def judge_submission(submission: Submission, request: Request, source: str) -> J
     if ranked and not failure:
         result.score_seconds = ranked.score
     if failed and failure and submission.job and submission.job.error:
-        failure = failure.model_copy(update={"advice": f"{failure.advice} {_verdict(submission)}"})
+        failure = failure.adding(_verdict(submission))
     for case in cases:
         case.spec, case.error = case.spec[:_LONGEST_TEXT], case.error and case.error[:_LONGEST_TEXT]
     printed = [] if failure else _printed(runs)

@@ -17,12 +17,10 @@ Detail = Literal["lead", "all"] | int
 
 
 class UnreadableFile(MemberError):
-    """The file is junk, cut short, past a limit, or in a format that has to be exported first."""
+    """The file is junk, cut short, past a limit, or in a format that has to be exported first.
 
-    def __init__(self, cause: str, advice: str = "") -> None:
-        """`advice` is for someone who made the file themselves."""
-        super().__init__(f"{cause} {advice}".strip())
-        self.cause, self.advice = cause, advice
+    Its `advice` is for someone who made the file themselves.
+    """
 
 
 class SourceFile(BaseModel):

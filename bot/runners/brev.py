@@ -21,12 +21,13 @@ from bot.runners.runner import Assignment
 from bot.runners.uploading import Uploader
 from bot.specs import shape_in
 from bot.store.files import SOURCE, keep_log
+from bot.wording import phrase
 from bot.workers.calls import Call
 from bot.workers.crew import Turn, Urgency
 from bot.workers.pool import LARGE_TEXT_BYTES
 
 _JOB_SECONDS, _DOWNLOAD_POLLS = 2 * 3600, 60
-_ADVICE = "Run it again, or use provider:hosted."
+_ADVICE = phrase("Run it again, or use {hosted}.")
 _TOO_LATE = Failure(
     cause=Cause.TIMEOUT, title="Brev returned no result in two hours", advice=_ADVICE
 )
@@ -44,7 +45,7 @@ def explain_job(job: BrevJob, source: str) -> Failure:
         "succeeded": (Cause.NO_RESULT, "Brev's job ended without a report"),
         "timed_out": (Cause.TIMEOUT, "The run timed out on Brev"),
     }.get(job.status, (Cause.BREV_FAILED, "The run failed on Brev"))
-    advice = "Brev sends no other log. /submit in test mode checks that the file runs."
+    advice = phrase("Brev sends no other log. {test} checks that the file runs.")
     excerpt = without_cli_ids(job.error[-1500:])
     return Failure(cause=cause, title=title, advice=advice, excerpt=excerpt)
 

@@ -18,6 +18,7 @@ from bot.reports.models import UnreadableFile
 from bot.reports.stamps import Stamp, write_stamp
 from bot.store.files import EMPTY_ZIP_BYTES, SOURCE, DataFolder
 from bot.threads import in_thread
+from bot.wording import phrase
 from bot.workers.crew import Turn, Urgency
 from bot.workers.pool import Workers, is_heavy
 from bot.workers.trim import shape_of
@@ -27,8 +28,8 @@ def _unreadable(error: MemberError) -> Failure:
     cause = error.cause if isinstance(error, UnreadableFile) else str(error)
     return Failure(
         cause=Cause.UNREADABLE,
-        title="The bot could not read the report",
-        advice=f"{cause} The zip is attached, to open on your own machine.",
+        title="The report could not be read",
+        advice=phrase("{cause} The zip is {attached}, to open on your own machine.", cause=cause),
     )
 
 

@@ -42,7 +42,7 @@ _PROBE_OFF = Failure(
 UNREACHABLE = Failure(
     cause=Cause.UNREACHABLE,
     title="The service cannot be reached",
-    advice=f"The bot tried for {LONGEST_SECONDS // 3600} hours. Run it again when it is back.",
+    advice=f"It was tried for {LONGEST_SECONDS // 3600} hours. Run it again when it is back.",
 )
 
 

@@ -3,9 +3,10 @@
 import json
 from typing import Any
 
+from bot.models.outcomes import Failure
 from bot.operations.report import report_json
-from bot.render.plain.terminal import PROFILE_WORDS
 from bot.terminal.result import Result
+from bot.wording import PROFILE_COMMAND, worded
 
 _ASKED = {
     *("file_name", "leaderboard", "gpu", "provider", "probe"),
@@ -16,14 +17,14 @@ _ASKED = {
 def result_json(result: Result) -> str:
     outcome = result.outcome
     reports = {
-        position: report_json(shape.analysis, result.comparison(position), PROFILE_WORDS)
+        position: report_json(shape.analysis, result.comparison(position), PROFILE_COMMAND)
         for position, shape in enumerate(outcome.shapes)
         if shape.analysis
     }
     failure = outcome.failure or next((x.failure for x in outcome.shapes if x.failure), None)
     run = {
         "ok": result.is_ok,
-        "failure": failure and failure.model_dump(mode="json"),
+        "failure": _failure(failure),
         "log": outcome.log,
         "notes": result.notes,
         "request": result.request.model_dump(include=_ASKED),
@@ -32,6 +33,12 @@ def result_json(result: Result) -> str:
     lead = {} if result.lead is None else reports[result.lead]
     every = {"reports": list(reports.values())} if len(outcome.shapes) > 1 else {}
     return json.dumps(run | lead | every, indent=2)
+
+
+def _failure(failure: Failure | None) -> dict[str, Any] | None:
+    if failure is None:
+        return None
+    return failure.model_dump(mode="json") | {"advice": worded(failure.advice, PROFILE_COMMAND)}
 
 
 def _shape(result: Result, position: int) -> dict[str, Any]:
@@ -44,11 +51,11 @@ def _shape(result: Result, position: int) -> dict[str, Any]:
         "verdict": shape.analysis and shape.analysis.verdict,
         "change": compared and compared.comparison.headline,
         "baseline": compared and str(compared.baseline),
-        "failure": shape.failure and shape.failure.model_dump(mode="json"),
+        "failure": _failure(shape.failure),
         "wrong": shape.wrong,
         "printed": shape.printed and shape.printed.model_dump(),
         "evaluators_table": (table := shape.evaluators_table)
-        and report_json(table, None, PROFILE_WORDS)["kernels"],
+        and report_json(table, None, PROFILE_COMMAND)["kernels"],
         "zip": shape.archive,
         "log": shape.log,
         "download_url": shape.download_url,

@@ -36,7 +36,7 @@ async def read_baselines(
         except OSError as error:
             raise MemberError(f"Cannot read the baseline {path}: {error.strerror}.") from None
         except MemberError as error:
-            raise MemberError(f"Cannot read the baseline {path}. {error}") from None
+            raise MemberError(f"Cannot read the baseline {path}.", str(error)) from None
         return [Baseline(path, x.analysis, path in given) for x in found if x.analysis]
 
     paths = [x for path in given for x in (_latest_in(path, request) if path.is_dir() else [path])]

@@ -10,16 +10,15 @@ from bot.models.runs import Request
 from bot.operations.probe import read_source
 from bot.operations.report import report_brief
 from bot.popcorn.source import parse_source
-from bot.render.plain.terminal import PROFILE_WORDS
 from bot.render.plain.text import printable
 from bot.settings import Settings
 from bot.terminal.as_json import result_json
 from bot.terminal.identity import stored_cli_id
 from bot.terminal.printing import failure_texts, result_text
-from bot.terminal.profile import profile
+from bot.terminal.profile import failure_of, profile
 from bot.terminal.progress import tell
 from bot.terminal.result import Options, Result
-from bot.terminal.wording import failure_of, for_terminal
+from bot.wording import PROFILE_COMMAND
 
 
 def _options(flags: argparse.Namespace) -> Options:
@@ -42,9 +41,7 @@ def run_profile(settings: Settings, flags: argparse.Namespace) -> int:
         parse_source(options.file.name, source)  # a bad file is refused without the network
         cli_id = stored_cli_id()
     except MemberError as error:
-        result = Result(
-            options.wish, Outcome(failure=for_terminal(failure_of(error), options.wish))
-        )
+        result = Result(options.wish, Outcome(failure=failure_of(error)))
     else:
         result = asyncio.run(profile(settings, options, cli_id, source))
 
@@ -81,5 +78,5 @@ def _brief(result: Result) -> str | None:
         source=result.source,
         task=result.request.leaderboard,
         description=result.description,
-        words=PROFILE_WORDS,
+        words=PROFILE_COMMAND,
     )

@@ -1,34 +1,37 @@
 """A result as text: an overview, what failed, the shape that matters most, and the saved files."""
 
 import shlex
-import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bot.models.outcomes import Failure, ShapeResult
 from bot.operations.report import report_text
 from bot.popcorn.boards import is_amd
-from bot.render.plain.evaluators_table import TITLE, WITH_INPUTS, table_headline
-from bot.render.plain.launch import NO_BENCHMARK, finding_title, name_of, time_basis, total_figures
-from bot.render.plain.scores import floor_figure
-from bot.render.plain.shapes import is_cut_off, probe_would_help, shape_name, shape_time
-from bot.render.plain.terminal import PROFILE_WORDS, wrapped
-from bot.render.plain.text import joined, lines, one_line, printable
+from bot.render.emitters import as_text, text_span
+from bot.render.layout.call import WITH_INPUTS, evaluators_section
+from bot.render.layout.run import (
+    failure_section,
+    overview_footer,
+    overview_rows,
+    printed_section,
+    wrong_result_section,
+)
+from bot.render.plain.shapes import probe_would_help, shape_name
+from bot.render.plain.text import joined, lines, printable
+from bot.render.sections import TERMINAL, Block, Join, Quote, Section
 from bot.terminal.result import Options, Result
-from bot.terminal.wording import TEST_IT
-from bot.units import counted, elapsed
-
-_MEASURED = ("faster", "slower", "same")
+from bot.units import counted
+from bot.wording import PROFILE_COMMAND
 
 
 def result_text(result: Result, options: Options) -> str:
     """Beside a brief, it has all but the shape in full."""
     parts = (
-        _overview(result),
+        as_text(_overview(result)),
         *failure_texts(result),
-        _printed(result),
-        *_evaluators_tables(result),
+        as_text([*_printed(result), *_evaluators_tables(result)]),
         _in_full(result, options) if options.form == "text" else None,
-        lines(*map(wrapped, result.notes)),
+        as_text([Section(None, result.notes)]),
         lines(*_saved(result)),
         lines(*_next_steps(result, options)),
     )
@@ -45,52 +48,37 @@ def failure_texts(result: Result) -> Iterator[str]:
         alike = [shape for shape in outcome.shapes if shape.failure == failure]
         yield _failure_text(failure, _which(alike, result), alike[0].log)
     if wrong := [shape for shape in outcome.shapes if shape.wrong]:
-        yield lines(
-            f"Wrong result, in {_which(wrong, result)}",
-            f"    {one_line(wrong[0].wrong or '', 400)}",
-            f"{TEST_IT} shows which cases fail.",
-            wrong[0].log and f"Log: {wrong[0].log}",
-        )
+        section = wrong_result_section(wrong[0].wrong or "", PROFILE_COMMAND, _which(wrong, result))
+        yield _with_log(section, wrong[0].log)
 
 
 def _failure_text(failure: Failure, which: str | None, log: str | None) -> str:
-    wait = failure.retry_at and f"Try again in {elapsed(failure.retry_at - time.time())}."
-    return lines(
-        f"{failure.title}, in {which}" if which else f"{failure.title}.",
-        *(f"    {line}" for line in failure.excerpt.splitlines()),
-        wrapped(joined(failure.advice, wait or None, by=" "), after=""),
-        log and f"Log: {log}",
-    )
+    return _with_log(failure_section(failure, PROFILE_COMMAND, which), log)
 
 
-def _printed(result: Result) -> str:
+def _with_log(section: Section, log: str | None) -> str:
+    """A failure's title is shown even where nothing more is known."""
+    rows = [*section.rows, Block([f"Log: {log}"] if log else [])]
+    return as_text([replace(section, rows=rows)]) or text_span(section.title)
+
+
+def _printed(result: Result) -> Iterator[Section]:
     """Shapes that printed the same are told together."""
-    alike: dict[tuple[str, str | None, int], list[ShapeResult]] = {}
+    alike: dict[str, list[ShapeResult]] = {}
     for shape in result.outcome.shapes:
-        if printed := shape.printed:
-            alike.setdefault((printed.text, printed.file, printed.lines), []).append(shape)
-    told = []
-    for (text, file, count), shapes in alike.items():
-        where = f" {counted(count, 'line')}, saved as {file}" if file else ""
-        told += [f"Your output, in {_which(shapes, result)}:{where}"]
-        told += [f"    {line}" for line in text.splitlines()]
-    return lines(*told)
+        if shape.printed:
+            alike.setdefault(shape.printed.model_dump_json(), []).append(shape)
+    for shapes in alike.values():
+        printed = shapes[0].printed
+        yield printed_section(printed, str(printed and printed.file), _which(shapes, result))
 
 
-def _evaluators_tables(result: Result) -> Iterator[str]:
+def _evaluators_tables(result: Result) -> Iterator[Section]:
     shapes = result.outcome.shapes
     for shape in shapes if result.lead is None else [shapes[result.lead]]:
-        if table := shape.evaluators_table:
-            yield lines(
-                f"{TITLE}, in {_which([shape], result)}",
-                wrapped(table_headline(table), after=""),
-                *(
-                    f"    {one_line(name_of(x), 60)}: {total_figures(x, table.total_ns)}"
-                    for x in table.kernels
-                ),
-            )
+        yield evaluators_section(shape.evaluators_table, TERMINAL, _which([shape], result))
     if result.lead is not None and is_amd(result.request.gpu or ""):
-        yield WITH_INPUTS
+        yield Section(None, [WITH_INPUTS])
 
 
 def _which(shapes: list[ShapeResult], result: Result) -> str:
@@ -101,36 +89,13 @@ def _which(shapes: list[ShapeResult], result: Result) -> str:
     return f"shapes {', '.join(str(shape.index) for shape in shapes)}"
 
 
-def _overview(result: Result) -> str | None:
-    shapes = result.outcome.shapes
-    if len(shapes) < 2 or result.lead is None:
-        return None
-    rows = [_row(result, position) for position in result.order]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    padded = ((cell.ljust(width) for cell, width in zip(x, widths, strict=True)) for x in rows)
-    basis = f"Times are of {time_basis(x.timed for x in shapes)}, {NO_BENCHMARK}."
-    cut_off = any(map(is_cut_off, shapes)) and "≥: the capture holds only some of the launches."
-    scored = result.request.only_scored_shape
-    first = "the most to gain first" if scored is None else f"only shape {scored} is scored"
-    return lines(
-        joined(result.request.leaderboard, counted(len(shapes), "shape"), first),
-        *(f"  {joined(*cells, by='  ')}".rstrip() for cells in padded),
-        wrapped(joined(basis, cut_off or None, by=" "), after=""),
-    )
-
-
-def _row(result: Result, position: int) -> tuple[str, ...]:
-    shape, change = result.outcome.shapes[position], result.comparison(position)
-    name, analysis = shape_name(shape, 50), shape.analysis
-    if not analysis:
-        return name, "", "", one_line(shape.failure.title, 80) if shape.failure else ""
-    if shape.wrong:
-        return name, shape_time(shape), "", "Wrong result"
-    moved = None
-    if change:
-        moved = change.headline if change.outcome in _MEASURED else "not comparable"
-    said = joined(*map(finding_title, analysis.findings[:1]), moved)
-    return name, shape_time(shape), floor_figure(shape) or "", said
+def _overview(result: Result) -> Iterator[Section]:
+    shapes, request = result.outcome.shapes, result.request
+    if len(shapes) > 1 and result.lead is not None:
+        changes = list(map(result.comparison, range(len(shapes))))
+        rows = overview_rows(shapes, request, result.ranking_by, changes, TERMINAL)
+        title = Join(Quote(request.leaderboard or ""), counted(len(shapes), "shape"))
+        yield Section(title, [*rows, overview_footer(shapes)])
 
 
 def _in_full(result: Result, options: Options) -> str | None:
@@ -138,7 +103,7 @@ def _in_full(result: Result, options: Options) -> str | None:
         return None
     compared = result.compared.get(result.lead)
     text = report_text(
-        analysis, result.comparison(result.lead), options.every_launch, PROFILE_WORDS
+        analysis, result.comparison(result.lead), options.every_launch, PROFILE_COMMAND
     )
     return joined(text, f"The baseline is {compared.baseline}" if compared else None, by="\n\n")
 

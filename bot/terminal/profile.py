@@ -8,12 +8,14 @@ from bot.analysis.compare import compare
 from bot.background import Background
 from bot.errors import MemberError, is_disk_full
 from bot.models.causes import Cause
-from bot.models.outcomes import Failure, Outcome, ShapeResult
-from bot.models.runs import BareRun
+from bot.models.outcomes import Failure, Outcome, RunFailed, ShapeResult
+from bot.models.runs import BareRun, Request
 from bot.popcorn.boards import Board
+from bot.popcorn.diagnosis import with_probe_in
+from bot.popcorn.errors import Unavailable
 from bot.popcorn.tasks import Tasks
 from bot.popcorn.transport import Transport, new_client
-from bot.render.plain.failure import RESENT
+from bot.render.layout.run import MAYBE_THE_PROBE, RESENT
 from bot.render.plain.text import joined
 from bot.reports.models import SourceFile
 from bot.runners.reading import ReportReader
@@ -25,7 +27,6 @@ from bot.terminal.result import Compared, Options, Result
 from bot.terminal.running import Profiler
 from bot.terminal.saving import arrived_shapes, incoming_folder, save
 from bot.terminal.stopping import Stopped, Stopper
-from bot.terminal.wording import failure_of, for_terminal
 from bot.units import counted
 from bot.workers.pool import Workers
 
@@ -85,7 +86,7 @@ async def profile(settings: Settings, options: Options, cli_id: str, source: byt
     result.signal = stopper.signal
     failed: list[Outcome | ShapeResult] = [result.outcome, *result.outcome.shapes]
     for each in failed:
-        each.failure = each.failure and for_terminal(each.failure, result.request)
+        each.failure = each.failure and _with_probe_hint(each.failure, result.request)
     return result
 
 
@@ -113,6 +114,24 @@ def _failure(error: Exception, *, was_sent: bool) -> Failure:
         return failure_of(error)
     log.error("The profile failed", exc_info=error)
     return _OWN_FAULT
+
+
+def failure_of(error: MemberError) -> Failure:
+    if isinstance(error, RunFailed):
+        return error.failure
+    cause = Cause.UNREACHABLE if isinstance(error, Unavailable) else Cause.ERROR
+    return Failure(cause=cause, title=error.cause.removesuffix("."), advice=error.advice)
+
+
+def _with_probe_hint(failure: Failure, request: Request) -> Failure:
+    """Adds what Discord offers as buttons."""
+    if request.probe:
+        failure = with_probe_in(failure)
+    if failure.cause == Cause.NO_NVTX and request.can_probe:
+        return failure.adding("Add --probe, which opens the range for you.")
+    if request.probe and failure.cause in MAYBE_THE_PROBE:
+        return failure.adding("The file carried the probe: leave --probe out to rule that out.")
+    return failure
 
 
 def _keep(result: Result, run: BareRun, folder: Path, out: Path) -> None:

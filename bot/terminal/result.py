@@ -55,10 +55,13 @@ class Result:
         return 128 + self.signal if self.signal else int(not self.is_ok)
 
     @property
+    def ranking_by(self) -> str | None:
+        return self.board.ranking_by if self.board else None
+
+    @property
     def order(self) -> list[int]:
         """The positions of the shapes, from the one that matters most."""
-        ranking_by = self.board.ranking_by if self.board else None
-        return by_room(self.outcome.shapes, ranking_by, self.request.only_scored_shape)
+        return by_room(self.outcome.shapes, self.ranking_by, self.request.only_scored_shape)
 
     @property
     def lead(self) -> int | None:

@@ -21,7 +21,7 @@ from bot.runners.table import Runners
 from bot.settings import Settings
 from bot.store.files import SOURCE, write_durably
 from bot.terminal.progress import TerminalJob, tell
-from bot.terminal.wording import reworded
+from bot.wording import PROFILE_COMMAND, worded
 
 _LISTING_RETRIES = 2
 _NO_LISTING = Failure(
@@ -61,7 +61,7 @@ class Profiler:
         if prepared.needs_probe:
             raise RunFailed(NEEDS_PROBE)
         for note in prepared.notes:
-            tell(reworded(note))
+            tell(worded(note, PROFILE_COMMAND))
         run = BareRun(request=prepared.request)
         return TerminalJob(run, folder, cli_id, patience), prepared.board
 

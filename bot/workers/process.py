@@ -15,10 +15,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import psutil
+from pydantic import TypeAdapter
 
 from bot.errors import DiskFull, MemberError, is_disk_full
 from bot.logs import frames
 from bot.reports.models import UnreadableFile
+from bot.wording import Text
 from bot.workers.calls import Call, perform
 
 log = logging.getLogger(__name__)
@@ -33,6 +35,7 @@ _START_SECONDS, _LAST_WORDS_BYTES = 120, 2000
 _WATCH_SECONDS = 0.2
 _NICENESS = 10  # answering Discord in time comes first
 _TASKS_IN_A_LIFE, _MOST_GROWTH_BYTES = 200, 200 << 20
+_REFUSAL: TypeAdapter[tuple[str, Text]] = TypeAdapter(tuple[str, Text])
 
 
 class WorkerFailed(MemberError):
@@ -133,10 +136,9 @@ class Worker:
         status, _, text = (await self._answer(request["seconds"])).partition(" ")
         if status == "ok":
             return text
-        if status == "unreadable":
-            raise UnreadableFile(*json.loads(text))
-        if status == "refused":
-            raise MemberError(json.loads(text))
+        if status in ("unreadable", "refused"):
+            kind = UnreadableFile if status == "unreadable" else MemberError
+            raise kind(*_REFUSAL.validate_python(json.loads(text)))
         if status == "full":
             raise DiskFull
         log.error("The task %s failed in its worker: %s", request["task"], text)
@@ -155,7 +157,7 @@ class Worker:
                     cap = self._max_bytes >> 20
                     raise WorkerFailed(f"Reading it took more than the {cap} MiB allowed.")
             if isinstance(reading.exception(), ValueError):
-                raise WorkerFailed("It holds more than the bot can keep of one file.")
+                raise WorkerFailed("It holds more than can be kept of one file.")
             if not (line := reading.result()).endswith(b"\n"):
                 raise _Died
         except BaseException:
@@ -199,11 +201,10 @@ def _die_in(seconds: int) -> None:
 def _answer_to(request: dict[str, Any]) -> str:
     try:
         return f"ok {perform(request)}"
-    except UnreadableFile as error:
-        return f"unreadable {json.dumps([error.cause, error.advice])}"
     except Exception as error:
         if is_disk_full(error):
             return "full"
         if isinstance(error, MemberError):
-            return f"refused {json.dumps(str(error))}"
+            status = "unreadable" if isinstance(error, UnreadableFile) else "refused"
+            return f"{status} {json.dumps([error.cause, error.advice], default=dict)}"
         return f"fault {[type(error).__name__, *frames(error)]}"  # its text may quote their file

@@ -34,7 +34,7 @@ def trimmed_to_fit(analyses: list[Analysis]) -> list[ShapeResult]:
         if sum(len(shape.model_dump_json()) for shape in shapes) <= _MOST_BYTES:
             return shapes
     raise UnreadableFile(
-        "It holds more than the bot can keep of one file.", "Send one report at a time."
+        "It holds more than can be kept of one file.", "Send one report at a time."
     )
 
 

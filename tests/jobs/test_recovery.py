@@ -78,7 +78,7 @@ async def test_heartbeats_keep_a_run_alive_and_silence_ends_it(stopped):
 
 async def test_a_reply_past_the_limit_is_refused(rig, member, monkeypatch):
     monkeypatch.setattr(transport.chunks_of, "__defaults__", (10_000,))
-    assert "larger than the bot's limit" in (await rig.result(member)).text
+    assert "larger than the limit" in (await rig.result(member)).text
     assert [path.name for path in rig.data.glob("runs/*/*")] == ["source"]
 
 

@@ -179,7 +179,7 @@ async def test_a_result_has_the_time_of_each_line_and_so_has_its_zip(rig, member
     (again,) = await rig.ended(member, analysed)
     assert all(fact in plain(again.text) for fact in (*facts, "with the probe"))
     (path := tmp_path / name).write_bytes(result.files[name])
-    assert "line 7: 3.17 ms (52%)" in (await cli("report", path))[1]
+    assert "Line 7 · 3.17 ms (52%)" in (await cli("report", path))[1]
     first = json.loads((await cli("report", path, "--json"))[1])["lines"][0]
     assert (first["line"], first["time_ns"]) == (7, 3170894)
 

@@ -193,7 +193,7 @@ async def test_a_zip_without_a_csv_is_read_and_a_damaged_slowest_gives_way(
     damaged = recordings.zipped({"profile.ncu-rep": report[:5000], "ncu-details.csv": table})
     bare = recordings.zipped({"profile.ncu-rep": recordings.entry(TENSOR[0])})
     overview, shown = await profiled(rig, member, [damaged, TENSOR[0], bare, TENSOR[1]])
-    assert "could not read" in overview.text
+    assert "could not be read" in overview.text
     assert "shape 3" in shown.embeds[0]["title"]
     assert await unread(rig) == [1]
 

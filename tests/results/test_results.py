@@ -126,7 +126,7 @@ async def test_a_damaged_report_fails_alone_and_its_zip_still_arrives(rig, membe
     ).decode()
     rig.p.next_reply(event("result", reply))
     failure = await rig.result(member)
-    assert "could not read the report" in failure.text
+    assert "report could not be read" in failure.text
     assert [recordings.unstamped(x) for x in failure.files.values() if x[:2] == b"PK"] == [damaged]
     assert has_tables(await rig.result(member))
 

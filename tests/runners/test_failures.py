@@ -12,6 +12,7 @@ from bot.popcorn.diagnosis import diagnose
 from bot.popcorn.faults.own_file import OwnFile
 from bot.popcorn.models import FullResult, Output
 from bot.popcorn.verdicts import profiled_shapes
+from bot.wording import DISCORD, worded
 from tests.standins.discord_standin import File
 from tests.standins.popcorn_standin import event
 from tests.support import failures, recordings
@@ -73,7 +74,7 @@ def test_a_line_that_is_not_certain_is_not_named(name, place):
     source = failures.source(name).replace("cuda_sources=CUDA", "cuda_sources=header() + CUDA")
     failure = explained(name, source=source)
     assert failure.excerpt.startswith(place)
-    assert "load_inline makes" in failure.advice
+    assert "load_inline makes" in worded(failure.advice, DISCORD)
 
 
 def test_escapes_in_a_string_move_no_line():
@@ -103,7 +104,7 @@ def test_escapes_in_a_string_move_no_line():
 def test_other_failures_get_their_own_reason(name, mode, cause, said):
     failure = explained(name, mode)
     assert failure.cause == cause
-    assert said in f"{failure.excerpt} {failure.advice}"
+    assert said in f"{failure.excerpt} {worded(failure.advice, DISCORD)}"
     assert "CUPTI" not in failure.excerpt
 
 
@@ -114,7 +115,7 @@ def test_a_traceback_that_was_only_printed_lends_no_line():
     fatal = 'Traceback (most recent call last):\n  File "reference.py", line 9, in g\nOSError: x\n'
     failure = shape_of(exit_code=1, stderr=caught + fatal).failure
     assert failure.excerpt == "OSError: x"
-    assert "evaluator may be the cause" in failure.advice
+    assert "evaluator may be the cause" in worded(failure.advice, DISCORD)
 
 
 @pytest.mark.parametrize(

@@ -17,9 +17,9 @@ KERNEL = recordings.kernel_source("matmul/tensor")
 @pytest.mark.parametrize(
     ("flags", "data", "said"),
     [
-        (["--shape", 9], None, "has no shape 9. Its shapes go from 0 to 2."),
+        (["--shape", 9], None, "has no shape 9 Its shapes go from 0 to 2."),
         (["--gpu", "Z80"], None, "has no GPU Z80"),
-        ([], b"import torch", "Set --leaderboard, or start the file with"),
+        ([], b"import torch", "Set the --leaderboard option, or start the file with"),
         ([], KERNEL + b"# upstream", 'refuses the letters "stream"'),
         (["--baseline", "missing.zip"], None, "Cannot read the baseline missing.zip"),
         (["--out", "../tensor.py"], None, "Name another folder with --out"),
@@ -30,6 +30,29 @@ async def test_a_mistake_costs_no_run(terminal, flags, data, said):
     ran = await terminal.profile(*flags, data=data)
     assert (ran.status, ran.out, terminal.p.uploads, terminal.saved) == (1, "", [], [])
     assert said in ran.text
+
+
+async def test_advice_names_flags_and_leaves_the_members_own_words_alone(terminal):
+    typed = "the bot. /analyze {gpu} `shape`"
+    terminal.p.next_reply("hosted_no_match")
+    failure = (await terminal.profile("--shape", 2, "--kernel", typed, "--json")).json["failure"]
+    assert failure["advice"].startswith(f'No launch matched "{typed}". Set --kernel to one of')
+    missing = (await terminal.run("profile", "my. dir/k.py", "--json")).json["failure"]
+    assert missing["title"].startswith(f"Cannot read {Path('my. dir/k.py')}: ")
+
+
+@pytest.mark.parametrize(
+    ("status", "detail", "said"),
+    [
+        (401, "Invalid or unauthorized auth header", "`popcorn-cli reregister discord`"),
+        (400, "The deadline to submit has passed", "use `popcorn-bot report`"),
+        (403, "You do not have access to this leaderboard", "redeem it with popcorn-cli"),
+        (400, "Something new", "ask the organisers"),
+    ],
+)
+async def test_a_refusal_names_a_step_that_a_terminal_can_take(terminal, status, detail, said):
+    terminal.p.fail("profile", status, detail=detail)
+    assert said in (await terminal.profile()).text
 
 
 async def test_a_compile_error_gives_its_lines_and_saves_the_log(terminal):

@@ -44,7 +44,7 @@ async def test_many_shapes_give_an_overview_and_one_in_full_against_a_folder(ter
         os.utime(terminal.here / name, (age, age))
     terminal.p.next_reply(reply_with([TENSOR[0], TENSOR[2], TENSOR[1], TENSOR[0]]))
     ran = await terminal.profile("--baseline", ".")
-    rows = {row.split()[1]: row for row in ran.out.splitlines()[1:5]}
+    rows = {row.split()[1]: row for row in ran.out.splitlines()[2:6]}
     assert (ran.status, sorted(rows)) == (0, list("0123"))
     assert list(rows)[2:] == ["2", "1"]  # the slowest is nearest to its floor
     assert [n for n, row in rows.items() if "faster" in row] == ["0"]
@@ -102,8 +102,8 @@ async def test_what_the_run_printed_is_shown_when_short_and_saved_when_long(term
         reply["results"][0]["runs"][f"profile.{shape}"]["run"]["stdout"] += f"\n{text}"
     terminal.p.next_reply(event("result", reply))
     ran = await terminal.profile()
-    assert "Your output, in shapes 0, 2:\n    tile 64\n" in ran.out
-    assert "30 lines, saved as tensor-run1-shape1-output.txt" in ran.out
+    assert "Your output, in shapes 0, 2\n  tile 64\n" in ran.out
+    assert "30 lines, in tensor-run1-shape1-output.txt" in ran.out
     assert (terminal.here / "tensor-run1-shape1-output.txt").read_text().endswith("try 29\n")
 
 
@@ -112,7 +112,7 @@ async def test_a_brief_is_all_of_stdout(terminal):
     terminal.p.leaderboards[0]["description"] = "Multiply two halves."
     ran = await terminal.profile("--shape", 2, "--brief")
     assert ran.out.startswith("# Profile brief\n\n- Task: `matmul_demo`")
-    for fact in ("two halves", "## Source: `tensor.py`", "Warp State", "Filter with `--kernel`"):
+    for fact in ("two halves", "## Source: `tensor.py`", "Warp State", "Filter with --kernel"):
         assert fact in ran.out
     assert ("Saved" in ran.out, "Saved tensor-run1-shape2.zip" in ran.err) == (False, True)
 

@@ -7,6 +7,7 @@ from bot.logs import without_cli_ids
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure
 from bot.units import clip
+from bot.wording import Text
 
 _NOISE = re.compile(
     r"==PROF==|==WARNING== (Note|Refer)|NCU did not produce a report|\"\"\"$"
@@ -21,7 +22,7 @@ def tail_of(lines: Sequence[str]) -> list[str]:
     return [line for line in lines if line.strip() and not _NOISE.match(line)][-8:]
 
 
-def quoting(cause: Cause, title: str, advice: str, lines: Sequence[str]) -> Failure:
+def quoting(cause: Cause, title: str, advice: Text, lines: Sequence[str]) -> Failure:
     shown = [clip(_FOLDERS.sub("", line[:1000]), _LINE_LENGTH) for line in lines[:_EXCERPT_LINES]]
     if len(lines) > _EXCERPT_LINES:
         shown.append("… and more in the log")

@@ -9,6 +9,7 @@ from bot.popcorn.faults.compilers import compiler_faults
 from bot.popcorn.faults.excerpts import quoting
 from bot.popcorn.faults.own_file import OwnFile
 from bot.popcorn.faults.tracebacks import Raised, exceptions, triton_fault
+from bot.wording import Text, phrase
 
 NO_COMPILE = "The code does not compile"
 FIRST_ERROR = "Fix the first error; the later ones often follow from it."
@@ -40,17 +41,17 @@ def explain_log(lines: Sequence[str], own: OwnFile, own_lines: int | None = None
 
 def _compile_error(lines: Sequence[str], raised: Sequence[Raised], own: OwnFile) -> Failure | None:
     if fault := triton_fault(raised, own):
-        advice = "The attached log marks the place in the line."
+        advice = phrase("The {attached} log marks the place in the line.")
         return quoting(
             Cause.COMPILE_ERROR, "The Triton kernel does not compile", advice, fault.rows()
         )
     if not (faults := compiler_faults(lines, own)):
         return None
-    advice = FIRST_ERROR if len(faults) > 1 else "The attached log has all that the compiler said."
+    said = FIRST_ERROR if len(faults) > 1 else "The {attached} log has all that the compiler said."
     if any(x.elsewhere.startswith(("cuda.cu", "main.cpp")) and not x.line for x in faults):
-        advice += " cuda.cu and main.cpp are the files that load_inline makes of your strings."
+        said += " cuda.cu and main.cpp are the files that load_inline makes of your strings."
     rows = [row for fault in faults for row in fault.rows()]
-    return quoting(Cause.COMPILE_ERROR, NO_COMPILE, advice, rows)
+    return quoting(Cause.COMPILE_ERROR, NO_COMPILE, phrase(said), rows)
 
 
 def _gpu_crash(lines: Sequence[str]) -> Failure | None:
@@ -88,7 +89,7 @@ def _python_error(raised: Raised) -> Failure:
     name, rows = raised.name, raised.rows()
     if name in ("SyntaxError", "IndentationError", "TabError"):
         return quoting(Cause.SYNTAX_ERROR, "The file has a syntax error", "Fix this line.", rows)
-    advice = "The attached log has the whole traceback."
+    advice: Text = phrase("The {attached} log has the whole traceback.")
     if "undefined symbol" in raised.message:
         advice = "A function is declared, but not defined with the same name and argument types."
     elif name in ("ModuleNotFoundError", "ImportError"):

@@ -10,10 +10,11 @@ from bot.analysis.models import Analysis, Comparison, Phase, Roofline
 from bot.models.outcomes import SubmissionResult
 from bot.models.scores import Scored
 from bot.popcorn.models import StandingsRow
-from bot.render.plain import line_times
+from bot.render.layout.call import LINE_TIMES, line_figures, telling_lines
 from bot.render.plain.launch import name_of
-from bot.render.plain.tables import PHONE_ROWS, Table, tables_of
+from bot.render.plain.tables import Table, tables_of
 from bot.render.plain.text import one_line
+from bot.render.sections import PHONE_ROWS
 from bot.reports.models import Activity, Lane, Span, Tables, Timeline
 from bot.reports.timelines.builder import span_name
 from bot.units import NOT_MEASURED, duration
@@ -146,14 +147,14 @@ def _lines_plot(analysis: Analysis, marked: int | None) -> CodeBars:
             label=str(line.line),
             code=one_line(line.text, 46),
             value=line.time_ns or 0,
-            text=line_times.line_figures(line).partition(" · ")[0],
+            text=line_figures(line).partition(" · ")[0],
             marked=line.line == marked,
         )
-        for line in sorted(line_times.telling_lines(analysis, _MOST_LINES), key=lambda x: x.line)
+        for line in sorted(telling_lines(analysis, _MOST_LINES), key=lambda x: x.line)
     ]
     total_ns = analysis.probe and analysis.probe.total_ns
     note = f"{duration(total_ns)} on the GPU" if total_ns else "on the GPU"
-    return CodeBars(title=line_times.TITLE, note=note, bars=bars)
+    return CodeBars(title=LINE_TIMES, note=note, bars=bars)
 
 
 def _true_to_scale(spans: list[Span], whole_ns: float) -> list[Span]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from bot.render.messages.cards import Attachment, Card
-from bot.render.messages.embeds import Field, card, embed, units
-from bot.render.plain.text import escape, joined, printable, prose
+from bot.render.messages.embeds import Field, card, embed
+from bot.render.plain.text import escape, joined, printable, prose, units
 from bot.reports.models import RuleMessage
 
 FILE_NAME = "advice.txt"

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import discord
 
+from bot.render.emitters import discord_rows, discord_span
 from bot.render.messages.cards import Button, Card, Menu
-from bot.render.plain.text import lines, one_line
-from bot.units import clip
+from bot.render.plain.text import cut_to, lines, one_line, shortened, units
+from bot.render.sections import Section
 
 GOOD, NEUTRAL, WARNING, BAD = 0x3BA55D, 0x5865F2, 0xF0B232, 0xED4245
 MENU_OPTIONS = 25
@@ -15,33 +16,6 @@ _CONTENT, _ALL_EMBEDS = 2000, 6000
 _MENTION_ROOM = 30  # delivery may put a ping in front
 
 Field = tuple[str, str]
-
-
-def units(text: str) -> int:
-    """Discord counts an emoji as two."""
-    return len(text.encode("utf-16-le", "replace")) // 2
-
-
-def shortened(markup: str, limit: int) -> str:
-    """Cut by whole lines, since half a code span would turn the rest of it into Markdown."""
-    if units(markup) <= limit:
-        return markup
-    kept, room = [], limit - len("\n```\n…")
-    for line in markup.split("\n"):
-        if (room := room - units(line) - 1) < 0:
-            break
-        kept.append(line)
-    if not kept:
-        return _cut(markup.partition("`")[0], limit)
-    if sum(line.startswith("```") for line in kept) % 2:
-        kept.append("```")
-    return "\n".join([*kept, "…"])
-
-
-def _cut(text: str, limit: int) -> str:
-    while (excess := units(text) - limit) > 0:
-        text = clip(text, len(text) - (excess + 1) // 2)
-    return text or "…"
 
 
 def embed(
@@ -54,12 +28,14 @@ def embed(
 ) -> discord.Embed:
     """A field with no value is left out. The footer is plain text, and all else is markup."""
     made = discord.Embed(
-        title=title and _cut(title, _TITLE),
+        title=title and cut_to(title, _TITLE),
         description=shortened(description, _DESCRIPTION) or None,
         colour=colour,
     )
     for name, value in [field for field in fields if field and field[1]][:_FIELDS]:
-        made.add_field(name=_cut(name, _TITLE), value=shortened(value, _FIELD_VALUE), inline=False)
+        made.add_field(
+            name=cut_to(name, _TITLE), value=shortened(value, _FIELD_VALUE), inline=False
+        )
     return made.set_footer(text=one_line(footer, _FOOTER // 2)) if footer else made
 
 
@@ -67,10 +43,19 @@ def spread_fields(heading: str, rows: Sequence[str]) -> list[Field]:
     """As many fields as the rows need. Only the first has a heading."""
     values = [""]
     for row in rows:
-        if units(values[-1]) + units(row) >= _FIELD_VALUE:
+        if values[-1] and units(values[-1]) + units(row) >= _FIELD_VALUE:
             values.append("")
         values[-1] = lines(values[-1], row)
     return [("\u200b" if n else heading, value) for n, value in enumerate(values)]
+
+
+def fields_of(*sections: Section) -> list[Field]:
+    return [
+        field
+        for x in sections
+        if (rows := discord_rows(x.rows))
+        for field in spread_fields(discord_span(x.title), [lines(x.caption, rows[0]), *rows[1:]])
+    ]
 
 
 def card(
@@ -106,4 +91,4 @@ def option(
 
 
 def choice_name(text: str) -> str:
-    return _cut(one_line(text, 100), 100)
+    return cut_to(one_line(text, 100), 100)

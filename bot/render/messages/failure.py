@@ -5,38 +5,32 @@ from collections.abc import Sequence
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome, ShapeResult
 from bot.models.runs import Run
+from bot.render.emitters import as_discord
+from bot.render.layout.call import evaluators_section
+from bot.render.layout.run import MAYBE_THE_PROBE, RESENT, failure_section, wrong_result_section
 from bot.render.messages.actions import Act
 from bot.render.messages.cards import Button, Card, action
-from bot.render.messages.embeds import BAD, NEUTRAL, card, embed, shortened
+from bot.render.messages.embeds import BAD, NEUTRAL, card, embed, fields_of
 from bot.render.messages.heading import repeat_buttons, title
 from bot.render.messages.probe import can_offer, offer_buttons, offer_field, show_button
-from bot.render.messages.timeline import evaluators_field
-from bot.render.plain.failure import MAYBE_THE_PROBE, RESENT
 from bot.render.plain.shapes import shape_name
-from bot.render.plain.text import code, escape, joined, lines, moment, prose
+from bot.render.plain.text import joined, lines
+from bot.render.sections import CARD, Bold
+from bot.wording import DISCORD
 
 _CURED_BY_PROBE = (Cause.NEEDS_PROBE, Cause.NO_NVTX)
 
 
-def _quoted(excerpt: str) -> str:
-    """Not as a block of code, which a phone would cut off: an indented row is code, and wraps."""
-    rows = [row for row in excerpt.splitlines() if row.strip(" ^~")]
-    shown = (code(row, 200) if row[0].isspace() else escape(row, 700) for row in rows)
-    return shortened(lines(*(f"> {row}" for row in shown)), 1800) + "\n"
-
-
 def failure_text(failure: Failure) -> str:
-    return lines(
-        f"**{prose(failure.title, 200)}**",
-        _quoted(failure.excerpt) if failure.excerpt else None,
-        prose(failure.advice),
-        f"Try again {moment(failure.retry_at)}." if failure.retry_at else None,
-    )
+    section = failure_section(failure, DISCORD)
+    return as_discord(Bold(section.title), *section.rows)
 
 
 def wrong_result(shape: ShapeResult) -> str | None:
-    test = "`/submit` with `mode:test` shows which cases fail."
-    return shape.wrong and f"⚠️ **Wrong result:** {prose(shape.wrong, 400)}\n{test}"
+    if not shape.wrong:
+        return None
+    section = wrong_result_section(shape.wrong, DISCORD)
+    return f"⚠️ **{as_discord(section.title)}:** {as_discord(*section.rows)}"
 
 
 def download_line(shape: ShapeResult) -> str | None:
@@ -69,11 +63,12 @@ def failure_card(
         ]
         if failure.cause == Cause.KERNELGUARD:  # a refused file is not sent again
             buttons = buttons[:1]
+    table = shapes[0].evaluators_table if len(shapes) == 1 else None
     body = embed(
         title(run, which),
         text,
         [
-            evaluators_field(shapes[0].evaluators_table) if len(shapes) == 1 else None,
+            *fields_of(evaluators_section(table, CARD)),
             offer_field() if offers_probe else None,
         ],
         footer=joined(

@@ -10,8 +10,6 @@ from bot.render.plain.launch import profiler_name
 from bot.render.plain.text import escape, joined, one_line
 from bot.units import counted
 
-CHANGE_MARKS = {"faster": "🟢", "slower": "🔴"}
-
 
 def kind_of(request: Request) -> str:
     if request.kind == "analyze":

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bot.models.outcomes import Case, SubmissionResult
 from bot.models.scores import Earlier, Prospect, Score, Time, combined, distance, verdict
+from bot.render.layout.run import CHANGE_MARKS
 from bot.render.messages.embeds import Field
-from bot.render.messages.heading import CHANGE_MARKS
 from bot.render.plain.scores import amount, change
 from bot.render.plain.text import joined, lines
 from bot.units import duration, factor

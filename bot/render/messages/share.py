@@ -5,18 +5,17 @@ import discord
 from bot.analysis.models import Analysis
 from bot.models.outcomes import Outcome, ShapeResult
 from bot.models.runs import Run
+from bot.render.layout.call import timeline_headline, timeline_sections, totals_rows
+from bot.render.layout.launch import table_sections
 from bot.render.messages.account import shares_button
 from bot.render.messages.actions import DISMISS, Act
 from bot.render.messages.cards import Button, Card, Menu, action
-from bot.render.messages.embeds import Field, card, embed
+from bot.render.messages.embeds import Field, card, embed, fields_of
 from bot.render.messages.heading import device_of
-from bot.render.messages.result import table_fields
-from bot.render.messages.timeline import timeline_fields, totals_field
 from bot.render.plain.launch import NO_BENCHMARK, profiler_name
 from bot.render.plain.shapes import shape_name, shape_time
-from bot.render.plain.tables import PHONE_ROWS
 from bot.render.plain.text import escape, joined, lines
-from bot.render.plain.timeline import headline
+from bot.render.sections import CARD, Section
 from bot.units import counted, duration
 
 NOTHING_TO_POST = (
@@ -34,7 +33,7 @@ def has_public_figures(analysis: Analysis, launch: int) -> bool:
 
 
 def _tables(analysis: Analysis, launch: int) -> list[Field]:
-    return table_fields(analysis.launches[launch], PHONE_ROWS) if analysis.launches else []
+    return fields_of(*table_sections(analysis.launches[launch], CARD)) if analysis.launches else []
 
 
 def share_question(run: Run, position: int, launch: int, analysis: Analysis) -> Card:
@@ -70,13 +69,14 @@ def public_card(
     which = shape_name(shape if names_sizes else ShapeResult(index=shape.index))
     parts = run.request.leaderboard, which, device_of(outcome, shape)
     if analysis.timeline:
-        text = headline(analysis, analysis.timeline)
-        fields = timeline_fields(analysis, analysis.timeline, named=False)
+        text = timeline_headline(analysis, analysis.timeline)
+        fields = fields_of(*timeline_sections(analysis, analysis.timeline, CARD, named=False))
     elif fields := _tables(analysis, launch):
         text = _times(shape, analysis, launch)
     else:
         text = f"**{shape_time(shape)}** {NO_BENCHMARK}. The file has none of the tables."
-        fields = [totals_field(("Kernels", analysis.kernels, analysis.total_ns), 8, named=False)]
+        rows = totals_rows(analysis.kernels, analysis.total_ns, 8, named=False)
+        fields = fields_of(Section("Kernels", rows))
     body = embed(
         joined(*(escape(part, 90) for part in parts if part)) or "A profile",
         lines("⚠️ This version gave a wrong result." if shape.wrong else None, text),

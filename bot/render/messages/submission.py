@@ -5,9 +5,10 @@ from bot.models.outcomes import Case, Outcome, Placing, SubmissionResult
 from bot.models.runs import Run
 from bot.models.scores import Earlier, verdict
 from bot.popcorn.boards import is_hosted
+from bot.render.layout.call import finding_section
+from bot.render.layout.run import CHANGE_MARKS, printed_section
 from bot.render.messages.actions import Act
 from bot.render.messages.cards import Button, Card, Menu, action
-from bot.render.messages.diagnosis import finding_field
 from bot.render.messages.embeds import (
     BAD,
     GOOD,
@@ -16,12 +17,12 @@ from bot.render.messages.embeds import (
     Field,
     card,
     embed,
+    fields_of,
     option,
     spread_fields,
 )
 from bot.render.messages.failure import failure_text
-from bot.render.messages.heading import CHANGE_MARKS, repeat_buttons, title
-from bot.render.messages.printed import printed_field
+from bot.render.messages.heading import repeat_buttons, title
 from bot.render.messages.score import (
     NO_RANK,
     SHAPE_NOISE,
@@ -35,6 +36,7 @@ from bot.render.messages.score import (
 )
 from bot.render.plain.scores import change, score_rule
 from bot.render.plain.text import escape, joined, lines, prose
+from bot.render.sections import CARD
 from bot.specs import without_seed
 from bot.units import counted, duration, gap
 
@@ -54,7 +56,7 @@ def submission_card(run: Run, outcome: Outcome, result: SubmissionResult) -> Car
             winning_field(result),
             *(_tests(result) if has_run else []),
             *_revisions(result),
-            printed_field(result.printed),
+            *fields_of(printed_section(result.printed)),
             *(times_fields(result) if has_run else []),
         ],
         footer=joined(run.request.file_name, run.remote_id and f"submission {run.remote_id}"),
@@ -148,7 +150,10 @@ def _revisions(result: SubmissionResult) -> list[Field]:
         f"The GPU idles on {'shapes' if len(idle) > 1 else 'shape'} {shapes}. {first}"
         f"`/runs run:{revision.run}` has the new diagnosis."
     )
-    return [(f"What this changes in run {revision.run}", said), finding_field(finding)]
+    return [
+        (f"What this changes in run {revision.run}", said),
+        *fields_of(finding_section(finding, CARD)),
+    ]
 
 
 def _timed(case: Case, result: SubmissionResult) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from bot.popcorn.tasks import FILES_BYTES, Task
 from bot.render.messages.cards import Attachment, Card
-from bot.render.messages.embeds import card, embed, shortened
+from bot.render.messages.embeds import card, embed
 from bot.render.messages.file_names import safe_file_name
 from bot.render.messages.standings import scoring_text
-from bot.render.plain.text import block, escape, joined, lines, prose
+from bot.render.plain.text import block, escape, joined, lines, prose, shortened
 from bot.units import byte_size
 
 _ATTACHMENTS = 10  # Discord's limit

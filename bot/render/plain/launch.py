@@ -8,7 +8,6 @@ from bot.render.plain.text import joined
 from bot.reports.models import Dimensions, Total
 from bot.units import byte_size, counted, duration, percent, three_digits
 
-DISCORD_OPTIONS, NCU_OPTIONS = ("kernel", "launches"), ("--kernel-name", "--launch-count")
 _MOST_LINES = 4
 NO_BENCHMARK = "under the profiler (not a benchmark time)"
 
@@ -114,22 +113,6 @@ def finding_place(finding: Finding) -> str | None:
         return f"Line {numbers[0]}" if numbers else None
     last = "more" if len(finding.lines) > _MOST_LINES else numbers.pop()
     return f"Lines {', '.join(numbers)} and {last}"
-
-
-def autotuning_warning(analysis: Analysis, cure: str) -> str | None:
-    said = "These launches are Triton's autotuning trials, not the configuration that it picks."
-    return f"{said} {cure}" if analysis.autotuning else None
-
-
-def limit_warning(analysis: Analysis, options: tuple[str, str] | None) -> str | None:
-    """`options` name the filter and the limit, where the member can set them."""
-    if not analysis.hit_launch_limit or analysis.launch_limit is None:
-        return None
-    if analysis.autotuning or (analysis.probe and analysis.probe.aimed):  # each has its own words
-        return None
-    limit = counted(analysis.launch_limit, "launch", "launches")
-    advice = " Filter with `{}`, or raise `{}`.".format(*options) if options else ""
-    return f"The capture stopped at its limit of {limit}, so later ones may be missing.{advice}"
 
 
 def profiler_name(analysis: Analysis) -> str:

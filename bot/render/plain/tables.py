@@ -12,7 +12,6 @@ UNITS = {
     "pipes": "% of active cycles",
     "warp_state": "cycles per instruction",
 }
-PHONE_ROWS = 6
 _LABEL_WIDTH = 20
 _SHOWS_AS_ZERO = 0.005
 
@@ -37,10 +36,9 @@ class Table:
     def unit(self) -> str:
         return UNITS[self.key]
 
-    def lines(self) -> list[str]:
-        """At most 34 columns, which a phone does not wrap."""
-        width = max(len(row.label) for row in self.rows)
-        return [f"{row.label:<{width}} {_figures(row)}" for row in self.rows]
+    def cells(self) -> list[tuple[str, str]]:
+        """Returns rows of at most 34 columns, which a phone does not wrap."""
+        return [(row.label, _figures(row)) for row in self.rows]
 
 
 def _figures(row: Row) -> str:

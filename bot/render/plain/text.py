@@ -60,3 +60,30 @@ def lines(*parts: str | None) -> str:
 def moment(seconds: float, style: str = "R") -> str:
     """Discord shows it in the reader's own time zone."""
     return f"<t:{int(seconds)}:{style}>"
+
+
+def units(text: str) -> int:
+    """Discord counts an emoji as two."""
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+def shortened(markup: str, limit: int) -> str:
+    """Cut by whole lines, since half a code span would turn the rest of it into Markdown."""
+    if units(markup) <= limit:
+        return markup
+    kept, room = [], limit - len("\n```\n…")
+    for line in markup.split("\n"):
+        if (room := room - units(line) - 1) < 0:
+            break
+        kept.append(line)
+    if not kept:
+        return cut_to(markup.partition("`")[0], limit)
+    if sum(line.startswith("```") for line in kept) % 2:
+        kept.append("```")
+    return "\n".join([*kept, "…"])
+
+
+def cut_to(text: str, limit: int) -> str:
+    while (excess := units(text) - limit) > 0:
+        text = clip(text, len(text) - (excess + 1) // 2)
+    return text or "…"

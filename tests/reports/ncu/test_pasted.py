@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.analysis.analyse import analyse
-from bot.render.plain.terminal import analysis_text
+from bot.operations.report import report_text
 from tests.standins.discord_standin import File
 from tests.support import recordings
 from tests.support.profiler_files import ncu_text, read_one
@@ -130,9 +130,9 @@ def test_timed_shapes_are_not_added_up_to_a_call():
 
 def test_the_terminal_shows_every_shape():
     analysis = analyse(read_one(paste(20)))
-    text = analysis_text(analysis, [analysis.lead])
-    assert all(f"Shape {spec} · matmul_tensor" in text for spec in SHAPES)
-    assert "Kernels by total time" not in text
+    text = report_text(analysis, None, every_launch=False)
+    assert all(f"Shape {spec}\n  matmul_tensor" in text for spec in SHAPES)
+    assert "Kernels," not in text
 
 
 async def test_a_member_sees_which_shape_each_launch_is_of(rig, member):

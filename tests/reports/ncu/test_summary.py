@@ -11,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.analysis.analyse import analyse
-from bot.render.messages.result import table_fields
-from bot.render.plain.terminal import analysis_text
+from bot.operations.report import report_text
 from bot.reports import limits
 from bot.reports.models import UnreadableFile
 from bot.reports.ncu.metrics import Metric
@@ -152,8 +151,9 @@ def test_the_kernel_with_the_most_time_leads_and_is_said_to_be_an_average(printe
     short = memory_bound("9.00", "11.00", "10.00")
     analysis = analyse(read_one(printed(("long", 1, ALIKE), ("short", 100, short))))
     assert (analysis.lead, analysis.workload.launches, analysis.workload.seen_ns) == (1, 101, 1.6e6)
-    assert "Average of 100 launches · short · 10.0 µs" in analysis_text(analysis, [1])
-    assert "average of 100 launches" in table_fields(analysis.launches[1], None)[0][1]
+    text = report_text(analysis, None, every_launch=False)
+    assert "Average of 100 launches\n  short · 10.0 µs" in text
+    assert "GPU Throughput (% of peak, average of 100 launches)" in text
 
 
 @both_forms

@@ -1,0 +1,207 @@
+"""Lays out one launch: its findings, where its time goes, and its three tables."""
+
+from bot.analysis.models import Analysis, Awaited, HotLoop, LaunchAnalysis, Role, Wait
+from bot.render.layout.call import finding_section
+from bot.render.plain.floor import assumptions, launch_distance, repeats_call
+from bot.render.plain.launch import (
+    NO_BENCHMARK,
+    finding_title,
+    glance_lines,
+    kernel_label,
+    launch_place,
+    line_place,
+)
+from bot.render.plain.tables import tables_of
+from bot.render.plain.text import joined
+from bot.render.sections import (
+    Bold,
+    Code,
+    Depth,
+    Entries,
+    Entry,
+    Grid,
+    Join,
+    Prose,
+    Quote,
+    Row,
+    Section,
+    Span,
+)
+from bot.units import duration, percent
+
+_ROLES: dict[Role, str] = {
+    "producer": "Producer",
+    "mma": "MMA",
+    "consumer": "Consumer",
+    "epilogue": "Epilogue",
+    "other": "Another role",
+}
+_AWAITED: dict[Awaited, str] = {
+    "data": "data",
+    "free_stage": "a free stage",
+    "result": "the result",
+    "epilogue": "the epilogue",
+    "own_mma": "its own MMA",
+    "turn": "its turn",
+}
+_NOTABLE = 0.05
+_FED = {"tensor_bound": "the tensor cores stay", "dram_bound": "DRAM stays", "l2_bound": "L2 stays"}
+# Loops stand in for single instructions where they hold this much of the time.
+_IN_LOOPS = 0.3
+_LEAST_GROUP = 0.03
+
+
+def launch_sections(analysis: Analysis, index: int, number: int, depth: Depth) -> list[Section]:
+    """Lays out all but the tables. `number` is the launch's place in the whole capture."""
+    launch = analysis.launches[index]
+    # The call's findings speak for its leading launch, and are not said twice.
+    is_spoken_for = bool(analysis.workload) and index == analysis.lead
+    said = {finding.kind for finding in analysis.findings} if is_spoken_for else set()
+    unsaid = [finding for finding in launch.findings if finding.kind not in said]
+    spelt_out = unsaid if depth.is_full or not is_spoken_for else []
+    named = ", ".join(finding_title(finding) for finding in unsaid if finding not in spelt_out)
+
+    place = launch_place(launch, number, analysis)
+    title: Span = "The launch in the tables"
+    if depth.is_full:
+        title = (
+            Join("Shape", Quote(place or ""), by=" ")
+            if launch.spec
+            else (place or "launch 1 of 1").capitalize()
+        )
+    about = [
+        _time_row(analysis, launch, None if depth.is_full else place),
+        Prose(launch.verdict) if depth.is_full else named,
+        *glance_lines(launch.glance),
+    ]
+    sections = [Section(title, about), *(finding_section(finding, depth) for finding in spelt_out)]
+    if launch.origin != "library":
+        sections.append(_waits(launch, by_barrier=depth.cites))
+    has_lines = any(line.file for line in launch.hot_lines)
+    if not has_lines and sum(loop.share for loop in launch.loops) >= _IN_LOOPS:
+        sections.append(_hot_loops(launch, depth, launch.hot_lines_note))
+    else:
+        sections.append(_hot_lines(launch, depth))
+    if depth.is_full:
+        sections += [_phases(launch), _mix(launch), _floor(launch, None)]
+    return sections
+
+
+def detail_sections(launch: LaunchAnalysis, depth: Depth) -> list[Section]:
+    """Lays out what a card leaves out, and in full what it cuts short."""
+    distance = launch_distance(launch)
+    return [
+        _floor(launch, distance and f"{duration(launch.duration_ns)}, {distance}."),
+        _waits(launch, by_barrier=True),
+        _phases(launch),
+        _hot_loops(launch, depth, None),
+        _mix(launch),
+        _hot_lines(launch, depth),
+        *table_sections(launch, depth),
+        *(finding_section(finding, depth) for finding in launch.findings),
+    ]
+
+
+def table_sections(launch: LaunchAnalysis, depth: Depth) -> list[Section]:
+    average = f", average of {launch.averaged:,} launches" if launch.averaged > 1 else ""
+    sections = []
+    for table in tables_of(launch.tables, depth.table_rows):
+        share = ", and share of stalls" if any(row.share for row in table.rows) else ""
+        sections.append(
+            Section(table.title, [Grid(table.cells())], f"{table.unit}{share}{average}")
+        )
+    return sections
+
+
+def _time_row(analysis: Analysis, launch: LaunchAnalysis, place: str | None) -> Span:
+    distance = None if repeats_call(analysis, launch) else launch_distance(launch)
+    time = Join(Join(Bold(duration(launch.duration_ns)), NO_BENCHMARK, by=" "), distance, by=", ")
+    return Join(
+        Code(kernel_label(launch), 70),
+        "a library's kernel" if launch.origin == "library" else None,
+        Quote(place or ""),
+        f"line {launch.line}" if launch.line else None,
+        time if launch.duration_ns else "time not measured",
+    )
+
+
+def _floor(launch: LaunchAnalysis, distance: str | None) -> Section:
+    rows: list[Row] = [Bold(distance), " ".join(assumptions(launch.floor))] if launch.floor else []
+    return Section("The floor", rows)
+
+
+def _waits(launch: LaunchAnalysis, *, by_barrier: bool) -> Section:
+    def awaited(wait: Wait) -> str:
+        return f"for {_AWAITED[wait.awaited]} {percent(wait.own_share)}"
+
+    rows: list[Row] = []
+    if by_barrier:
+        for wait in launch.waits:
+            barriers = ", ".join(f"`[{barrier}]`" for barrier in wait.barriers)
+            share = f"{percent(wait.share)} of all samples"
+            rows.append(Prose(f"{_ROLES[wait.role]} {awaited(wait)}, {share}: {barriers}", 300))
+    else:
+        for role, name in _ROLES.items():
+            if own := [wait for wait in launch.waits if wait.role == role]:
+                notable = own[:1] + [wait for wait in own[1:] if wait.own_share >= _NOTABLE]
+                rows.append(f"{name} waits {', '.join(map(awaited, notable))}")
+    # MMAs are asynchronous, so a healthy pipeline's warps mostly wait too.
+    kinds = [finding.kind for finding in launch.findings]
+    fed = _FED.get(kinds[0]) if kinds and "pipeline_starved" not in kinds else None
+    harmless = fed and f"These waits cost little, as {fed} busy."
+    note = joined("Shares are of each role's own time.", harmless, by=" ")
+    return Section("Who waits for whom", rows and [*rows, note])
+
+
+def _hot_lines(launch: LaunchAnalysis, depth: Depth) -> Section:
+    entries = [
+        Entry(
+            [Code(line_place(line), 70), Bold(percent(line.share)), line.stall],
+            [Code(line.text, 110) if line.text.strip() else None],
+        )
+        for line in launch.hot_lines[: depth.hot_lines]
+    ]
+    note = launch.hot_lines_note
+    if not launch.detailed and not depth.is_full:
+        note = "The report is no longer kept, so this launch's lines cannot be read."
+    return Section("Hot lines", [Entries(entries), note and Prose(note, 300)])
+
+
+def loop_place(loop: HotLoop) -> str:
+    return f"{loop.start:#06x}–{loop.end:#06x}"
+
+
+def loop_figures(loop: HotLoop) -> str:
+    trips = f"{loop.trips:,.0f} trips" if loop.trips >= 10 else f"{loop.trips:.2g} trips"
+    return joined(trips, loop.stall)
+
+
+def _hot_loops(launch: LaunchAnalysis, depth: Depth, note: str | None) -> Section:
+    entries = [
+        Entry(
+            [Code(loop_place(loop)), Bold(percent(loop.share)), loop_figures(loop)],
+            [Quote(", ".join(f"{name} {percent(part)}" for name, part in loop.opcodes.items()))],
+        )
+        for loop in launch.loops[: depth.hot_loops]
+    ]
+    return Section("Hot loops", [Entries(entries), note and Prose(note, 300)])
+
+
+def _phases(launch: LaunchAnalysis) -> Section:
+    cells = [
+        [
+            phase.name.split()[0],
+            duration(phase.duration_ns),
+            *("" if x is None else f"{x:.0%}" for x in (phase.sms, phase.tensor, phase.dram)),
+        ]
+        for phase in launch.phases
+    ]
+    heading = ["", "time", "SMs", "tens", "DRAM"]
+    return Section("Phases", [Grid(cells and [heading, *cells], "right", gap=2)])
+
+
+def _mix(launch: LaunchAnalysis) -> Section:
+    mix = {} if launch.origin == "library" else launch.mix
+    shares = {group: executed / sum(mix.values()) for group, executed in mix.items()}
+    cells = [(group, f"{share:.0%}") for group, share in shares.items() if share >= _LEAST_GROUP]
+    return Section("Instruction mix", [Grid(cells, "right", gap=2)])

@@ -1,0 +1,133 @@
+"""Lays out a run as a whole: the overview of its shapes, a failure, and what it printed."""
+
+from collections.abc import Sequence
+
+from bot.analysis.models import Comparison
+from bot.models.causes import Cause
+from bot.models.outcomes import Change, Failure, Printed, ShapeResult
+from bot.models.runs import Request
+from bot.render.plain.launch import NO_BENCHMARK, finding_title, time_basis
+from bot.render.plain.scores import by_room, floor_figure
+from bot.render.plain.shapes import is_cut_off, shape_name, shape_time
+from bot.render.sections import (
+    Block,
+    Bold,
+    Caution,
+    Depth,
+    Entries,
+    Entry,
+    Excerpt,
+    Join,
+    Moment,
+    Prose,
+    Quote,
+    Row,
+    Section,
+    Span,
+)
+from bot.units import counted, duration
+from bot.wording import Words, worded
+
+CHANGE_MARKS = {"faster": "🟢", "slower": "🔴"}
+RESENT = "The connection was lost on the first try, so the file was sent once more."
+MAYBE_THE_PROBE = (
+    *(Cause.KERNELGUARD, Cause.REFUSED, Cause.TIMEOUT, Cause.CRASH, Cause.EXCEPTION),
+    *(Cause.ILLEGAL_ACCESS, Cause.CUDA_ERROR, Cause.NO_LAUNCH, Cause.NO_RESULT),
+)
+_BY_FLOOR = "The furthest from its floor comes first."
+_ORDERS = {
+    "geom": f"Every shape counts alike in the score. {_BY_FLOOR}",
+    "mean": "Every µs counts alike in the score. The most above its floor comes first.",
+}
+
+
+def overview_rows(
+    shapes: Sequence[ShapeResult],
+    request: Request,
+    ranking_by: str | None,
+    changes: Sequence[Change | Comparison | None],
+    depth: Depth,
+) -> list[Row]:
+    """Lists the shapes from the one with most to gain, each with its change."""
+    order, remark = list(range(len(shapes))), None
+    if request.kind == "profile" and any(shape.floor for shape in shapes):
+        scored = request.only_scored_shape
+        order = by_room(shapes, ranking_by, scored)
+        remark = (
+            _ORDERS.get(ranking_by or "", _BY_FLOOR)
+            if scored is None
+            else f"Only shape {scored} is scored."
+        )
+    room = 50 if depth.is_full else max(12, 1500 // len(shapes))
+    entries = [
+        Entry(
+            [Bold(Quote(shape_label(shapes[n], n, room)))], _summary(shapes[n], changes[n], depth)
+        )
+        for n in order
+    ]
+    return [remark, Entries(entries)]
+
+
+def shape_label(shape: ShapeResult, position: int, room: int) -> str:
+    return shape_name(shape, min(room, 80)) or f"report {position + 1}"
+
+
+def overview_footer(shapes: Sequence[ShapeResult]) -> str:
+    cut_off = (
+        " ≥: the capture holds only some of the launches." if any(map(is_cut_off, shapes)) else ""
+    )
+    return f"Times are of {time_basis(x.timed for x in shapes)}, {NO_BENCHMARK}.{cut_off}"
+
+
+def _summary(shape: ShapeResult, change: Change | Comparison | None, depth: Depth) -> list[Span]:
+    """Returns the shape's time, its distance from the floor, and what there is to say of it."""
+    if shape.failure:
+        table = shape.evaluators_table
+        timed = f"{duration(table.total_ns)} by torch.profiler" if table else None
+        return [None, None, Join(Join("❌", Prose(shape.failure.title, 80), by=" "), timed)]
+    findings, analysis = [], shape.analysis
+    if analysis and analysis.lead is not None:
+        findings = (
+            analysis.findings if analysis.workload else analysis.launches[analysis.lead].findings
+        )
+    time: Span = shape_time(shape)
+    remarks: list[Span] = [*map(finding_title, findings[:1])]
+    outcome, headline = (change.outcome, change.headline) if change else ("", "")
+    if change and depth.is_full:
+        remarks.append(Quote(headline) if outcome in (*CHANGE_MARKS, "same") else "not comparable")
+    elif outcome in CHANGE_MARKS:  # a card has no room for both
+        time = Join(CHANGE_MARKS[outcome], Quote(headline), by=" ")
+    return [
+        time,
+        floor_figure(shape),
+        Join(*remarks, Caution("wrong result") if shape.wrong else None),
+    ]
+
+
+def failure_section(failure: Failure, words: Words, which: str | None = None) -> Section:
+    """`which` names the shapes that failed."""
+    retry = Join("Try again ", Moment(failure.retry_at), ".", by="") if failure.retry_at else None
+    return Section(
+        Join(Prose(failure.title, 200), which and Quote(which), by=", in "),
+        [
+            Excerpt(failure.excerpt) if failure.excerpt else None,
+            Prose(worded(failure.advice, words)),
+            retry,
+        ],
+    )
+
+
+def wrong_result_section(wrong: str, words: Words, which: str | None = None) -> Section:
+    title = Join("Wrong result", which and Quote(which), by=", in ")
+    return Section(title, [Prose(wrong, 400), f"{words.test} shows which cases fail."])
+
+
+def printed_section(
+    printed: Printed | None, file: str = "the attached text file", which: str | None = None
+) -> Section:
+    """Lays out what a passing run printed. If that is long, it is in `file`."""
+    rows: list[Row] = []
+    if printed:
+        elsewhere = f"{counted(printed.lines, 'line')}, in {file}."
+        rows = [elsewhere if printed.file else Block(printed.text.split("\n"))]
+    return Section(Join("Your output", which and Quote(which), by=", in "), rows)
