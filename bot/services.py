@@ -24,21 +24,21 @@ from bot.jobs.scheduler import Scheduler
 from bot.metrics import Metrics
 from bot.moderation.moderators import Moderation
 from bot.moderation.operators import ServiceControl
-from bot.moderation.oversight import Oversight
+from bot.moderation.oversight import ServerStatus
 from bot.popcorn.admin import PopcornAdmin
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
 from bot.popcorn.submissions import SubmissionRoutes
 from bot.popcorn.tasks import Tasks
 from bot.popcorn.transport import Transport, new_client
-from bot.results import notices
-from bot.results.backlog import LOOK_SECONDS, Backlog
+from bot.results.backlog import LOOK_SECONDS, UnreadShapes
 from bot.results.briefs import Briefs
 from bot.results.comparing import Comparing
 from bot.results.delivering import ResultDelivery
 from bot.results.erasure import SWEEP_SECONDS, Erasure
 from bot.results.history import History
 from bot.results.launches import Launches
+from bot.results.notices import NOTICE_SECONDS, HoldUpNotices
 from bot.results.presenter import Presenter
 from bot.results.rereading import StoredReports
 from bot.results.scores import Scores
@@ -79,29 +79,29 @@ class Services:
         self.routes = routes = Routes(client, store, settings.moderator_roles)
         outbox = Outbox(client, store.posts)
 
-        self.gate = ServerRules(settings, store.rules)
+        self.rules = ServerRules(settings, store.rules)
         reader = ReportReader(workers, store.files, settings.full_shapes)
         reports = StoredReports(store, reader)
         runners = Runners(settings, http, api, self.catalogue, reader)
         execution = Execution(
             store, self.links, workers, runners.for_request, self.metrics.run_ended
         )
-        self.launches = Launches(store, workers, reports, self.gate)
+        self.launches = Launches(store, workers, reports, self.rules)
         self.presenter = Presenter(store, workers, reports, settings.full_shapes)
         delivery = ResultDelivery(client, store, outbox, routes, self.presenter)
         self.jobs = Scheduler(store, execution, delivery, background, settings.max_running)
-        self.backlog = Backlog(store, reports, delivery)
-        self.notices = notices.HoldUpNotices(self.jobs, outbox, routes, background)
+        self.unread_shapes = UnreadShapes(store, reports, delivery)
+        self.notices = HoldUpNotices(self.jobs, outbox, routes, background)
         self.attachments = Attachments(store, http, workers)
         preparer = Preparer(settings, self.catalogue, workers)
-        self.admission = Admission(settings, store, self.gate, preparer, self.jobs)
+        self.admission = Admission(settings, store, self.rules, preparer, self.jobs)
         self.progress = Progress(self.jobs)
         self.scores = Scores(store, api, self.catalogue, self.links)
         self.history = History(store, self.jobs, reports, self.scores, workers)
         self.comparing = Comparing(store, self.history, self.scores, workers)
         self.tasks = TaskViewer(Tasks(transport), self.links)
         self.sharing = Sharing(
-            client, self.gate, outbox, routes, self.presenter, workers, self.catalogue, self.tasks
+            client, self.rules, outbox, routes, self.presenter, workers, self.catalogue, self.tasks
         )
         self.erasure = Erasure(
             settings,
@@ -110,7 +110,7 @@ class Services:
             self.jobs,
             self.sign_ins,
             outbox,
-            self.backlog,
+            self.unread_shapes,
             self.notices,
         )
 
@@ -120,7 +120,7 @@ class Services:
         self.watcher = watcher = Watcher(settings, api, self.catalogue, store.news)
         self.announcer = Announcer(watcher, store.news, outbox, routes, workers, background)
         self.moderation = Moderation(store, self.catalogue, self.jobs, self.announcer)
-        self.oversight = Oversight(client, store, api, self.jobs, settings.moderator_roles)
+        self.server_status = ServerStatus(client, store, api, self.jobs, settings.moderator_roles)
         admin = PopcornAdmin(transport, settings.reveal("admin_token"))
         self.service_control = ServiceControl(admin, self.catalogue, self.links, store.rules)
 
@@ -130,8 +130,8 @@ class Services:
         await self.jobs.recover()
         await self.sign_ins.resume()
         self.background.repeat(self.progress.tick, TICK_SECONDS)
-        self.background.repeat(self.notices.tick, notices.TICK_SECONDS)
-        self.background.repeat(self.backlog.work_off, LOOK_SECONDS)
+        self.background.repeat(self.notices.tick, NOTICE_SECONDS)
+        self.background.repeat(self.unread_shapes.work_off, LOOK_SECONDS)
         self.background.repeat(self.announcer.round, self.settings.standings_seconds)
         self.background.repeat(self.erasure.sweep, SWEEP_SECONDS)
 

@@ -13,7 +13,7 @@ from bot.popcorn.client import SignInProvider
 from bot.render.messages import account
 from bot.render.messages.actions import Act
 from cogs.base import Cog, Control, Form
-from cogs.replies import answer, answer_at_once, hold, take_over, think
+from cogs.replies import answer, answer_at_once, defer_ephemeral, defer_replacing, defer_update
 
 
 class Account(Cog):
@@ -32,13 +32,13 @@ class Account(Cog):
 
     @app_commands.command(description="Connect your Popcorn account, once")
     async def link(self, interaction: discord.Interaction) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         linked = await self.services.links.is_linked(interaction.user.id)
         await answer(interaction, account.link_offer(linked=linked, can_paste=self._can_paste))
 
     @app_commands.command(description="Make the bot forget your Popcorn CLI id")
     async def unlink(self, interaction: discord.Interaction) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         await self.services.sign_ins.abandon(interaction.user.id)
         was_linked = await self.services.links.unlink(interaction.user.id)
         await answer(interaction, account.UNLINKED if was_linked else account.WAS_NOT_LINKED)
@@ -48,7 +48,7 @@ class Account(Cog):
     async def delivery(
         self, interaction: discord.Interaction, where: Literal["thread", "dm"]
     ) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         await self.services.preferences.deliver_by_dm(interaction.user.id, where == "dm")
         takes = await self.services.preferences.takes_shares(interaction.user.id)
         await answer(interaction, account.shares_card(account.DELIVERY[where], takes_shares=takes))
@@ -58,7 +58,7 @@ class Account(Cog):
         await answer_at_once(interaction, account.forget_question())
 
     async def _take_shares(self, interaction: discord.Interaction, choice: str) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         takes = choice == "1"
         await self.services.preferences.take_shares(interaction.user.id, takes)
         await answer(interaction, account.shares_card(None, takes_shares=takes))
@@ -69,7 +69,7 @@ class Account(Cog):
         typed = discord.ui.TextInput[Form](placeholder="cli_id: …", max_length=1000)
 
         async def link(submitted: discord.Interaction) -> None:
-            await think(submitted)
+            await defer_ephemeral(submitted)
             await self.services.links.link_pasted(submitted.user.id, typed.value)
             await self.services.sign_ins.abandon(submitted.user.id)
             await answer(submitted, account.LINKED)
@@ -86,7 +86,7 @@ class Account(Cog):
             with contextlib.suppress(*ANY_FAULT):
                 await answer(interaction, account.LINKED if linked else account.SIGN_IN_EXPIRED)
 
-        await hold(interaction)
+        await defer_update(interaction)
         links = await self.services.sign_ins.begin(interaction.user.id, provider, notify)
         page = account.sign_in_card(
             links.new_account, links.existing_account, SIGN_IN_MINUTES, can_paste=self._can_paste
@@ -94,6 +94,6 @@ class Account(Cog):
         await answer(interaction, page)
 
     async def _forget(self, interaction: discord.Interaction) -> None:
-        await take_over(interaction, "Deleting…")
+        await defer_replacing(interaction, "Deleting…")
         left = await self.services.erasure.forget(interaction.user.id)
         await answer(interaction, account.forgotten(left))

@@ -12,7 +12,7 @@ from bot.render.messages.heading import kind_of
 from bot.render.plain.text import lines
 from bot.services import Services
 from cogs.base import Cog, Control, origin_of
-from cogs.replies import answer, hold, think
+from cogs.replies import answer, defer_ephemeral, defer_update
 from cogs.suggestions import choices, suggest_boards
 
 Reason = Range[str, 1, LONGEST_REASON]
@@ -26,7 +26,7 @@ class Admin(Cog):
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        self._moderation, self._oversight = services.moderation, services.oversight
+        self._moderation, self._server_status = services.moderation, services.server_status
         if not services.settings.moderator_roles:  # Discord cannot unhide it for a role by itself
             self.admin.default_permissions = discord.Permissions(manage_guild=True)
 
@@ -49,7 +49,7 @@ class Admin(Cog):
         return Actor(interaction.user.id, interaction.guild_id)
 
     async def _begin(self, interaction: discord.Interaction) -> Actor:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         return self._actor(interaction)
 
     @channel.command(
@@ -130,7 +130,7 @@ class Admin(Cog):
     @admin.command(description="This server's waiting and running runs")
     async def queue(self, interaction: discord.Interaction) -> None:
         actor = await self._begin(interaction)
-        await answer(interaction, self._oversight.queue(actor.guild_id, 0))
+        await answer(interaction, self._server_status.queue(actor.guild_id, 0))
 
     @admin.command(description="Stop a member's run. They are told")
     @app_commands.describe(run="Its number, from /admin queue")
@@ -141,14 +141,14 @@ class Admin(Cog):
     @admin.command(description="The API, the queue, failures, disk use and channel problems")
     async def status(self, interaction: discord.Interaction) -> None:
         actor = await self._begin(interaction)
-        status = await self._oversight.status(actor.guild_id, origin_of(interaction).channel_id)
+        status = await self._server_status.status(actor.guild_id, origin_of(interaction).channel_id)
         chart = await self.services.workers.chart(day_plot(status.last_day))
         await answer(interaction, status_card(status).with_chart(chart))
 
     @admin.command(description="Who changed what, when and why")
     async def audit(self, interaction: discord.Interaction) -> None:
         actor = await self._begin(interaction)
-        await answer(interaction, await self._oversight.audit(actor.guild_id, 0))
+        await answer(interaction, await self._server_status.audit(actor.guild_id, 0))
 
     @add_channel.autocomplete("leaderboard")
     @subscribe.autocomplete("leaderboard")
@@ -159,28 +159,32 @@ class Admin(Cog):
     async def _runs(self, interaction: discord.Interaction, typed: str) -> list[Choice[int]]:
         if not self._is_moderator(interaction):
             return []
-        runs = (job.run for job in self._oversight.jobs_of(self._actor(interaction).guild_id))
+        runs = (job.run for job in self._server_status.jobs_of(self._actor(interaction).guild_id))
         return choices(
             ((x.number, f"#{x.number} {kind_of(x.request)}, {x.state}") for x in runs), typed
         )
 
     async def _queue_page(self, interaction: discord.Interaction, page: str) -> None:
-        await hold(interaction)
+        await defer_update(interaction)
         await answer(
-            interaction, self._oversight.queue(self._actor(interaction).guild_id, int(page))
+            interaction, self._server_status.queue(self._actor(interaction).guild_id, int(page))
         )
 
     async def _audit_page(self, interaction: discord.Interaction, page: str) -> None:
-        await hold(interaction)
+        await defer_update(interaction)
         guild_id = self._actor(interaction).guild_id
-        await answer(interaction, await self._oversight.audit(guild_id, int(page)))
+        await answer(interaction, await self._server_status.audit(guild_id, int(page)))
 
     async def _drop(self, interaction: discord.Interaction) -> None:
         actor = await self._begin(interaction)
-        states = await self._oversight.channels(actor.guild_id, origin_of(interaction).channel_id)
+        states = await self._server_status.channels(
+            actor.guild_id, origin_of(interaction).channel_id
+        )
         gone = {state.channel_id for state in states if state.gone}
         await answer(interaction, await self._moderation.drop_channels(actor, gone))
 
     async def _with_problem(self, said: str, channel: object, *, for_commands: bool) -> str:
-        problem = await self.services.oversight.channel_problem(channel, for_commands=for_commands)
+        problem = await self.services.server_status.channel_problem(
+            channel, for_commands=for_commands
+        )
         return lines(said, problem and f"⚠️ But {problem}.")

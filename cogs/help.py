@@ -6,7 +6,7 @@ from discord import app_commands
 from bot.render.messages.actions import Act
 from bot.render.messages.help import help_card
 from cogs.base import Cog, Control
-from cogs.replies import answer_at_once, take_over
+from cogs.replies import answer_at_once, defer_replacing
 
 
 class Help(Cog):
@@ -24,4 +24,4 @@ class Help(Cog):
         await interaction.response.edit_message(**page.to_edit())
 
     async def _dismiss(self, interaction: discord.Interaction) -> None:
-        await take_over(interaction, "Nothing was done.")
+        await defer_replacing(interaction, "Nothing was done.")

@@ -11,7 +11,7 @@ from bot.render.messages.cards import Card
 from bot.render.messages.standings import boards_card, shapes_card, which_gpu_card
 from bot.render.plain.text import escape
 from cogs.base import Cog, Control, origin_of, picked
-from cogs.replies import answer, hold, think
+from cogs.replies import answer, defer_ephemeral, defer_update
 from cogs.suggestions import suggest_boards, suggest_gpus
 
 
@@ -73,8 +73,8 @@ class Leaderboard(Cog):
         return await suggest_gpus(self.services, interaction, typed)
 
     async def _begin(self, interaction: discord.Interaction) -> None:
-        await think(interaction)
-        await self.services.gate.check_channel(origin_of(interaction))
+        await defer_ephemeral(interaction)
+        await self.services.rules.check_channel(origin_of(interaction))
 
     async def _boards_card(self, page: int) -> Card:
         if not (boards := await self.services.catalogue.boards()):
@@ -82,14 +82,14 @@ class Leaderboard(Cog):
         return boards_card(boards, page)
 
     async def _boards_page(self, interaction: discord.Interaction, page: str) -> None:
-        await hold(interaction)
+        await defer_update(interaction)
         await answer(interaction, await self._boards_card(int(page)))
 
     async def _pick(self, interaction: discord.Interaction) -> None:
         await self._page(interaction, picked(interaction), "0")
 
     async def _page(self, interaction: discord.Interaction, key: str, page: str) -> None:
-        await hold(interaction)
+        await defer_update(interaction)
         await self._standings(interaction, *await self.services.viewer.by_key(key), int(page))
 
     async def _standings(

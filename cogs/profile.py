@@ -12,7 +12,7 @@ from bot.models.runs import Mode, NameBase, Origin, Provider, Request
 from bot.render.messages.actions import Act
 from bot.render.messages.probe import probed_file_card
 from cogs.base import Cog, Control, Form, origin_of, picked, where_pressed
-from cogs.replies import answer, think
+from cogs.replies import answer, defer_ephemeral
 from cogs.suggestions import suggest_boards, suggest_gpus, suggest_shapes
 
 _TARGET = {
@@ -61,7 +61,7 @@ class Profile(Cog):
         provider: Provider = "hosted",
         probe: bool | None = None,
     ) -> None:
-        wish = Request(
+        asked = Request(
             kind="profile",
             leaderboard=leaderboard,
             gpu=gpu,
@@ -72,7 +72,7 @@ class Profile(Cog):
             provider=provider,
             probe=probe,
         )
-        await self._start(interaction, origin_of(interaction), wish, file)
+        await self._start(interaction, origin_of(interaction), asked, file)
 
     @app_commands.command(description="Test, benchmark or rank a kernel")
     @app_commands.guild_only()
@@ -85,8 +85,8 @@ class Profile(Cog):
         leaderboard: str | None = None,
         gpu: str | None = None,
     ) -> None:
-        wish = Request(kind="submit", mode=mode, leaderboard=leaderboard, gpu=gpu)
-        await self._start(interaction, origin_of(interaction), wish, file)
+        asked = Request(kind="submit", mode=mode, leaderboard=leaderboard, gpu=gpu)
+        await self._start(interaction, origin_of(interaction), asked, file)
 
     @app_commands.command(description="Read a profiler file that you made yourself")
     @app_commands.guild_only()
@@ -111,7 +111,7 @@ class Profile(Cog):
     async def _new_version(self, interaction: discord.Interaction, number: str) -> None:
         run = await self.services.history.own(interaction.user.id, int(number))
         origin = where_pressed(interaction, run)
-        await self.services.gate.check_start(origin)
+        await self.services.rules.check_start(origin)
         files = discord.ui.FileUpload[Form](required=True, max_values=1)
 
         async def start(submitted: discord.Interaction) -> None:
@@ -128,11 +128,11 @@ class Profile(Cog):
         shape: str | None = None,
         mode: Mode | None = None,
     ) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         run = await self.services.history.own(interaction.user.id, int(number))
-        wish = follow_on(run.request, self.services.catalogue, mode, int(shape) if shape else None)
+        asked = follow_on(run.request, self.services.catalogue, mode, int(shape) if shape else None)
         upload = self.services.attachments.stored(run)
-        await self._admit(interaction, where_pressed(interaction, run), wish, upload)
+        await self._admit(interaction, where_pressed(interaction, run), asked, upload)
 
     async def _profile_picked(self, interaction: discord.Interaction, number: str) -> None:
         await self._reuse(interaction, number, picked(interaction))
@@ -141,13 +141,13 @@ class Profile(Cog):
         self, interaction: discord.Interaction, number: str, probe: bool
     ) -> None:
         """Agreeing is remembered. Doing without it, after a failure, is for this run alone."""
-        await think(interaction)
+        await defer_ephemeral(interaction)
         run = await self.services.history.own(interaction.user.id, int(number))
         origin, upload = where_pressed(interaction, run), self.services.attachments.stored(run)
         await self._admit(interaction, origin, again(run.request, probe), upload, remember=probe)
 
     async def _show_probe(self, interaction: discord.Interaction, number: str) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         run = await self.services.history.own(interaction.user.id, int(number))
         await answer(
             interaction, probed_file_card(run, await self.services.attachments.probed(run))
@@ -157,20 +157,20 @@ class Profile(Cog):
         self,
         interaction: discord.Interaction,
         origin: Origin,
-        wish: Request,
+        asked: Request,
         file: discord.Attachment,
     ) -> None:
-        await think(interaction)
-        await self._admit(interaction, origin, wish, self.services.attachments.fresh(file))
+        await defer_ephemeral(interaction)
+        await self._admit(interaction, origin, asked, self.services.attachments.fresh(file))
 
     async def _admit(
         self,
         interaction: discord.Interaction,
         origin: Origin,
-        wish: Request,
+        asked: Request,
         upload: Upload,
         *,
         remember: bool = True,
     ) -> None:
-        admitted = await self.services.admission.admit(origin, wish, upload, remember=remember)
+        admitted = await self.services.admission.admit(origin, asked, upload, remember=remember)
         await self.services.progress.confirm(admitted, partial(answer, interaction))

@@ -36,31 +36,31 @@ async def _acknowledged(acknowledge: Callable[[], Awaitable[object]]) -> None:
             raise
 
 
-async def think(interaction: discord.Interaction) -> None:
+async def defer_ephemeral(interaction: discord.Interaction) -> None:
     """Acknowledge at once. The answer is to be a new, ephemeral message."""
     interaction.extras[_REPLY_IS_OURS] = True
     await _acknowledged(lambda: interaction.response.defer(ephemeral=True, thinking=True))
 
 
-async def hold(interaction: discord.Interaction) -> None:
+async def defer_update(interaction: discord.Interaction) -> None:
     """Acknowledge at once. The answer is to replace the message that was clicked."""
     await _acknowledged(lambda: interaction.response.defer())
 
 
-async def take_over(interaction: discord.Interaction, text: str) -> None:
+async def defer_replacing(interaction: discord.Interaction, text: str) -> None:
     """Acknowledge by taking a question's buttons away, so that it is answered once."""
     interaction.extras[_REPLY_IS_OURS] = True
     await _acknowledged(lambda: interaction.response.edit_message(**Card(text).to_edit()))
 
 
 async def answer(interaction: discord.Interaction, reply: Card | str) -> None:
-    """After `think`, `hold` or `take_over`."""
+    """After `defer_ephemeral`, `defer_update` or `defer_replacing`."""
     whole = card(content=reply) if isinstance(reply, str) else reply
     await interaction.edit_original_response(**whole.to_edit())
 
 
 async def replace_keeping_files(interaction: discord.Interaction, reply: Card) -> None:
-    """After `hold`: new embeds and a new chart, with the message's text and its other files."""
+    """After `defer_update`, replaces the embeds and the chart, and keeps the text and files."""
     parts = reply.to_edit()
     message = await interaction.original_response()  # its zip may have come since the click
     parts["attachments"] += [x for x in message.attachments if x.filename != CHART_NAME]

@@ -14,7 +14,14 @@ from bot.render.messages.runs import run_choice
 from bot.render.messages.share import share_question
 from bot.results.history import Ended
 from cogs.base import Cog, Control, picked, where_pressed
-from cogs.replies import answer, follow_up, hold, replace_keeping_files, take_over, think
+from cogs.replies import (
+    answer,
+    defer_ephemeral,
+    defer_replacing,
+    defer_update,
+    follow_up,
+    replace_keeping_files,
+)
 from cogs.suggestions import choices
 
 
@@ -53,13 +60,13 @@ class Results(Cog):
         return replace(run, origin=where_pressed(interaction, run)), outcome
 
     async def _shape(self, interaction: discord.Interaction, number: str, _menu: str) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         run, outcome = await self._own(interaction, number)
         position = int(picked(interaction))
         await self.services.presenter.show_shape(Replies(interaction), run, outcome, position)
 
     async def _launch(self, interaction: discord.Interaction, number: str, position: str) -> None:
-        await hold(interaction)
+        await defer_update(interaction)
         run, outcome = await self._own(interaction, number)
         launch = int(picked(interaction))
         await replace_keeping_files(
@@ -69,7 +76,7 @@ class Results(Cog):
     async def _details(
         self, interaction: discord.Interaction, number: str, position: str, launch: str
     ) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         run, outcome = await self._own(interaction, number)
         figures, advice = await self.services.launches.details(
             run, outcome, int(position), int(launch)
@@ -80,7 +87,7 @@ class Results(Cog):
     async def _brief(
         self, interaction: discord.Interaction, number: str, position: str, launch: str
     ) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         run, outcome = await self._own(interaction, number)
         card = await self.services.briefs.card(run, outcome, int(position), int(launch))
         await answer(interaction, card)
@@ -97,14 +104,14 @@ class Results(Cog):
         after: int | None,
         at: int | None,
     ) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         card = await self.services.comparing.card(interaction.user.id, before, after, at)
         await answer(interaction, card)
 
     async def _offer_sharing(
         self, interaction: discord.Interaction, number: str, position: str, launch: str
     ) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         run, outcome = await self._own(interaction, number)
         analysis = outcome.shapes[int(position)].analysis
         assert analysis
@@ -113,13 +120,13 @@ class Results(Cog):
     async def _post(
         self, interaction: discord.Interaction, number: str, position: str, launch: str
     ) -> None:
-        await take_over(interaction, "Posting…")
+        await defer_replacing(interaction, "Posting…")
         run, outcome = await self._own(interaction, number)
         link = await self.services.sharing.post(run, outcome, int(position), int(launch))
         await answer(interaction, f"Shared. [Open the post]({link})")
 
     async def _send_to_friend(self, interaction: discord.Interaction, number: str) -> None:
-        await take_over(interaction, "Sending…")
+        await defer_replacing(interaction, "Sending…")
         run, outcome = await self._own(interaction, number)
         friend_id = int(picked(interaction))
         if interaction.client.user and friend_id == interaction.client.user.id:

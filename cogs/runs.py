@@ -9,7 +9,7 @@ from bot.render.messages.actions import Act
 from bot.render.messages.embeds import MENU_OPTIONS
 from bot.render.messages.runs import cancelled_text, progress_text, run_choice
 from cogs.base import Cog, Control, picked
-from cogs.replies import answer, hold, think
+from cogs.replies import answer, defer_ephemeral, defer_update
 from cogs.suggestions import choices
 
 
@@ -20,7 +20,7 @@ class Runs(Cog):
     @app_commands.command(description="List your runs, or show one again")
     @app_commands.describe(run="The number of the run to show in full")
     async def runs(self, interaction: discord.Interaction, run: int | None = None) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         if run is None:
             await answer(interaction, await self.services.history.page(interaction.user.id, 0))
         else:
@@ -37,7 +37,7 @@ class Runs(Cog):
         leaderboard: str | None = None,
         gpu: str | None = None,
     ) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         card, plot = await self.services.scores.progress(interaction.user.id, leaderboard, gpu)
         await answer(interaction, card.with_chart(await self.services.workers.chart(plot)))
 
@@ -54,7 +54,7 @@ class Runs(Cog):
     @app_commands.command(description="Stop one of your runs")
     @app_commands.describe(run="Its number. By default your newest unfinished run")
     async def cancel(self, interaction: discord.Interaction, run: int | None = None) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         cancelled = await self.services.history.cancel(interaction.user.id, run)
         await answer(interaction, cancelled_text(cancelled))
 
@@ -69,16 +69,16 @@ class Runs(Cog):
         return choices((run_choice(job.run, None) for job in reversed(jobs)), typed)
 
     async def _turn_page(self, interaction: discord.Interaction, page: str) -> None:
-        await hold(interaction)
+        await defer_update(interaction)
         await answer(interaction, await self.services.history.page(interaction.user.id, int(page)))
 
     async def _file(self, interaction: discord.Interaction, number: str) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         files = await self.services.history.files(interaction.user.id, int(number))
         await self.services.presenter.show_files(Replies(interaction), int(number), files)
 
     async def _open(self, interaction: discord.Interaction) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         await self._show(interaction, int(picked(interaction)))
 
     async def _show(self, interaction: discord.Interaction, number: int) -> None:

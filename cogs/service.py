@@ -13,7 +13,7 @@ from bot.render.messages.admin import confirmation
 from bot.render.plain.text import code
 from bot.services import Services
 from cogs.base import Cog, Control
-from cogs.replies import answer, take_over, think
+from cogs.replies import answer, defer_ephemeral, defer_replacing
 from cogs.suggestions import suggest_boards, suggest_closed_boards
 
 _WHO = {"member": "A linked member who has submitted", "account": "Or a Popcorn user id"}
@@ -52,11 +52,11 @@ class Service(Cog):
         return Actor(interaction.user.id, interaction.guild_id)
 
     async def _begin(self, interaction: discord.Interaction) -> Actor:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         return self._actor(interaction)
 
     async def _confirmed(self, interaction: discord.Interaction) -> Actor:
-        await take_over(interaction, "Asking Popcorn…")
+        await defer_replacing(interaction, "Asking Popcorn…")
         return self._actor(interaction)
 
     @service.command(description="Load the published tasks into the service")

@@ -12,7 +12,7 @@ from bot.render.messages.own_submissions import (
     own_submission_card,
 )
 from cogs.base import Cog, Control, picked
-from cogs.replies import answer, hold, take_over, think
+from cogs.replies import answer, defer_ephemeral, defer_replacing, defer_update
 from cogs.suggestions import suggest_boards
 
 
@@ -31,7 +31,7 @@ class Submissions(Cog):
     async def submissions(
         self, interaction: discord.Interaction, leaderboard: str | None = None
     ) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         listed = await self.services.submissions.first_page(interaction.user.id, leaderboard)
         await answer(interaction, listed)
 
@@ -40,34 +40,34 @@ class Submissions(Cog):
         return await suggest_boards(self.services, typed)
 
     async def _page(self, interaction: discord.Interaction, key: str, page: str) -> None:
-        await hold(interaction)
+        await defer_update(interaction)
         at = Bookmark(key, int(page))
         await answer(interaction, await self.services.submissions.page(interaction.user.id, at))
 
     async def _open(
         self, interaction: discord.Interaction, key: str, page: str, number: str = ""
     ) -> None:
-        await hold(interaction)
+        await defer_update(interaction)
         wanted = int(number or picked(interaction))
         submission = await self.services.submissions.get(interaction.user.id, wanted)
         await answer(interaction, own_submission_card(submission, Bookmark(key, int(page))))
 
     async def _download(self, interaction: discord.Interaction, number: str) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         submission = await self.services.submissions.get(interaction.user.id, int(number))
         await answer(interaction, file_card(submission))
 
     async def _ask(
         self, interaction: discord.Interaction, key: str, page: str, number: str
     ) -> None:
-        await hold(interaction)
+        await defer_update(interaction)
         submission = await self.services.submissions.get(interaction.user.id, int(number))
         await answer(interaction, deletion_question(submission, Bookmark(key, int(page))))
 
     async def _delete(
         self, interaction: discord.Interaction, key: str, page: str, number: str
     ) -> None:
-        await take_over(interaction, "Deleting…")
+        await defer_replacing(interaction, "Deleting…")
         at = Bookmark(key, int(page))
         done = await self.services.submissions.delete(interaction.user.id, int(number), at)
         await answer(interaction, done)

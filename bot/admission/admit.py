@@ -45,13 +45,13 @@ class Admission:
         self,
         settings: Settings,
         store: Store,
-        gate: ServerRules,
+        rules: ServerRules,
         preparer: Preparer,
         jobs: Scheduler,
     ) -> None:
-        self._settings, self._store, self._gate = settings, store, gate
+        self._settings, self._store, self._rules = settings, store, rules
         self._preparer, self._jobs = preparer, jobs
-        self._turns = weakref.WeakValueDictionary[object, asyncio.Lock]()
+        self._locks = weakref.WeakValueDictionary[object, asyncio.Lock]()
         self._commands = weakref.WeakSet[asyncio.Task[object]]()
 
     @contextlib.asynccontextmanager
@@ -59,7 +59,7 @@ class Admission:
         """Waits for the member's admissions under way, and holds up later ones."""
         async with contextlib.AsyncExitStack() as held:
             for kind in get_args(RunKind):
-                await held.enter_async_context(self._turn(member_id, kind))
+                await held.enter_async_context(self._lock(member_id, kind))
             yield
 
     async def finish(self, seconds: float) -> None:
@@ -68,7 +68,7 @@ class Admission:
             await asyncio.wait(self._commands, timeout=seconds)
 
     async def admit(
-        self, origin: Origin, wish: Request, upload: Upload, *, remember: bool = True
+        self, origin: Origin, asked: Request, upload: Upload, *, remember: bool = True
     ) -> Admitted:
         """The run is on disk, file and all, by the time that this returns.
 
@@ -77,50 +77,50 @@ class Admission:
         if command := asyncio.current_task():
             self._commands.add(command)
         # A member's runs keep the order in which they were asked for, whichever file comes first.
-        async with self._turn(origin.member_id, wish.kind):
-            return await self._admit(origin, wish, upload, remember)
+        async with self._lock(origin.member_id, asked.kind):
+            return await self._admit(origin, asked, upload, remember)
 
     async def default_leaderboard(self, origin: Origin) -> str | None:
         """For a file that names none."""
         of_channel = (await self._store.rules.of(origin.guild_id)).channels.get(origin.channel_id)
         return of_channel or (await self._store.members.get(origin.member_id)).last_leaderboard
 
-    def _turn(self, *key: object) -> asyncio.Lock:
-        return self._turns.setdefault(key, asyncio.Lock())
+    def _lock(self, *key: object) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())
 
     async def _admit(
-        self, origin: Origin, wish: Request, upload: Upload, remember: bool
+        self, origin: Origin, asked: Request, upload: Upload, remember: bool
     ) -> Admitted:
         if self._jobs.closing:
             raise MemberError("The bot is restarting. Send it again in a minute.")
-        rules = await self._gate.check_start(origin)
+        rules = await self._rules.check_start(origin)
         member = await self._store.members.get(origin.member_id)
-        if wish.kind == "analyze":
+        if asked.kind == "analyze":
             _check_upload_size(upload.size)
-            await self._gate.check_quota(origin, rules)  # before a long download
+            await self._rules.check_quota(origin, rules)  # before a long download
         else:
-            self._check_source(wish, upload, linked=member.cli_id is not None)
-        if remember and wish.probe is not None and (self._settings.probe or not wish.probe):
-            await self._store.members.set_wants_probe(origin.member_id, wish.probe)
+            self._check_source(asked, upload, linked=member.cli_id is not None)
+        if remember and asked.probe is not None and (self._settings.probe or not asked.probe):
+            await self._store.members.set_wants_probe(origin.member_id, asked.probe)
 
         path = self._store.files.new_run_folder(upload.size, origin.member_id) / SOURCE
         notes: list[str]
         stored = needs_probe = False
         try:
             await upload.save(path)
-            if wish.kind == "analyze":
+            if asked.kind == "analyze":
                 request, notes = Request(kind="analyze", file_name=one_line(upload.name, 80)), []
             else:
                 defaults = Defaults(rules.channels.get(origin.channel_id), member.last_leaderboard)
-                wants_probe = member.wants_probe if wish.probe is None else wish.probe
+                wants_probe = member.wants_probe if asked.probe is None else asked.probe
                 prepared = await self._preparer.prepare(
-                    wish, upload.name, path.parent, defaults, wants_probe=wants_probe
+                    asked, upload.name, path.parent, defaults, wants_probe=wants_probe
                 )
                 request, needs_probe = prepared.request, prepared.needs_probe
                 notes = [worded(note, DISCORD) for note in prepared.notes]
-                notes += PROBE_NOTES if wish.probe and request.probe else []
+                notes += PROBE_NOTES if asked.probe and request.probe else []
             digest = await asyncio.to_thread(_digest, request, path)
-            async with self._turn(origin.member_id):  # the quota is one for all kinds
+            async with self._lock(origin.member_id):  # the quota is one for all kinds
                 # A run that another server's pause holds up stands in for no other.
                 jobs = [
                     x
@@ -129,8 +129,8 @@ class Admission:
                 ]
                 if same := next((job for job in jobs if job.run.digest == digest), None):
                     return Admitted(same, [_REPEAT])
-                self._check_room(request, jobs)
-                await self._gate.check_quota(origin, await self._gate.check_start(origin))
+                self._check_queue_length(request, jobs)
+                await self._rules.check_quota(origin, await self._rules.check_start(origin))
                 size = sum(file.stat().st_size for file in path.parent.iterdir())
                 run_facts = origin, request, digest, path.parent.name, size
                 if needs_probe:
@@ -160,14 +160,14 @@ class Admission:
             if not stored:
                 await self._store.files.remove(path.parent.name)
 
-    def _check_source(self, wish: Request, upload: Upload, *, linked: bool) -> None:
+    def _check_source(self, asked: Request, upload: Upload, *, linked: bool) -> None:
         if not linked:
             raise RunFailed(NOT_LINKED)
-        self._preparer.check_provider(wish)
+        self._preparer.check_provider(asked)
         if upload.size > MAX_SAVED_BYTES:
             raise too_big(upload.size)
 
-    def _check_room(self, request: Request, jobs: list[Job]) -> None:
+    def _check_queue_length(self, request: Request, jobs: list[Job]) -> None:
         """Only Popcorn's own limit may turn a ranked entry away."""
         most = self._settings.max_waiting
         alike = [

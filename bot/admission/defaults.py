@@ -53,31 +53,33 @@ def again(earlier: Request, probe: bool | None = None) -> Request:
     return earlier.model_copy(update={"probe": probe})
 
 
-async def choose(wish: Request, source: Source, defaults: Defaults, catalogue: Catalogue) -> Choice:
+async def choose(
+    asked: Request, source: Source, defaults: Defaults, catalogue: Catalogue
+) -> Choice:
     notes: list[Text] = []
     if source.encoding != "UTF-8":
         notes.append(
             f"⚠️ The file is not UTF-8, so it was converted from {source.encoding}. If that is not "
             "its encoding, characters outside ASCII have changed: save it as UTF-8."
         )
-    board = await _board(wish, source, defaults, catalogue, notes)
+    board = await _board(asked, source, defaults, catalogue, notes)
     gpu = (
-        _brev_gpu(wish, source, notes)
-        if wish.provider == "brev"
-        else _gpu(wish, source, board, notes)
+        _brev_gpu(asked, source, notes)
+        if asked.provider == "brev"
+        else _gpu(asked, source, board, notes)
     )
     chosen = {"leaderboard": board.name, "gpu": gpu, "file_name": source.file_name(board.language)}
-    request = wish.model_copy(update=chosen)
+    request = asked.model_copy(update=chosen)
     if request.kind == "profile":
         _check_profile(request, board, gpu, notes)
     return Choice(request, source.text_for(board.name), notes, board)
 
 
 async def _board(
-    wish: Request, source: Source, defaults: Defaults, catalogue: Catalogue, notes: list[Text]
+    asked: Request, source: Source, defaults: Defaults, catalogue: Catalogue, notes: list[Text]
 ) -> Board:
     candidates = {
-        "": wish.leaderboard,
+        "": asked.leaderboard,
         "from the file's directive": source.leaderboard,
         "this channel's default": defaults.of_channel,
         "your last one": defaults.last_used,
@@ -92,9 +94,9 @@ async def _board(
                 names=open_names(await catalogue.boards()),
             ),
         )
-    on_brev = wish.provider == "brev"
+    on_brev = asked.provider == "brev"
     board = await (
-        _brev_board(typed, catalogue, notes) if on_brev else _open_board(typed, wish, catalogue)
+        _brev_board(typed, catalogue, notes) if on_brev else _open_board(typed, asked, catalogue)
     )
     if source.leaderboard and not matching(source.leaderboard, [board.name]):
         raise MemberError(
@@ -107,16 +109,16 @@ async def _board(
     return board
 
 
-async def _open_board(typed: str, wish: Request, catalogue: Catalogue) -> Board:
+async def _open_board(typed: str, asked: Request, catalogue: Catalogue) -> Board:
     """A deadline may have been extended, so without a fresh list Popcorn decides."""
     board, list_age = await catalogue.look_up(typed)
     is_fresh = list_age <= RECHECK_SECONDS
     if board is None:
-        if is_fresh or wish.kind != "submit":
+        if is_fresh or asked.kind != "submit":
             catalogue.refuse(typed)
         return Board(name=one_line(typed, 80), deadline=None, gpus=[], shapes=[])
     # Popcorn's clock decides too, and its refusal costs nothing.
-    is_sure = wish.mode != "ranked" or (list_age <= 0 and board.ends_at < time.time() - 600)
+    is_sure = asked.mode != "ranked" or (list_age <= 0 and board.ends_at < time.time() - 600)
     if board.ended and is_fresh and is_sure:
         raise _ended(board, await catalogue.boards())
     return board
@@ -146,9 +148,9 @@ async def _brev_board(typed: str, catalogue: Catalogue, notes: list[Text]) -> Bo
     return Board(name=name, deadline=None, gpus=[], shapes=[])
 
 
-def _gpu(wish: Request, source: Source, board: Board, notes: list[Text]) -> str:
-    if wish.gpu:
-        return board.gpu_named(wish.gpu)
+def _gpu(asked: Request, source: Source, board: Board, notes: list[Text]) -> str:
+    if asked.gpu:
+        return board.gpu_named(asked.gpu)
     offered = (name for name in source.gpus if matching(name, board.gpus))
     gpu = board.gpu_named(next(offered, next(iter(source.gpus), None)))
     why = "from the file's directive" if source.gpus else "the leaderboard's only one"
@@ -156,10 +158,10 @@ def _gpu(wish: Request, source: Source, board: Board, notes: list[Text]) -> str:
     return gpu
 
 
-def _brev_gpu(wish: Request, source: Source, notes: list[Text]) -> str:
-    if wish.gpu and not matching(wish.gpu, [BREV_GPU, f"{BREV_GPU}_Brev"]):
+def _brev_gpu(asked: Request, source: Source, notes: list[Text]) -> str:
+    if asked.gpu and not matching(asked.gpu, [BREV_GPU, f"{BREV_GPU}_Brev"]):
         raise MemberError(
-            f"Brev has only a {BREV_GPU}, and no {wish.gpu[:50]}.",
+            f"Brev has only a {BREV_GPU}, and no {asked.gpu[:50]}.",
             phrase("Leave {gpu} out, or use {hosted}."),
         )
     if source.gpus:

@@ -34,8 +34,8 @@ def analyse(report: Report, upload: SourceFile | None = None) -> Analysis:
     replays = report.timeline.graph_replays if report.timeline else None
     timed = [*totals, replays] if replays else totals
     # Without the source, only a launch whose instructions were read tells its language.
-    telling = {x.name: x for x in sorted(report.launches, key=lambda x: bool(x.instructions))}
-    languages = {name: language(launch, upload) for name, launch in telling.items()}
+    by_name = {x.name: x for x in sorted(report.launches, key=lambda x: bool(x.instructions))}
+    languages = {name: language(launch, upload) for name, launch in by_name.items()}
     operations = {name: operation(name) for name, x in languages.items() if x == "library"}
     analysis = Analysis(
         format=report.format,

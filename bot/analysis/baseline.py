@@ -7,7 +7,7 @@ from bot.analysis.models import Analysis
 from bot.analysis.names import family_name
 from bot.specs import same_spec
 
-_TELLING_CHARS = 300  # of a name, which can have thousands
+_DISTINCTIVE_CHARS = 300  # of a name, which can have thousands
 _family = lru_cache(maxsize=4096)(family_name)
 
 
@@ -69,4 +69,4 @@ def counterpart(later: Analysis, position: int, earlier: Sequence[Analysis]) -> 
 
 
 def _kernels(analysis: Analysis) -> set[str]:
-    return {_family(kernel.name[:_TELLING_CHARS]) for kernel in analysis.kernels}
+    return {_family(kernel.name[:_DISTINCTIVE_CHARS]) for kernel in analysis.kernels}

@@ -29,7 +29,7 @@ _MOVED_CYCLES, _MOVED_PART = 0.5, 0.2
 _MOVED_INSTRUCTIONS = 0.02  # of them all
 _SIMILAR_NAME = 0.6
 _MOST_MATCHED_BY_SIMILARITY = 30  # each is held against each
-_TELLING_PART = 0.1  # a kernel with less of the time has no findings worth comparing
+_MEANINGFUL_PART = 0.1  # a kernel with less of the time has no findings worth comparing
 
 _LEFT_OUT = {
     Basis.LINES: "This GPU time leaves out idle time.",
@@ -217,7 +217,7 @@ def _only_in(one: Analysis, other: Analysis, pairs: Pairs) -> list[Finding]:
     found: dict[str, Finding] = {}
     is_whole = not other.lacks_launches
     for own, partner in pairs:
-        if own is None or (own.total_ns or 0) < _TELLING_PART * (one.total_ns or 0):
+        if own is None or (own.total_ns or 0) < _MEANINGFUL_PART * (one.total_ns or 0):
             continue
         kept = {x.kind for x in _findings_of(other, partner)} if partner else set()
         if kept or (partner is None and is_whole):

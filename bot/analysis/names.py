@@ -61,7 +61,7 @@ def _with_arguments(function: str, words: list[str], width: int) -> str:
     return f"{function}<{clip(arguments, max(2, width - len(function) - 2))}>"
 
 
-def _telling(function: str, arguments: str) -> list[str]:
+def _distinctive_arguments(function: str, arguments: str) -> list[str]:
     """For a library's generic wrapper, the argument that says what it runs."""
     if not _LIBRARY_WRAPPER.fullmatch(function):
         return []
@@ -73,7 +73,7 @@ def _telling(function: str, arguments: str) -> list[str]:
 def family_name(name: str) -> str:
     """What all instances of a template share. For a library's wrapper, that is what it runs."""
     function = _function(name)
-    return next(iter(_telling(function, _split(name)[1])), function)
+    return next(iter(_distinctive_arguments(function, _split(name)[1])), function)
 
 
 def _differences(parts: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -89,9 +89,11 @@ def _differences(parts: dict[str, list[str]]) -> dict[str, list[str]]:
     }
 
 
-def _shorten_family(function: str, telling: list[str], names: list[str], width: int) -> list[str]:
+def _shorten_family(
+    function: str, distinctive: list[str], names: list[str], width: int
+) -> list[str]:
     if len(names) == 1:
-        return [_with_arguments(function, telling, width)]
+        return [_with_arguments(function, distinctive, width)]
     parts = {name: _split(name) for name in names}
     for part in (1, 2, 0):  # template arguments, else parameters, else namespaces
         texts = {
@@ -102,7 +104,9 @@ def _shorten_family(function: str, telling: list[str], names: list[str], width: 
             break
     return [
         _with_arguments(
-            function, telling + [x for x in differences[name] if not _FILLER.fullmatch(x)], width
+            function,
+            distinctive + [x for x in differences[name] if not _FILLER.fullmatch(x)],
+            width,
         )
         for name in names
     ]
@@ -128,10 +132,12 @@ def shorten(names: Iterable[str], width: int = 48) -> dict[str, str]:
     families = defaultdict(list)
     for name in unique:
         function = _function(name)
-        families[function, *_telling(function, _split(name)[1])].append(name)
+        families[function, *_distinctive_arguments(function, _split(name)[1])].append(name)
     short: dict[str, str] = {}
-    for (function, *telling), members in families.items():
-        short.update(zip(members, _shorten_family(function, telling, members, width), strict=True))
+    for (function, *distinctive), members in families.items():
+        short.update(
+            zip(members, _shorten_family(function, distinctive, members, width), strict=True)
+        )
     _spread_cut_names(short, width)
 
     counts = Counter(short.values())

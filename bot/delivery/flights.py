@@ -11,7 +11,7 @@ Key = TypeVar("Key")
 Made = TypeVar("Made")
 
 
-class Flights(Generic[Key, Made]):
+class InFlight(Generic[Key, Made]):
     """One that fails is forgotten. One that succeeds is kept until it is dropped."""
 
     def __init__(self) -> None:

@@ -29,7 +29,7 @@ from bot.delivery.errors import (
     is_passing,
     is_too_large,
 )
-from bot.delivery.flights import Flights
+from bot.delivery.flights import InFlight
 from bot.delivery.routes import Route
 from bot.render.messages.cards import Card
 from bot.store.posts import Post, Posts
@@ -53,7 +53,7 @@ class Sent:
 class Outbox:
     def __init__(self, client: discord.Client, posts: Posts) -> None:
         self._client, self._posts = client, posts
-        self._flights = Flights[Post, discord.Message]()
+        self._in_flight = InFlight[Post, discord.Message]()
 
     async def send(
         self, name: str, route: Route, card: Card, *, run: int | None, ping: int | None = None
@@ -105,13 +105,13 @@ class Outbox:
                 left += not isinstance(error, discord.NotFound)
                 if is_passing(error):
                     continue
-            self._flights.drop(post)
+            self._in_flight.drop(post)
             await self._posts.note_retracted(key)
         return left
 
     async def _landed(self, post: Post) -> int | None:
         """Raises TimeoutError if it is still on its way."""
-        if flight := self._flights.get(post):
+        if flight := self._in_flight.get(post):
             with contextlib.suppress(discord.HTTPException, aiohttp.ClientError):
                 return (await asyncio.wait_for(asyncio.shield(flight), _LANDING_SECONDS)).id
         return await self._search(post)
@@ -122,9 +122,12 @@ class Outbox:
         earlier = await self._posts.get(name)
         if earlier and (message_id := earlier.message_id or await self._landed(earlier)):
             return await self._arrived(name, earlier, message_id)
-        problem, likeness = "there is no place to send it", _likeness(card.content, card.embeds)
+        problem, fingerprint = (
+            "there is no place to send it",
+            _fingerprint(card.content, card.embeds),
+        )
         async for channel_id in route():
-            if not (post := await self._posts.note_try(name, run, channel_id, likeness)):
+            if not (post := await self._posts.note_try(name, run, channel_id, fingerprint)):
                 raise Undeliverable("its run has been deleted")
             request = partial(
                 self._client.get_partial_messageable(channel_id).send,
@@ -133,7 +136,7 @@ class Outbox:
                 allowed_mentions=_only(ping),
             )
             try:
-                message = await asyncio.shield(self._flights.join_or_start(post, request))
+                message = await asyncio.shield(self._in_flight.join_or_start(post, request))
             except discord.HTTPException as error:
                 if is_passing(error) or is_too_large(error):
                     raise
@@ -146,7 +149,7 @@ class Outbox:
 
     async def _arrived(self, name: str, post: Post, message_id: int) -> Sent:
         await self._posts.note_arrival(name, message_id)
-        self._flights.drop(post)
+        self._in_flight.drop(post)
         return Sent(post.channel_id, message_id)
 
     async def _search(self, post: Post) -> int | None:
@@ -156,7 +159,7 @@ class Outbox:
             async for message in channel.history(after=since, limit=_HISTORY_LIMIT):
                 if (
                     message.author == self._client.user
-                    and _likeness(message.content, message.embeds) == post.likeness
+                    and _fingerprint(message.content, message.embeds) == post.fingerprint
                     and not await self._posts.is_known(message.id)
                 ):
                     return message.id
@@ -207,7 +210,7 @@ def _problem(error: Exception) -> str:
     return "Discord did not take the message"
 
 
-def _likeness(content: str, embeds: Sequence[discord.Embed]) -> str:
+def _fingerprint(content: str, embeds: Sequence[discord.Embed]) -> str:
     """Letters and digits only, since Discord trims and normalises the rest."""
     return _digest(re.sub(r"\W", "", content + "".join(x.title or "" for x in embeds[:1])))
 

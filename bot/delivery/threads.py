@@ -17,7 +17,7 @@ from bot.delivery.errors import (
     UNKNOWN_CHANNEL,
     is_passing,
 )
-from bot.delivery.flights import Flights
+from bot.delivery.flights import InFlight
 from bot.delivery.permissions import (
     THREAD_PERMISSIONS,
     can_have_private_threads,
@@ -44,10 +44,10 @@ class Delayed(Exception):
 class Threads:
     def __init__(self, client: discord.Client, posts: Posts, moderators: Collection[int]) -> None:
         self._client, self._posts, self._moderator_roles = client, posts, moderators
-        self._turns = weakref.WeakValueDictionary[Origin, asyncio.Lock]()
+        self._locks = weakref.WeakValueDictionary[Origin, asyncio.Lock]()
         self._unconfirmed: set[Origin] = set()  # whose member may have left their thread
         # By the origin and the request's name. One that a caller gave up on serves the next.
-        self._requests = Flights[tuple[Origin, str], Any]()
+        self._requests = InFlight[tuple[Origin, str], Any]()
         self._asked_at = weakref.WeakKeyDictionary[asyncio.Task[Any], float]()
 
     async def prepare(self, origin: Origin) -> None:
@@ -62,7 +62,7 @@ class Threads:
 
         Unless `patient`, it may raise Delayed. The thread is then still made, for a later call.
         """
-        async with self._turns.setdefault(origin, asyncio.Lock()):
+        async with self._locks.setdefault(origin, asyncio.Lock()):
             try:
                 return await self._ready(origin, patient)
             except discord.HTTPException as error:

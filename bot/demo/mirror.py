@@ -7,7 +7,7 @@ import discord
 import simcord
 
 from bot.demo.stage import Stage
-from cogs.replies import hold
+from cogs.replies import defer_update
 
 
 class Mirror:
@@ -64,5 +64,5 @@ class Mirror:
         self, friend: simcord.UserHandle, message: discord.Message, click: discord.Interaction
     ) -> None:
         """It is done later, since simcord takes one act at a time."""
-        await hold(click)
+        await defer_update(click)
         self._clicks.append((friend, message, str(dict(click.data or {})["custom_id"])))

@@ -32,7 +32,7 @@ class Refresher:
 
     def __init__(self, stage: Stage, page: Preview) -> None:
         self._stage, self._page, self._mirror = stage, Page(page), Mirror(stage)
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._shown = self._page.version
         self._newest = stage.messages()[-1].id
         self._awaits_news = False  # nothing has come by itself since the member's last act
@@ -40,13 +40,13 @@ class Refresher:
         self._page.surround_actions(self._acting)
 
     async def refresh(self) -> None:
-        async with self._turn:
+        async with self._lock:
             if await self._catch_up(follow=self._awaits_news):
                 self._awaits_news = False
 
     @contextlib.asynccontextmanager
     async def _acting(self) -> AsyncIterator[None]:
-        async with self._turn:
+        async with self._lock:
             set_clock(self._stage.env)
             yield
             self._awaits_news |= await self._catch_up(follow=True)

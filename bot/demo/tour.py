@@ -17,7 +17,7 @@ from bot.render.plain.text import code, joined
 from bot.services import Services
 from bot.store.files import write_durably
 from cogs.base import Cog, Control, origin_of, picked
-from cogs.replies import answer, hold, think
+from cogs.replies import answer, defer_ephemeral, defer_update
 
 _TRY, _STAGE, _MENU = "demo-try", "demo-stage", "demo-menu"
 _ON_SHAPE = Request(kind="profile", shape=2, probe=False)
@@ -112,28 +112,28 @@ class Tour(Cog):
 
     @discord.app_commands.command(description="The demo's menu of examples")
     async def demo(self, interaction: discord.Interaction) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         await answer(interaction, recorded_welcome(self._folder))
 
     async def _pick(self, interaction: discord.Interaction) -> None:
         await self._try(interaction, picked(interaction))
 
     async def _try(self, interaction: discord.Interaction, key: str) -> None:
-        await think(interaction)
-        _, name, wish = STEPS[key]
+        await defer_ephemeral(interaction)
+        _, name, asked = STEPS[key]
         data = examples.content(name)
         upload = Upload(name, len(data), partial(write_durably, data=data))
-        admitted = await self.services.admission.admit(origin_of(interaction), wish, upload)
+        admitted = await self.services.admission.admit(origin_of(interaction), asked, upload)
         await self.services.progress.confirm(admitted, partial(answer, interaction))
 
     async def _sign_in(self, interaction: discord.Interaction, provider: str) -> None:
         """In place of the real one, whose links lead to Discord and GitHub."""
-        await hold(interaction)
+        await defer_update(interaction)
         await self.services.links.link_if_valid(interaction.user.id, str(uuid.uuid4()))
         await answer(interaction, card(content=_SIGNED_IN, rows=_examples()))
 
     async def _stage(self, interaction: discord.Interaction) -> None:
-        await think(interaction)
+        await defer_ephemeral(interaction)
         if not self._api.stage_next():
             await answer(interaction, f"`{STAGED_BOARD}` has had its podium.")
             return

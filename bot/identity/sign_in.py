@@ -70,7 +70,7 @@ class SignIns:
             await asyncio.sleep(self._pause)
             linked = False
             with contextlib.suppress(MemberError):
-                async with self._api.polls.turn(member=sign_in.member_id):
+                async with self._api.polls.slot(member=sign_in.member_id):
                     linked = await self._links.link_if_valid(sign_in.member_id, sign_in.cli_id)
             if linked or time.time() > sign_in.expires_at:
                 break

@@ -53,7 +53,7 @@ class Paused(Exception):
     """The run's server was paused before its file could be sent."""
 
 
-class StoredAssignment:
+class StoredJob:
     """A queued run, as its runner sees it."""
 
     def __init__(self, job: Job, store: Store, links: Links) -> None:
@@ -83,8 +83,8 @@ class StoredAssignment:
     def free_slot(self) -> None:
         self._job.free_slot()
 
-    def say(self, note: Note | None) -> None:
-        self._job.say(note)
+    def notify(self, note: Note | None) -> None:
+        self._job.notify(note)
 
 
 def cancelled_by_moderator(run: Run) -> Failure:
@@ -116,7 +116,7 @@ class Execution:
             for part in parts:
                 part.failure = part.failure and with_probe_in(part.failure)
         outcome.resent = run.uploads > 1
-        job.say(None)
+        job.notify(None)
         return outcome if await self.conclude(run, outcome, deliver=True) else None
 
     async def conclude(self, run: Run, outcome: Outcome, *, deliver: bool) -> bool:
@@ -138,8 +138,8 @@ class Execution:
 
     async def _outcome(self, job: Job) -> Outcome:
         try:
-            assignment = StoredAssignment(job, self._store, self._links)
-            outcome = await self._runner_for(job.run.request).outcome(assignment)
+            handle = StoredJob(job, self._store, self._links)
+            outcome = await self._runner_for(job.run.request).outcome(handle)
             await relate(self._store, self._workers, job.run, outcome)
             return outcome
         except Paused:
@@ -149,7 +149,7 @@ class Execution:
             return Outcome(failure=error.failure)
         except DiskFull:
             # An upload that a disk with room cannot unpack would wait for ever.
-            if job.run.request.kind == "analyze" and not self._store.files.room.is_short:
+            if job.run.request.kind == "analyze" and not self._store.files.space.is_short:
                 return Outcome(failure=DISK_FULL)
             raise  # what the service sent is still on disk, so the run can wait for room
         except MemberError as error:

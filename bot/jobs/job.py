@@ -26,7 +26,7 @@ class Job:
     def waiting(self) -> bool:
         return self.task is None
 
-    def say(self, note: Note | None) -> None:
+    def notify(self, note: Note | None) -> None:
         self.note = note
 
 

@@ -197,7 +197,7 @@ class Scheduler:
                 log.warning("A run waits, since the disk is full or the database is locked")
                 is_full = is_disk_full(error)
             if is_full:
-                await self._store.files.room.wait_for_more(pause, job.say)
+                await self._store.files.space.wait_for_more(pause, job.notify)
                 pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
             else:
                 await asyncio.sleep(_RETRY_SECONDS)

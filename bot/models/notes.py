@@ -10,8 +10,8 @@ class Note:
     count: int | None = None  # of the jobs in the service's queue, or the run's place there
 
 
-OUTAGE, NO_ROOM = Note("outage"), Note("no room")
+OUTAGE, NO_SPACE = Note("outage"), Note("no room")
 SEARCHING = Note("searching")  # for a submission whose reply was lost
 UNSURE = Note("unsure")  # that search gets no answer
 PENDING = Note("pending")  # Popcorn has the submission, and has not started it
-HOLD_UPS = (OUTAGE, NO_ROOM, UNSURE)
+HOLD_UPS = (OUTAGE, NO_SPACE, UNSURE)

@@ -25,7 +25,7 @@ from bot.store.store import Store
 _DAY = 86400
 
 
-class Oversight:
+class ServerStatus:
     def __init__(
         self,
         client: discord.Client,

@@ -32,7 +32,7 @@ async def serving_health(services: Services, connected: Callable[[], bool]) -> A
             "gateway": connected(),
             "database": await _database_works(services),
             "workers": services.workers.healthy,
-            "disk": not services.store.files.room.is_short,
+            "disk": not services.store.files.space.is_short,
         }
         return web.json_response(parts, status=200 if all(parts.values()) else 503)
 

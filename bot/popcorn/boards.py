@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.errors import MemberError
 from bot.popcorn.evaluator import Gaps, judge_evaluator
-from bot.popcorn.models import ListedBoard, Moment, Reply, mended, spec_text
+from bot.popcorn.models import ListedBoard, Moment, Reply, repair_surrogates, spec_text
 from bot.specs import same_spec
 from bot.wording import phrase
 
@@ -111,7 +111,7 @@ def open_names(boards: Iterable[Board]) -> str:
 def read_listed(item: bytes) -> ListedBoard | None:
     """A null or odd field costs that field. Only the name cannot be done without."""
     try:
-        return ListedBoard.model_validate_json(mended(item))
+        return ListedBoard.model_validate_json(repair_surrogates(item))
     except ValueError:
         log.warning("A leaderboard was left out: the API describes it in an unknown way")
         return None

@@ -15,7 +15,7 @@ from bot.models.runs import Request
 from bot.popcorn.boards import Board, is_hosted
 from bot.popcorn.diagnosis import service_fault
 from bot.popcorn.errors import Refused
-from bot.popcorn.listings import Listings
+from bot.popcorn.listings import LongLists
 from bot.popcorn.models import (
     Lenient,
     Reply,
@@ -82,7 +82,7 @@ class Popcorn:
         self, transport: Transport, silence_seconds: float, poll_seconds: float = 5
     ) -> None:
         self.polls = Pace(poll_seconds)
-        self.listings = Listings(transport)
+        self.long_lists = LongLists(transport)
         self._api = transport
         self._upload_timeout = httpx.Timeout(silence_seconds, connect=15)
 
@@ -94,12 +94,12 @@ class Popcorn:
         await self._api.call(Reply, "GET", "/health", timeout=5)
 
     async def boards(self) -> list[Board]:
-        return await self.listings.boards()
+        return await self.long_lists.boards()
 
     async def standings(
         self, board: str, gpu: str, cli_id: str | None, limit: int | None = None
     ) -> list[StandingsRow]:
-        return timed(await self.listings.standings(board, gpu, cli_id, limit))
+        return timed(await self.long_lists.standings(board, gpu, cli_id, limit))
 
     async def join(self, cli_id: str, code: str) -> list[str]:
         options = {"headers": signed(cli_id), "json": {"code": code}}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from bot.popcorn.models import ErrorEvent, ResultEvent, mended
+from bot.popcorn.models import ErrorEvent, ResultEvent, repair_surrogates
 
 _MAX_TEXT_BYTES = 64 << 20  # the reply without its zips; a shape's logs come to about 70 kB
 _TRACE_START = re.compile(rb'(?<!\\)"trace" ?: ?"')
@@ -109,7 +109,9 @@ def partial_result(text: bytes) -> ResultEvent | None:
     event = _FINAL_EVENT.search(text)
     if event and event[1] == b"result":
         with contextlib.suppress(ValueError):
-            data = from_json(mended(text[event.end() :].partition(b"\n")[0]), allow_partial=True)
+            data = from_json(
+                repair_surrogates(text[event.end() :].partition(b"\n")[0]), allow_partial=True
+            )
             return ResultEvent.model_validate(data)
     return None
 
@@ -118,7 +120,7 @@ def final_event(text: bytes) -> ResultEvent | ErrorEvent | None:
     """None for a reply that was cut short."""
     if not (event := _FINAL_EVENT.search(text)):
         return None
-    data = mended(text[event.end() :].partition(b"\n")[0])
+    data = repair_surrogates(text[event.end() :].partition(b"\n")[0])
     try:
         return (ResultEvent if event[1] == b"result" else ErrorEvent).model_validate_json(data)
     except ValidationError as error:

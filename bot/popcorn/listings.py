@@ -17,10 +17,10 @@ _TABLES_AT_ONCE = 6
 _TABLE_SECONDS = 60  # the wait for a turn included
 
 
-class Listings:
+class LongLists:
     def __init__(self, transport: Transport) -> None:
         self._api = transport
-        self._table_turns = asyncio.Semaphore(_TABLES_AT_ONCE)
+        self._table_slots = asyncio.Semaphore(_TABLES_AT_ONCE)
 
     async def boards(self) -> list[Board]:
         return await self.from_each_board(read_board)
@@ -50,7 +50,7 @@ class Listings:
         try:
             async with (
                 asyncio.timeout(_TABLE_SECONDS),
-                self._table_turns,
+                self._table_slots,
                 self._api.open("GET", url, **options) as response,
             ):
                 # `aread` would leave the body on the response, until the collector finds that.

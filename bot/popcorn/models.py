@@ -22,7 +22,7 @@ UNKNOWN_SUBMISSION = 0
 _HALF_A_CHARACTER = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))", re.IGNORECASE)
 
 
-def mended(body: bytes) -> str:
+def repair_surrogates(body: bytes) -> str:
     """JSON without its broken characters, one of which would make the parser refuse it all."""
     text = body.decode(errors="replace")
     return _HALF_A_CHARACTER.sub(lambda match: "?" if match[1] else match[0], text)

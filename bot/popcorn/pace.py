@@ -21,7 +21,7 @@ class Pace:
         self._members = weakref.WeakValueDictionary[Hashable, asyncio.Lock]()
 
     @contextlib.asynccontextmanager
-    async def turn(self, *, member: Hashable | None = None) -> AsyncIterator[None]:
+    async def slot(self, *, member: Hashable | None = None) -> AsyncIterator[None]:
         """Routine polls name their `member`, and each member has one of them in line at a time.
 
         However many of those wait, any other request has at most one of them ahead of it.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from bot.popcorn.models import StandingsRow, mended
+from bot.popcorn.models import StandingsRow, repair_surrogates
 
 _ROWS = TypeAdapter(list[StandingsRow])
 
@@ -29,7 +29,7 @@ def timed(rows: Iterable[AnyRow]) -> list[StandingsRow]:
 def parse_standings(body: bytes) -> list[AnyRow]:
     """The rows come in the order of their ranks."""
     rows: list[AnyRow] = []
-    for place, row in enumerate(_ROWS.validate_json(mended(body)), 1):
+    for place, row in enumerate(_ROWS.validate_json(repair_surrogates(body)), 1):
         row.rank = row.rank or place
         if row.submission_score >= 0:
             rows.append(row)

@@ -9,7 +9,7 @@ from functools import partial
 from bot.errors import MemberError
 from bot.popcorn.boards import Board, board_from, read_listed
 from bot.popcorn.errors import Unavailable
-from bot.popcorn.listings import Listings
+from bot.popcorn.listings import LongLists
 from bot.popcorn.transport import Transport, route, signed
 
 _DESCRIPTION_CHARACTERS = 100_000
@@ -42,14 +42,14 @@ class Tasks:
     """Only `/leaderboards` has them. It is fetched once at a time, for all who wait by then."""
 
     def __init__(self, transport: Transport) -> None:
-        self._api, self._listings = transport, Listings(transport)
-        self._turn, self._next = asyncio.Lock(), _Round()
+        self._api, self._long_lists = transport, LongLists(transport)
+        self._lock, self._next = asyncio.Lock(), _Round()
 
     async def fetch(self, name: str) -> Task:
         """Closed or not: Popcorn gives every task to anyone, so `check_access` comes next."""
         own = self._next
         own.names.add(name)
-        async with self._turn:
+        async with self._lock:
             if own is self._next:
                 self._next = _Round()
             # The member who began the fetch may have given up on it.
@@ -72,7 +72,7 @@ class Tasks:
     async def _fetch(self, names: Collection[str]) -> dict[str, Task]:
         try:
             async with asyncio.timeout(_FETCH_SECONDS):
-                tasks = await self._listings.from_each_board(partial(_read_task, names))
+                tasks = await self._long_lists.from_each_board(partial(_read_task, names))
         except TimeoutError:
             raise Unavailable(self._api.service) from None
         return {task.board.name: task for task in tasks}

@@ -20,7 +20,7 @@ from bot.errors import SetupError
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, RunFailed
 from bot.popcorn.errors import NotConnected, Redirected, TurnedAway, Unavailable
-from bot.popcorn.models import mended
+from bot.popcorn.models import repair_surrogates
 from bot.popcorn.refusals import refusal
 from bot.threads import in_thread
 from bot.units import byte_size
@@ -75,7 +75,7 @@ class Transport:
         async with self.open(method, self.base_url + path, **options) as response:
             body = await response.aread()
         try:
-            return cast(T, _adapter(reply).validate_json(mended(body)))
+            return cast(T, _adapter(reply).validate_json(repair_surrogates(body)))
         except ValidationError as error:
             log.warning("%s sent a reply that is not a %s", self.service, error.title)
             raise Unavailable(self.service) from None

@@ -64,15 +64,15 @@ FORMATS = (
         _AMD_FILES,
         FileKind.SQLITE,
         lambda path, _: rocpd.read_rocpd(path),
-        claims=rocpd.claims,
+        claims=rocpd.is_rocpd,
     ),
     BinaryFormat(
         "rocprof-compute-db",
         _COMPUTE,
         _AMD_FILES,
         FileKind.SQLITE,
-        lambda path, _: rocprof_compute.read_database(path),
-        claims=rocprof_compute.claims,
+        lambda path, _: rocprof_compute.read_compute_database(path),
+        claims=rocprof_compute.is_compute_database,
     ),
     BinaryFormat("nsys", _NSYS, _NSYS_FILES, FileKind.SQLITE, lambda path, _: nsys.read_nsys(path)),
     TextFormat(

@@ -21,14 +21,14 @@ LOOK_SECONDS = 1
 _EDIT_SECONDS = 30
 
 
-class Backlog:
+class UnreadShapes:
     def __init__(self, store: Store, reports: StoredReports, delivery: ResultDelivery) -> None:
         self._store, self._reports, self._delivery = store, reports, delivery
         self._under_way: tuple[Run, asyncio.Task[None]] | None = None
 
     async def work_off(self) -> None:
         """Newest first, as that is the result that someone is looking at."""
-        while not self._store.files.room.is_short and (
+        while not self._store.files.space.is_short and (
             run := await self._store.runs.latest_unread()
         ):
             task = asyncio.create_task(self._complete(run))

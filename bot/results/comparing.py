@@ -14,7 +14,7 @@ from bot.results.scores import Scores
 from bot.store.files import SOURCE
 from bot.store.store import Store
 from bot.workers.calls import Call
-from bot.workers.crew import Turn, Urgency
+from bot.workers.crew import Priority, Urgency
 from bot.workers.pool import Workers
 from bot.workers.process import WorkerFailed
 from bot.workers.tasks import diff_files
@@ -94,8 +94,8 @@ class Comparing:
             return replace(card, content="There is no diff, as a file is no longer kept.")
         call = Call(diff_files, one, other, source_name(old), source_name(new))
         try:
-            turn = Turn(Urgency.RESULT, sys.maxsize)  # behind the files of all runs
-            diff = await self._workers.text(call, turn, heavy=True, seconds=_DIFF_SECONDS)
+            priority = Priority(Urgency.RESULT, sys.maxsize)  # behind the files of all runs
+            diff = await self._workers.text(call, priority, heavy=True, seconds=_DIFF_SECONDS)
         except WorkerFailed:
             said = "There is no diff, as the files are too long or repeat too many lines."
             return replace(card, content=said)

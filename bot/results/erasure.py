@@ -8,7 +8,7 @@ from bot.admission.admit import Admission
 from bot.delivery.outbox import Outbox
 from bot.identity.sign_in import SignIns
 from bot.jobs.scheduler import Scheduler
-from bot.results.backlog import Backlog
+from bot.results.backlog import UnreadShapes
 from bot.results.notices import HoldUpNotices
 from bot.results.retention import drop_old_data
 from bot.settings import Settings
@@ -29,10 +29,10 @@ class Erasure:
         jobs: Scheduler,
         sign_ins: SignIns,
         outbox: Outbox,
-        backlog: Backlog,
+        unread_shapes: UnreadShapes,
         notices: HoldUpNotices,
     ) -> None:
-        self._backlog, self._notices = backlog, notices
+        self._unread_shapes, self._notices = unread_shapes, notices
         self._settings, self._store, self._admission = settings, store, admission
         self._jobs, self._sign_ins, self._outbox = jobs, sign_ins, outbox
 
@@ -43,7 +43,7 @@ class Erasure:
             await self._sign_ins.abandon(member_id)
             folders = await store.runs.folders(member_id)
             await store.members.erase(member_id)  # if this fails, the runs go on as they were
-            for work in (self._jobs, self._backlog, self._notices):
+            for work in (self._jobs, self._unread_shapes, self._notices):
                 await work.abandon(member_id)
         await asyncio.gather(*map(store.files.remove, folders))
         await store.files.drop_set_aside(of_member=member_id)

@@ -16,7 +16,7 @@ from bot.jobs.scheduler import Scheduler
 from bot.models.notes import Note
 from bot.render.messages.runs import held_up_card
 
-TICK_SECONDS = 1
+NOTICE_SECONDS = 1
 _QUIET_TICKS = 20
 
 

@@ -26,7 +26,7 @@ from bot.render.plain.text import lines
 from bot.results.archives import Archive, ArchiveSender
 from bot.results.rereading import StoredReports
 from bot.store.store import Store
-from bot.workers.crew import CLICK, Turn, Urgency
+from bot.workers.crew import CLICK, Priority, Urgency
 from bot.workers.pool import Workers
 
 OVERVIEW = "overview"  # the name of that message
@@ -59,7 +59,7 @@ class Presenter:
             said = lines(last.card.content, spares_text(spares))
             last = replace(last, card=replace(last.card, content=said))
         messages.append(last)
-        await self._post(place, messages, Turn(urgency, run.number))
+        await self._post(place, messages, Priority(urgency, run.number))
 
     async def show_again(self, place: Place, run: Run, outcome: Outcome) -> None:
         """For /runs, where a result that neither a thread nor a DM took is then delivered."""
@@ -86,15 +86,17 @@ class Presenter:
             await self._archives.amend(place, f"file {position}", card, file)
 
     async def overview(self, run: Run, outcome: Outcome) -> Card:
-        chart = await self._workers.chart(_times(outcome.shapes), Turn(Urgency.BACKGROUND))
+        chart = await self._workers.chart(_times(outcome.shapes), Priority(Urgency.BACKGROUND))
         card = overview_card(run, outcome).with_chart(chart)
         return card.with_files(*self._printed_by_all(run, outcome.shapes))
 
-    async def _post(self, place: Place, messages: list[_Message], turn: Turn = CLICK) -> None:
+    async def _post(
+        self, place: Place, messages: list[_Message], priority: Priority = CLICK
+    ) -> None:
         for message in messages:
             await place.post(message.name, message.card)
         for message in messages:
-            charted = message.card.with_chart(await self._workers.chart(message.plot, turn))
+            charted = message.card.with_chart(await self._workers.chart(message.plot, priority))
             whole = charted.with_files(*message.logs)
             await self._archives.amend(place, message.name, whole, message.archive)
 

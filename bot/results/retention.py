@@ -16,20 +16,20 @@ _SAFE_FIGURES_BYTES = 3_000_000  # a member who holds no more than this loses no
 
 async def drop_old_data(settings: Settings, store: Store) -> None:
     """Parked results have room of their own, so that they push out no delivered run's files."""
-    room, oldest_kept = settings.keep_gb * 1e9, time.time() - settings.keep_days * _DAY
+    most_bytes, oldest_kept = settings.keep_gb * 1e9, time.time() - settings.keep_days * _DAY
     for kept in await store.runs.files_from_before(oldest_kept):
         await _drop(store, "files", kept)
     await store.files.drop_set_aside(before=oldest_kept)
-    parked_room = max(room * _EXTRA_PART, await store.runs.newest_parked_bytes())
-    await _make_room(store, "parked", parked_room)
-    await _make_room(store, "files", room)
-    await _make_room(store, "figures", room * _EXTRA_PART, safe_bytes=_SAFE_FIGURES_BYTES)
+    parked_bytes = max(most_bytes * _EXTRA_PART, await store.runs.newest_parked_bytes())
+    await _free_space(store, "parked", parked_bytes)
+    await _free_space(store, "files", most_bytes)
+    await _free_space(store, "figures", most_bytes * _EXTRA_PART, safe_bytes=_SAFE_FIGURES_BYTES)
 
 
-async def _make_room(store: Store, pool: Pool, room: float, safe_bytes: int = 0) -> None:
+async def _free_space(store: Store, pool: Pool, most_bytes: float, safe_bytes: int = 0) -> None:
     """Whoever holds most loses their oldest, so that nobody can push out the others'."""
     held = await store.runs.holdings(pool)
-    excess = sum(held.values()) - room
+    excess = sum(held.values()) - most_bytes
     while excess > 0 and held:
         member_id = max(held, key=held.__getitem__)
         if held[member_id] <= safe_bytes:

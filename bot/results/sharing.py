@@ -30,7 +30,7 @@ class Sharing:
     def __init__(
         self,
         client: discord.Client,
-        gate: ServerRules,
+        rules: ServerRules,
         outbox: Outbox,
         routes: Routes,
         presenter: Presenter,
@@ -39,12 +39,12 @@ class Sharing:
         tasks: TaskViewer,
     ) -> None:
         self._catalogue, self._tasks = catalogue, tasks
-        self._client, self._gate, self._outbox = client, gate, outbox
+        self._client, self._rules, self._outbox = client, rules, outbox
         self._routes, self._presenter, self._workers = routes, presenter, workers
 
     async def post(self, run: Run, outcome: Outcome, position: int, launch: int) -> str:
         """Returns a link to the public message."""
-        await self._gate.check_member(run.origin)
+        await self._rules.check_member(run.origin)
         await self._check_may_speak(run)
         shape = outcome.shapes[position]
         assert shape.analysis
@@ -65,7 +65,7 @@ class Sharing:
         return self._outbox.link_to(sent)
 
     async def send_to(self, friend_id: int, run: Run, outcome: Outcome) -> None:
-        await self._gate.check_member(run.origin)
+        await self._rules.check_member(run.origin)
         route, purpose = await self._routes.for_share(friend_id), f"friend {friend_id}"
         if route is None:
             raise MemberError(NOT_TAKEN)

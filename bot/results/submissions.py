@@ -9,7 +9,7 @@ from bot.popcorn.errors import NotConnected, Unavailable
 from bot.popcorn.submissions import OwnSubmission, SubmissionRoutes
 from bot.render.messages.cards import Card
 from bot.render.messages.own_submissions import (
-    ROWS,
+    SUBMISSION_ROWS,
     Bookmark,
     deleted_card,
     submissions_card,
@@ -28,10 +28,14 @@ class OwnSubmissions:
     async def page(self, member_id: int, at: Bookmark) -> Card:
         cli_id, board = await self._links.cli_id(member_id), await self._board(at.board_key)
         # One more than a page tells whether there is a next.
-        listed = await self._routes.listed(cli_id, board, at.page * ROWS, ROWS + 1)
+        listed = await self._routes.listed(
+            cli_id, board, at.page * SUBMISSION_ROWS, SUBMISSION_ROWS + 1
+        )
         if not listed and at.page:  # deletions have emptied it
             return await self.page(member_id, replace(at, page=0))
-        return submissions_card(listed[:ROWS], board, at, has_more=len(listed) > ROWS)
+        return submissions_card(
+            listed[:SUBMISSION_ROWS], board, at, has_more=len(listed) > SUBMISSION_ROWS
+        )
 
     async def get(self, member_id: int, number: int) -> OwnSubmission:
         return await self._routes.get(await self._links.cli_id(member_id), number)

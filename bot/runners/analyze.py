@@ -4,10 +4,10 @@ from bot.analysis.call.diagnosis import diagnosed
 from bot.errors import DiskFull, MemberError
 from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome
-from bot.runners.runner import Assignment
+from bot.runners.runner import JobHandle
 from bot.specs import is_named_wrong, shape_in
 from bot.store.files import SOURCE, DataFolder
-from bot.workers.crew import Turn, Urgency
+from bot.workers.crew import Priority, Urgency
 from bot.workers.pool import Workers
 from bot.workers.trim import FAILED_CHECK
 
@@ -16,11 +16,11 @@ class Analyzer:
     def __init__(self, workers: Workers, files: DataFolder) -> None:
         self._workers, self._files = workers, files
 
-    async def outcome(self, job: Assignment) -> Outcome:
-        path, turn = job.folder / SOURCE, Turn(Urgency.RESULT, job.run.number)
+    async def outcome(self, job: JobHandle) -> Outcome:
+        path, priority = job.folder / SOURCE, Priority(Urgency.RESULT, job.run.number)
         try:
             async with self._files.scratch() as scratch:
-                shapes = await self._workers.shapes(path, scratch, uploaded=True, turn=turn)
+                shapes = await self._workers.shapes(path, scratch, uploaded=True, priority=priority)
         except DiskFull:
             raise
         except MemberError as error:

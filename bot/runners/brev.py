@@ -17,13 +17,13 @@ from bot.popcorn.refusals import NO_BREV
 from bot.popcorn.transport import MAX_REPLY_BYTES
 from bot.runners.polling import poll
 from bot.runners.reading import ReportReader
-from bot.runners.runner import Assignment
+from bot.runners.runner import JobHandle
 from bot.runners.uploading import Uploader
 from bot.specs import shape_in
 from bot.store.files import SOURCE, keep_log
 from bot.wording import phrase
 from bot.workers.calls import Call
-from bot.workers.crew import Turn, Urgency
+from bot.workers.crew import Priority, Urgency
 from bot.workers.pool import LARGE_TEXT_BYTES
 
 _JOB_SECONDS, _DOWNLOAD_POLLS = 2 * 3600, 60
@@ -67,7 +67,7 @@ class BrevProfiler:
             raise RunFailed(NO_BREV)
         return self._configured
 
-    async def outcome(self, job: Assignment) -> Outcome:
+    async def outcome(self, job: JobHandle) -> Outcome:
         run = job.run
         while run.remote_id is None:
             run.remote_id = await self._uploader.send(job, self._submit, self._look)
@@ -78,19 +78,21 @@ class BrevProfiler:
             source = (job.folder / SOURCE).read_bytes().decode()
             failure = await self._workers.text(
                 Call(explain_job, ended, source),
-                Turn(Urgency.RESULT, run.number),
+                Priority(Urgency.RESULT, run.number),
                 heavy=len(source) > LARGE_TEXT_BYTES,
             )
             log = ended.error if ended.error != failure.excerpt else None
             return Outcome(failure=failure, log=log and await keep_log(job.folder, "log.txt", log))
-        shapes, room = [], MAX_REPLY_BYTES
+        shapes, most_bytes = [], MAX_REPLY_BYTES
         for position, artifact in enumerate(ended.artifacts):
             path = job.folder / f"trace-{position}.zip"
             indices = run.request.shape, shape_in(artifact.name), position
             shape = ShapeResult(index=next(x for x in indices if x is not None))
-            fetch = partial(self._download, job, artifact, path, room)
+            fetch = partial(self._download, job, artifact, path, most_bytes)
             try:
-                room -= await poll(fetch, self._pause, self._pause * _DOWNLOAD_POLLS, _NO_DOWNLOAD)
+                most_bytes -= await poll(
+                    fetch, self._pause, self._pause * _DOWNLOAD_POLLS, _NO_DOWNLOAD
+                )
             except RunFailed as error:  # the other shapes are still worth having
                 shape.failure = _NO_DOWNLOAD if isinstance(error, Refused) else error.failure
             else:
@@ -112,14 +114,14 @@ class BrevProfiler:
             raise NotConnected("Brev") from None  # the file was not sent
         return await self._brev.submit(cli_id, request, source)
 
-    async def _ended(self, job: Assignment) -> BrevJob | None:
+    async def _ended(self, job: JobHandle) -> BrevJob | None:
         cli_id = await job.cli_id()
         state = await self._brev.job(cli_id, job.run.remote_id or "")
         position = None if state.finished else state.queue_position
-        job.say(Note("brev queue", position) if position else None)
+        job.notify(Note("brev queue", position) if position else None)
         return state if state.finished else None
 
-    async def _download(self, job: Assignment, artifact: Artifact, to: Path, limit: int) -> int:
+    async def _download(self, job: JobHandle, artifact: Artifact, to: Path, limit: int) -> int:
         """A zip that came whole before a restart is not fetched again."""
         if not zipfile.is_zipfile(to):
             cli_id, draft = await job.cli_id(), to.with_suffix(".part")

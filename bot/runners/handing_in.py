@@ -24,7 +24,7 @@ from bot.models.runs import Request
 from bot.popcorn.client import Popcorn
 from bot.popcorn.errors import NotConnected, Refused, TurnedAway, Unavailable
 from bot.popcorn.models import Submission, SubmissionEntry
-from bot.runners.runner import Assignment
+from bot.runners.runner import JobHandle
 from bot.runners.uploading import LONGEST_SECONDS, UNREACHABLE
 from bot.store.files import SOURCE
 
@@ -82,8 +82,8 @@ class _State(Enum):
     FOLLOW = auto()
 
 
-class HandIn:
-    def __init__(self, api: Popcorn, job: Assignment, pause: float, *, deadline: float) -> None:
+class SubmissionUpload:
+    def __init__(self, api: Popcorn, job: JobHandle, pause: float, *, deadline: float) -> None:
         self._api, self._job, self._run, self._pause = api, job, job.run, pause
         self._deadline = deadline
         self._source = (job.folder / SOURCE).read_bytes()
@@ -130,7 +130,7 @@ class HandIn:
             return self._cut_off(error.failure)
         # Its heartbeat and its list may have stood still for the same reason.
         self._last_beat, self._empty_looks = None, 0
-        self._job.say(UNSURE if self._state is _State.SEARCH else OUTAGE)
+        self._job.notify(UNSURE if self._state is _State.SEARCH else OUTAGE)
         return None
 
     def _until_next_step(self) -> float:
@@ -166,7 +166,7 @@ class HandIn:
             return None
         sending.first_sent_at = sending.first_sent_at or time.time()
         await self._store(uploads=1)  # first, so that a crash cannot hide an upload
-        self._job.say(None)
+        self._job.notify(None)
         try:
             accepted = await self._api.hand_in(cli_id, self._run.request, self._source)
         except (Unavailable, Refused) as error:
@@ -212,20 +212,20 @@ class HandIn:
         self._unexplained_losses += not isinstance(error, TurnedAway)
         has_let_go = status in (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE)
         self._watch(WATCH_SECONDS if has_let_go else LONG_WATCH_SECONDS)
-        self._job.say(SEARCHING)
+        self._job.notify(SEARCHING)
 
     def _watch(self, seconds: float) -> None:
         seconds = min(seconds, self._seconds_left() - _LAST_CHANCE_SECONDS)
         self._watch_until, self._empty_looks = time.monotonic() + seconds, 0
 
     async def _search(self) -> Failure | None:
-        async with self._api.polls.turn():
+        async with self._api.polls.slot():
             is_late_enough = time.monotonic() >= self._watch_until
             found = await self._find()
         if found:
             await self._take(found, is_guess=True)
             return None
-        self._job.say(SEARCHING)
+        self._job.notify(SEARCHING)
         self._empty_looks += 1
         # A server that has just come back may still be storing what waited for it.
         if not is_late_enough or (self._empty_looks < 2 and self._seconds_left() > WATCH_SECONDS):
@@ -283,7 +283,7 @@ class HandIn:
 
     async def _follow(self) -> Submission | Failure | None:
         number = int(self._run.remote_id or 0)
-        async with self._api.polls.turn(member=await self._job.cli_id()):
+        async with self._api.polls.slot(member=await self._job.cli_id()):
             submission = await self._fetch(number)
         if submission is None:
             title = f"Submission {number} was deleted on Popcorn before its verdict"
@@ -301,7 +301,7 @@ class HandIn:
                 return submission.model_copy(update={"job": None})
             return _stranded(submission)
         is_pending = submission.job and submission.job.status == "pending"
-        self._job.say(PENDING if is_pending else Note("accepted", self._queued_jobs))
+        self._job.notify(PENDING if is_pending else Note("accepted", self._queued_jobs))
         return None
 
     def _has_stopped(self, submission: Submission) -> bool:

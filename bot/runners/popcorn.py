@@ -9,14 +9,14 @@ from bot.popcorn.boards import Board
 from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
 from bot.runners.printed import keep_printed
-from bot.runners.reading import ReportReader, Zips, stamp_zips
+from bot.runners.reading import ArrivingZips, ReportReader, stamp_zips
 from bot.runners.receiving import Replies, ReplyWriter, judge_replies, stored_replies
-from bot.runners.runner import Assignment
+from bot.runners.runner import JobHandle
 from bot.runners.uploading import Uploader
 from bot.store.files import SOURCE, keep_log
 from bot.threads import in_thread
 from bot.workers.calls import Call
-from bot.workers.crew import Turn, Urgency
+from bot.workers.crew import Priority, Urgency
 from bot.workers.pool import LARGE_TEXT_BYTES
 
 _HOSTED_LAUNCH_LIMIT = 10
@@ -28,9 +28,9 @@ class PopcornProfiler:
         self, api: Popcorn, catalogue: Catalogue, uploader: Uploader, reader: ReportReader
     ) -> None:
         self._api, self._catalogue, self._uploader = api, catalogue, uploader
-        self._reader, self._workers, self._room = reader, reader.workers, reader.files.room
+        self._reader, self._workers, self._space = reader, reader.workers, reader.files.space
 
-    async def outcome(self, job: Assignment) -> Outcome:
+    async def outcome(self, job: JobHandle) -> Outcome:
         board = self._catalogue.cached(job.run.request.leaderboard or "")
         shapes = 1 if job.run.request.shape is not None else len(board.shapes) if board else 0
         async with self._reader.zips_of(job.run, job.folder) as zips:
@@ -48,16 +48,16 @@ class PopcornProfiler:
             failure = None if _are_enough(replies, shapes) else failure
             return await self._conclude(job, replies, failure, board, zips)
 
-    async def _replies(self, job: Assignment) -> Replies:
+    async def _replies(self, job: JobHandle) -> Replies:
         if not stored_replies(job.folder):
             return Replies()
         return await self._workers.text(
             Call(judge_replies, job.folder, job.run.request),
-            Turn(Urgency.RESULT, job.run.number),
+            Priority(Urgency.RESULT, job.run.number),
             heavy=(job.folder / SOURCE).stat().st_size > LARGE_TEXT_BYTES,
         )
 
-    async def _fetch(self, job: Assignment, zips: Zips, shapes: int | None) -> None:
+    async def _fetch(self, job: JobHandle, zips: ArrivingZips, shapes: int | None) -> None:
         """Makes one try, and leaves on disk what it brings."""
         request = job.run.request
 
@@ -70,22 +70,22 @@ class PopcornProfiler:
             await writer.take(chunks)
 
         async def look() -> set[int]:
-            async with self._api.polls.turn():
+            async with self._api.polls.slot():
                 cli_id = await job.cli_id()
                 listed = await self._api.submissions(cli_id, _LISTED, request.leaderboard)
             return {entry.id for entry in listed if entry.file_name == request.file_name}
 
-        writer = ReplyWriter(job.folder, self._room, job.say, arrived)
+        writer = ReplyWriter(job.folder, self._space, job.notify, arrived)
         await self._uploader.send(job, partial(self._api.profile, to=receive), look, shapes)
         await writer.finish()
 
     async def _conclude(
         self,
-        job: Assignment,
+        job: JobHandle,
         replies: Replies,
         failure: Failure | None,
         board: Board | None,
-        zips: Zips,
+        zips: ArrivingZips,
     ) -> Outcome:
         request, folder = job.run.request, job.folder
         outcome = Outcome(

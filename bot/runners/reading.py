@@ -19,7 +19,7 @@ from bot.reports.stamps import Stamp, write_stamp
 from bot.store.files import EMPTY_ZIP_BYTES, SOURCE, DataFolder
 from bot.threads import in_thread
 from bot.wording import phrase
-from bot.workers.crew import Turn, Urgency
+from bot.workers.crew import Priority, Urgency
 from bot.workers.pool import Workers, is_heavy
 from bot.workers.trim import shape_of
 
@@ -64,16 +64,20 @@ class ReportReader:
         self.workers, self.files = workers, files
         self.full_shapes, self.every_launch = full_shapes, every_launch
 
-    def zips_of(self, run: BareRun, folder: Path, urgency: Urgency = Urgency.RESULT) -> "Zips":
-        return Zips(self, run.request, folder, Turn(urgency, run.number))
+    def zips_of(
+        self, run: BareRun, folder: Path, urgency: Urgency = Urgency.RESULT
+    ) -> "ArrivingZips":
+        return ArrivingZips(self, run.request, folder, Priority(urgency, run.number))
 
 
-class Zips:
+class ArrivingZips:
     """One run's zips. Each is outlined and read at most once. Leaving it ends what is left."""
 
-    def __init__(self, reader: ReportReader, request: Request, folder: Path, turn: Turn) -> None:
+    def __init__(
+        self, reader: ReportReader, request: Request, folder: Path, priority: Priority
+    ) -> None:
         self._reader, self._workers = reader, reader.workers
-        self._request, self._folder, self._turn = request, folder, turn
+        self._request, self._folder, self._priority = request, folder, priority
         self._outlines: dict[tuple[Path, Capture], asyncio.Task[Outline | None]] = {}
         self._reads: dict[tuple[Path, Capture], asyncio.Task[ShapeResult]] = {}
         self._ahead: list[asyncio.Task[None]] = []
@@ -162,7 +166,7 @@ class Zips:
 
     def _outline(self, path: Path, capture: Capture) -> asyncio.Task[Outline | None]:
         if (key := (path, capture)) not in self._outlines:
-            outlining = self._workers.outline(path, capture, self._turn)
+            outlining = self._workers.outline(path, capture, self._priority)
             self._outlines[key] = asyncio.create_task(outlining)
         return self._outlines[key]
 
@@ -192,7 +196,12 @@ class Zips:
                 except MemberError as error:
                     warning = f"Only the leading launch could be read in full. {error}"
             shape, *_ = await self._workers.shapes(
-                path, scratch, uploaded=False, source=source, capture=capture, turn=self._turn
+                path,
+                scratch,
+                uploaded=False,
+                source=source,
+                capture=capture,
+                priority=self._priority,
             )
         if warning and shape.analysis:
             shape.analysis = shape.analysis.with_(warnings=[*shape.analysis.warnings, warning])

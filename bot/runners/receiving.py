@@ -18,7 +18,7 @@ from bot.popcorn.models import ErrorEvent, FullResult, ResultEvent
 from bot.popcorn.refusals import refusal
 from bot.popcorn.verdicts import JudgedShape, profiled_shapes
 from bot.store.files import SOURCE, whole_zips
-from bot.store.room import Room, Say
+from bot.store.room import DiskSpace, Notify
 
 _TEXTS = "events*"
 _WHOLE_REPLY = "reply"  # as data format 1 stored it
@@ -36,9 +36,14 @@ class ReplyWriter:
     """Writes one reply to disk as it arrives: each zip as a file, and the text that names them."""
 
     def __init__(
-        self, folder: Path, room: Room, say: Say, zip_arrived: Callable[[Path], None]
+        self, folder: Path, space: DiskSpace, notify: Notify, zip_arrived: Callable[[Path], None]
     ) -> None:
-        self._folder, self._room, self._say, self._zip_arrived = folder, room, say, zip_arrived
+        self._folder, self._space, self._notify, self._zip_arrived = (
+            folder,
+            space,
+            notify,
+            zip_arrived,
+        )
         attempt = len(stored_replies(folder)) + 1
         self._splitter = Splitter(f"events-{attempt}", f"trace-{attempt}-")
         self._pieces: list[Piece] = []
@@ -61,7 +66,7 @@ class ReplyWriter:
 
     async def _write(self) -> None:
         pieces = _joined(self._pieces)
-        await self._room.insist(partial(write_pieces, self._folder, pieces), self._say)
+        await self._space.retry_write(partial(write_pieces, self._folder, pieces), self._notify)
         self._pieces = []
         for piece in pieces:
             if piece.ends_zip:

@@ -8,7 +8,7 @@ from bot.models.outcomes import Outcome
 from bot.models.runs import BareRun
 
 
-class Assignment(Protocol):
+class JobHandle(Protocol):
     @property
     def run(self) -> BareRun: ...
 
@@ -39,12 +39,12 @@ class Assignment(Protocol):
         """Says that the run needs its place among the running no longer."""
         ...
 
-    def say(self, note: Note | None) -> None:
+    def notify(self, note: Note | None) -> None:
         """Tells what the run is waiting for. Raises RunFailed if nobody waits any longer."""
         ...
 
 
 class Runner(Protocol):
-    async def outcome(self, job: Assignment) -> Outcome:
+    async def outcome(self, job: JobHandle) -> Outcome:
         """Carry on from wherever the stored run stands. May raise RunFailed."""
         ...

@@ -12,14 +12,14 @@ from bot.popcorn.catalogue import Catalogue
 from bot.popcorn.client import Popcorn
 from bot.popcorn.models import UNKNOWN_SUBMISSION, StandingsRow, Submission
 from bot.popcorn.verdicts import JudgedSubmission, judge_submission
-from bot.runners.handing_in import HandIn
+from bot.runners.handing_in import SubmissionUpload
 from bot.runners.polling import poll
 from bot.runners.printed import keep_printed
-from bot.runners.runner import Assignment
+from bot.runners.runner import JobHandle
 from bot.runners.uploading import UNREACHABLE
 from bot.store.files import SOURCE, keep_log
 from bot.workers.calls import Call
-from bot.workers.crew import Turn, Urgency
+from bot.workers.crew import Priority, Urgency
 from bot.workers.pool import LARGE_TEXT_BYTES, Workers
 from bot.workers.process import WorkerFailed
 
@@ -31,10 +31,12 @@ class Submitter:
         self._api, self._catalogue = api, catalogue
         self._workers, self._pause = workers, pause
 
-    async def outcome(self, job: Assignment) -> Outcome:
+    async def outcome(self, job: JobHandle) -> Outcome:
         board = self._catalogue.cached(job.run.request.leaderboard or "")
         deadline = board.ends_at if board else math.inf
-        submission = await HandIn(self._api, job, self._pause, deadline=deadline).verdict()
+        submission = await SubmissionUpload(
+            self._api, job, self._pause, deadline=deadline
+        ).verdict()
         if submission.user_id:
             await job.note_account(submission.user_id)
 
@@ -62,13 +64,13 @@ class Submitter:
                 score.prospect = _prospect(score.ns, entries, account, is_closed=is_closed)
         return Outcome(submission=result)
 
-    async def _judged(self, job: Assignment, submission: Submission) -> JudgedSubmission:
+    async def _judged(self, job: JobHandle, submission: Submission) -> JudgedSubmission:
         request, source = job.run.request, (job.folder / SOURCE).read_bytes().decode()
         submission.code = ""
         try:
             return await self._workers.text(
                 Call(judge_submission, submission, request, source),
-                Turn(Urgency.RESULT, job.run.number),
+                Priority(Urgency.RESULT, job.run.number),
                 heavy=len(source) > LARGE_TEXT_BYTES,
             )
         except WorkerFailed:
@@ -77,11 +79,11 @@ class Submitter:
                 each.diagnostics = None
             return judge_submission(submission, request, "")
 
-    async def _standings(self, job: Assignment) -> list[StandingsRow]:
+    async def _standings(self, job: JobHandle) -> list[StandingsRow]:
         cli_id, request = await job.cli_id(), job.run.request
 
         async def ask() -> list[StandingsRow]:
-            async with self._api.polls.turn():
+            async with self._api.polls.slot():
                 return await self._api.standings(
                     request.leaderboard or "", request.gpu or "", cli_id
                 )

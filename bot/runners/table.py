@@ -26,8 +26,10 @@ class Runners:
         catalogue: Catalogue,
         reader: ReportReader,
     ) -> None:
-        pause, room = settings.poll_seconds, reader.files.room
-        to_popcorn, to_brev = (Uploader(room, pause, allows_probe=settings.probe) for _ in range(2))
+        pause, space = settings.poll_seconds, reader.files.space
+        to_popcorn, to_brev = (
+            Uploader(space, pause, allows_probe=settings.probe) for _ in range(2)
+        )
         brev = Brev(Transport(http, settings.brev_url, "Brev")) if settings.brev_url else None
         self._table: dict[tuple[RunKind, Provider], Runner] = {
             ("profile", "hosted"): PopcornProfiler(api, catalogue, to_popcorn, reader),

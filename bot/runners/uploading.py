@@ -13,9 +13,9 @@ from bot.models.outcomes import Failure, RunFailed
 from bot.models.runs import Request
 from bot.popcorn.errors import NotConnected, Refused, TurnedAway, Unavailable
 from bot.popcorn.transport import MAX_REPLY_BYTES
-from bot.runners.runner import Assignment
+from bot.runners.runner import JobHandle
 from bot.store.files import PROBED_SOURCE, SOURCE
-from bot.store.room import Room
+from bot.store.room import DiskSpace
 
 T = TypeVar("T")
 Send = Callable[[str, Request, bytes], Awaitable[T]]  # a client's method: CLI id, request, source
@@ -70,10 +70,10 @@ class Outage:
     def end(self) -> None:
         self._over.set()
 
-    async def wait(self, job: Assignment) -> None:
+    async def wait(self, job: JobHandle) -> None:
         """Returns when the service is back, or it is this job's turn to find out."""
         while not self._over.is_set():
-            job.say(OUTAGE)
+            job.notify(OUTAGE)
             await job.check_may_send()
             if (left := self._next_try - time.monotonic()) <= 0:
                 self._wait = min(2 * self._wait, self._longest_wait)
@@ -87,7 +87,7 @@ class Outage:
 class _Doubts:
     """Counts the uploads that a proxy answered, by what the service lists afterwards."""
 
-    def __init__(self, job: Assignment, look: Look) -> None:
+    def __init__(self, job: JobHandle, look: Look) -> None:
         self._job, self._look = job, look
         self._listed: set[int] | None = None
         self._is_uncounted = self._is_open = False
@@ -114,7 +114,7 @@ class _Doubts:
             await _count(self._job, +1)
 
 
-async def _count(job: Assignment, change: int) -> None:
+async def _count(job: JobHandle, change: int) -> None:
     job.run.uploads += change
     try:
         await job.save()
@@ -126,12 +126,12 @@ async def _count(job: Assignment, change: int) -> None:
 class Uploader:
     """There is one for each service, whose profiles share its outages."""
 
-    def __init__(self, room: Room, pause: float, *, allows_probe: bool) -> None:
-        self._room, self._pause, self._allows_probe = room, pause, allows_probe
+    def __init__(self, space: DiskSpace, pause: float, *, allows_probe: bool) -> None:
+        self._space, self._pause, self._allows_probe = space, pause, allows_probe
         self.outage = Outage(pause, 6 * pause)
 
     async def send(
-        self, job: Assignment, upload: Send[T], look: Look, shapes: int | None = None
+        self, job: JobHandle, upload: Send[T], look: Look, shapes: int | None = None
     ) -> T | None:
         """Makes one try that reaches the service. None: its answer was lost."""
         run, doubts = job.run, _Doubts(job, look)
@@ -172,12 +172,12 @@ class Uploader:
             self.outage.begin()
         raise RunFailed(_LOST)
 
-    async def _try(self, job: Assignment, upload: Send[T], reply_bytes: int) -> T:
+    async def _try(self, job: JobHandle, upload: Send[T], reply_bytes: int) -> T:
         request = job.run.request
         source = (job.folder / (PROBED_SOURCE if request.probe else SOURCE)).read_bytes()
-        async with self._room.set_aside(reply_bytes, job.say):
+        async with self._space.set_aside(reply_bytes, job.notify):
             await job.check_may_send()
             cli_id = await job.cli_id()
             await _count(job, +1)  # first, so that a crash cannot hide an upload
-            job.say(None)
+            job.notify(None)
             return await upload(cli_id, request, source)

@@ -34,7 +34,7 @@ class Viewer:
         with contextlib.suppress(MemberError):
             account = await self._links.account_id(member_id) or None
         # Last, so that the whole table is never held while something else is awaited.
-        entries = await self._api.listings.standings(board.name, gpu, cli_id)
+        entries = await self._api.long_lists.standings(board.name, gpu, cli_id)
         page = Page(number, len(entries), ROWS)
         plot = standings_plot(timed(entries[page.span]), account)
         return standings_card(board, gpu, entries, page, account), plot

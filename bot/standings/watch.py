@@ -55,7 +55,7 @@ class GpuWatch(BaseModel):
     def best_seconds(self) -> float | None:
         return self.top.entries[0].seconds if self.top and self.top.entries else None
 
-    def mended(self, rows: list[AnyRow]) -> list[StandingsRow]:
+    def repair_surrogates(self, rows: list[AnyRow]) -> list[StandingsRow]:
         """A row that lacks its time or its member is as it was last seen, and so is no news."""
         seen = self.top.entries if self.top else []
         entries = []

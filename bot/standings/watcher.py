@@ -34,10 +34,10 @@ class Watcher:
         self._settings, self._api, self._catalogue, self._store = settings, api, catalogue, store
         self._rounds_to_catalogue = 0
         self._backoff: dict[str, tuple[float, float]] = {}  # by target: its length, and its end
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def poll(self) -> None:
-        async with self._turn:
+        async with self._lock:
             stored, saved = await self._store.subscriptions(), await self._store.watched()
             if subscriptions := [x for x in stored if self._settings.serves(x.guild_id)]:
                 await self._round(subscriptions, saved)
@@ -86,10 +86,12 @@ class Watcher:
             seen = watch.gpus.setdefault(gpu, GpuWatch())
             if seen.finished:
                 continue
-            ask = partial(self._api.listings.standings, board.name, gpu, limit=DEPTH)
+            ask = partial(self._api.long_lists.standings, board.name, gpu, limit=DEPTH)
             if (rows := await self._fetch(f"{board.name} on {gpu}", ask)) is not None:
                 best = seen.best_seconds
-                items += seen.see(board, gpu, seen.mended(rows), over=watch.stage is Stage.OVER)
+                items += seen.see(
+                    board, gpu, seen.repair_surrogates(rows), over=watch.stage is Stage.OVER
+                )
                 if seen.best_seconds not in (None, best):
                     records.append(Record(board.name, gpu, seen.best_seconds))
         return items
@@ -101,7 +103,7 @@ class Watcher:
             return None
         answer = None
         try:
-            async with self._api.polls.turn():
+            async with self._api.polls.slot():
                 answer = await ask()
             self._backoff.pop(target, None)
         except MemberError:

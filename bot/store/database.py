@@ -44,7 +44,7 @@ class Database:
 
     def __init__(self, connection: aiosqlite.Connection) -> None:
         self._connection = self._reader = connection
-        self._turn = asyncio.Lock()  # no statement may land inside another task's transaction
+        self._lock = asyncio.Lock()  # no statement may land inside another task's transaction
 
     @classmethod
     async def open(cls, path: Path) -> Self:
@@ -76,7 +76,7 @@ class Database:
     async def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
         if sql.startswith("SELECT"):
             return list(await self._reader.execute_fetchall(sql, values))
-        async with self._turn:
+        async with self._lock:
             return list(await self._connection.execute_fetchall(sql, values))
 
     async def row(self, sql: str, *values: object) -> sqlite3.Row | None:
@@ -89,7 +89,7 @@ class Database:
     async def together(self, statements: Iterable[Statement]) -> list[sqlite3.Row]:
         """Run all or none, and return the rows of the last."""
         rows: Iterable[sqlite3.Row] = ()
-        async with self._turn:
+        async with self._lock:
             try:
                 await self._connection.execute_fetchall("BEGIN IMMEDIATE")
                 for sql, values in statements:
@@ -111,7 +111,7 @@ class Database:
     async def scrub(self) -> bool:
         """Empty the write-ahead log, which still holds deleted rows. A backup can be in the way."""
         run = self._connection.execute_fetchall
-        async with self._turn:
+        async with self._lock:
             try:
                 await run(f"PRAGMA busy_timeout = {_SCRUB_WAIT_MS}")
                 ((is_blocked, *_),) = await run("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -15,7 +15,7 @@ import filelock
 
 from bot.errors import DiskFull, SetupError
 from bot.logs import without_cli_ids
-from bot.store.room import Room
+from bot.store.room import DiskSpace
 from bot.threads import in_thread
 
 SOURCE = "source"  # in a run's folder: the member's file
@@ -52,7 +52,7 @@ class DataFolder:
         self.erasures = root / "erasures.json"
         self.set_aside = root / "set-aside"  # runs' folders that a restored database does not know
         self._scratch = root / "scratch"
-        self.room = Room(lambda: self.free_bytes(), reserve)
+        self.space = DiskSpace(lambda: self.free_bytes(), reserve)
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from bot.store.database import Database
 @dataclass(frozen=True)
 class Post:
     channel_id: int
-    likeness: str  # by which the message is recognised in the channel's history
+    fingerprint: str  # by which the message is recognised in the channel's history
     tried_at: float
     message_id: int | None
 
@@ -26,17 +26,17 @@ class Posts:
         return Post(*row) if row else None
 
     async def note_try(
-        self, name: str, run: int | None, channel_id: int, likeness: str
+        self, name: str, run: int | None, channel_id: int, fingerprint: str
     ) -> Post | None:
         """None if the run has been erased."""
-        post = Post(channel_id, likeness, time.time(), None)
+        post = Post(channel_id, fingerprint, time.time(), None)
         noted = await self._db.rows(
             "INSERT OR REPLACE INTO posts SELECT ?1, ?2, ?3, ?4, ?5, NULL"
             " WHERE ?2 IS NULL OR EXISTS (SELECT 1 FROM runs WHERE number = ?2) RETURNING 1",
             name,
             run,
             channel_id,
-            likeness,
+            fingerprint,
             post.tried_at,
         )
         return post if noted else None

@@ -6,16 +6,16 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from bot.errors import is_disk_full
-from bot.models.notes import NO_ROOM, Note
+from bot.models.notes import NO_SPACE, Note
 from bot.threads import in_thread
 
-Say = Callable[[Note | None], None]
+Notify = Callable[[Note | None], None]
 
 _LOOK_SECONDS = 1.0
 _WORTH_A_TRY_BYTES = 10_000_000
 
 
-class Room:
+class DiskSpace:
     def __init__(self, free_bytes: Callable[[], int], reserve: int) -> None:
         """With no reserve, nothing is set aside: only a write that fails is waited for."""
         self._free_bytes, self._reserve = free_bytes, reserve
@@ -26,10 +26,10 @@ class Room:
         return bool(self._waiting) or self._free_bytes() < self._reserve
 
     @contextlib.asynccontextmanager
-    async def set_aside(self, size: int, say: Say) -> AsyncIterator[None]:
+    async def set_aside(self, size: int, notify: Notify) -> AsyncIterator[None]:
         """Waits until `size` fits beside the reserve and what is set aside for others."""
         while self._reserve and self._free_bytes() < self._reserve + self._set_aside + size:
-            with self._waited_for(say):
+            with self._waited_for(notify):
                 await asyncio.sleep(_LOOK_SECONDS)
         self._set_aside += size
         try:
@@ -37,14 +37,14 @@ class Room:
         finally:
             self._set_aside -= size
 
-    async def wait_for_more(self, most_seconds: float, say: Say) -> None:
+    async def wait_for_more(self, most_seconds: float, notify: Notify) -> None:
         """After a write failed. The time is capped, as a quota can be full on a disk with room."""
         enough, end = self._free_bytes() + _WORTH_A_TRY_BYTES, time.monotonic() + most_seconds
-        with self._waited_for(say):
+        with self._waited_for(notify):
             while self._free_bytes() < enough and (left := end - time.monotonic()) > 0:
                 await asyncio.sleep(min(left, _LOOK_SECONDS))
 
-    async def insist(self, write: Callable[[], None], say: Say) -> None:
+    async def retry_write(self, write: Callable[[], None], notify: Notify) -> None:
         """Repeat a write, in a thread, until there is room for it."""
         while True:
             try:
@@ -52,14 +52,14 @@ class Room:
             except OSError as error:
                 if not is_disk_full(error):
                     raise
-            await self.wait_for_more(_LOOK_SECONDS, say)
+            await self.wait_for_more(_LOOK_SECONDS, notify)
 
     @contextlib.contextmanager
-    def _waited_for(self, say: Say) -> Iterator[None]:
-        say(NO_ROOM)
+    def _waited_for(self, notify: Notify) -> Iterator[None]:
+        notify(NO_SPACE)
         self._waiting += 1
         try:
             yield
         finally:
             self._waiting -= 1
-            say(None)
+            notify(None)

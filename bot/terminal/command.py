@@ -22,10 +22,10 @@ from bot.wording import PROFILE_COMMAND
 
 
 def _options(flags: argparse.Namespace) -> Options:
-    asked = {name: value for name, value in vars(flags).items() if name in Request.model_fields}
+    given = {name: value for name, value in vars(flags).items() if name in Request.model_fields}
     return Options(
         file=flags.file,
-        wish=Request(kind="profile", **asked),
+        asked=Request(kind="profile", **given),
         out=flags.out,
         baselines=flags.baseline,
         patience=flags.wait,
@@ -41,7 +41,7 @@ def run_profile(settings: Settings, flags: argparse.Namespace) -> int:
         parse_source(options.file.name, source)  # a bad file is refused without the network
         cli_id = stored_cli_id()
     except MemberError as error:
-        result = Result(options.wish, Outcome(failure=failure_of(error)))
+        result = Result(options.asked, Outcome(failure=failure_of(error)))
     else:
         result = asyncio.run(profile(settings, options, cli_id, source))
 

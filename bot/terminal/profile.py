@@ -40,7 +40,7 @@ _OWN_FAULT = Failure(
 
 
 async def profile(settings: Settings, options: Options, cli_id: str, source: bytes) -> Result:
-    result, stopper, background = Result(options.wish), Stopper(), Background()
+    result, stopper, background = Result(options.asked), Stopper(), Background()
     try:
         async with contextlib.AsyncExitStack() as stack:
             folder = stack.enter_context(incoming_folder(options.out))
@@ -55,7 +55,7 @@ async def profile(settings: Settings, options: Options, cli_id: str, source: byt
             profiler = Profiler(settings, http, reader, background)
 
             admitting = profiler.admit(
-                cli_id, options.wish, options.file.name, source, options.patience
+                cli_id, options.asked, options.file.name, source, options.patience
             )
             job, result.board = await stopper.run(admitting)
             result.request = job.run.request

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from bot.models.causes import Cause
-from bot.models.notes import NO_ROOM, OUTAGE, Note
+from bot.models.notes import NO_SPACE, OUTAGE, Note
 from bot.models.outcomes import Failure, RunFailed
 from bot.models.runs import BareRun
 from bot.render.plain.text import printable
@@ -20,7 +20,7 @@ DISK_FULL = Failure(
     advice="Make room, or name a folder on another disk.",
 )
 _GIVING_UP: dict[Note | None, Failure] = {
-    NO_ROOM: DISK_FULL,
+    NO_SPACE: DISK_FULL,
     OUTAGE: Failure(
         cause=Cause.UNREACHABLE,
         title="The service is not answering",
@@ -43,7 +43,7 @@ async def beat() -> None:
 
 
 class TerminalJob:
-    """A runner's `Assignment`. Someone waits for it, so it sits out only a short hold-up."""
+    """A runner's `JobHandle`. Someone waits for it, so it sits out only a short hold-up."""
 
     def __init__(self, run: BareRun, folder: Path, cli_id: str, patience: float) -> None:
         self.run, self.folder, self._cli_id = run, folder, cli_id
@@ -71,7 +71,7 @@ class TerminalJob:
         is_brev = self.run.request.provider == "brev"
         tell("Brev has the file." if is_brev else "The reply has arrived.")
 
-    def say(self, note: Note | None) -> None:
+    def notify(self, note: Note | None) -> None:
         now = time.monotonic()
         if self._note in _GIVING_UP:
             self._waited += now - self._noted_at
@@ -83,6 +83,6 @@ class TerminalJob:
             limit = elapsed(self._patience)
             texts = {
                 OUTAGE: f"The service is not answering. Trying for {limit}.",
-                NO_ROOM: f"The disk of --out is full. Waiting {limit} for you to make room.",
+                NO_SPACE: f"The disk of --out is full. Waiting {limit} for you to make room.",
             }
             tell(texts.get(note) or f"Brev has it, at position {note.count} in its queue.")

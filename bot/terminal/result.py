@@ -8,7 +8,7 @@ from bot.analysis.models import Comparison
 from bot.models.outcomes import Outcome
 from bot.models.runs import Request
 from bot.popcorn.boards import Board
-from bot.render.plain.scores import by_room
+from bot.render.plain.scores import by_possible_gain
 from bot.reports.models import SourceFile
 
 Form = Literal["text", "json", "brief"]
@@ -17,7 +17,7 @@ Form = Literal["text", "json", "brief"]
 @dataclass(frozen=True)
 class Options:
     file: Path
-    wish: Request
+    asked: Request
     out: Path
     baselines: list[Path]
     patience: float  # seconds of an outage
@@ -61,7 +61,9 @@ class Result:
     @property
     def order(self) -> list[int]:
         """The positions of the shapes, from the one that matters most."""
-        return by_room(self.outcome.shapes, self.ranking_by, self.request.only_scored_shape)
+        return by_possible_gain(
+            self.outcome.shapes, self.ranking_by, self.request.only_scored_shape
+        )
 
     @property
     def lead(self) -> int | None:

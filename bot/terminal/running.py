@@ -47,16 +47,16 @@ class Profiler:
         self._runners = Runners(settings, http, api, self._catalogue, reader)
 
     async def admit(
-        self, cli_id: str, wish: Request, name: str, data: bytes, patience: float
+        self, cli_id: str, asked: Request, name: str, data: bytes, patience: float
     ) -> tuple[TerminalJob, Board]:
         """Refuses what /profile refuses, and sends nothing."""
-        self._preparer.check_provider(wish)
+        self._preparer.check_provider(asked)
         pause = min(self._settings.poll_seconds, 1)
         await poll(self._catalogue.refresh, pause, pause * _LISTING_RETRIES, _NO_LISTING)
         (folder := self._files.runs / "profile").mkdir()
         await write_durably(folder / SOURCE, data)
         prepared = await self._preparer.prepare(
-            wish, name, folder, Defaults(None, None), wants_probe=bool(wish.probe)
+            asked, name, folder, Defaults(None, None), wants_probe=bool(asked.probe)
         )
         if prepared.needs_probe:
             raise RunFailed(NEEDS_PROBE)

@@ -21,28 +21,28 @@ current_member: ContextVar[int | None] = ContextVar("current_member", default=No
 class Urgency(IntEnum):
     CLICK = auto()
     RESULT = auto()
-    BACKGROUND = auto()  # starts only while the whole crew is idle
+    BACKGROUND = auto()  # starts only while the whole pool is idle
 
 
-class Turn(NamedTuple):
+class Priority(NamedTuple):
     """The least goes first, so an earlier run is finished before a later one is begun."""
 
     urgency: Urgency
     run: int = 0
 
 
-CLICK = Turn(Urgency.CLICK)
+CLICK = Priority(Urgency.CLICK)
 
 
 @dataclass(eq=False)
 class _Claim:
-    turn: Turn
+    priority: Priority
     heavy: bool
     worker: Worker | None = None
     granted: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Crew:
+class WorkerPool:
     def __init__(self, workers: Sequence[Worker]) -> None:
         self.workers = workers
         self._claims: list[_Claim] = []
@@ -56,7 +56,7 @@ class Crew:
     async def call(
         self,
         call: Call[T],
-        turn: Turn = CLICK,
+        priority: Priority = CLICK,
         *,
         heavy: bool = False,
         singly: bool = False,
@@ -70,13 +70,15 @@ class Crew:
         member = current_member.get()
         async with (
             self._member_locks.setdefault((member, call.task), asyncio.Lock())
-            if member and (singly or turn.urgency is Urgency.CLICK)
+            if member and (singly or priority.urgency is Urgency.CLICK)
             else contextlib.nullcontext()
         ):
-            return await self._in_turn(call, turn, heavy, seconds)
+            return await self._by_priority(call, priority, heavy, seconds)
 
-    async def _in_turn(self, call: Call[T], turn: Turn, heavy: bool, seconds: float | None) -> T:
-        claim = _Claim(turn, heavy)
+    async def _by_priority(
+        self, call: Call[T], priority: Priority, heavy: bool, seconds: float | None
+    ) -> T:
+        claim = _Claim(priority, heavy)
         self._claims.append(claim)
         try:
             self._hand_out()
@@ -90,9 +92,9 @@ class Crew:
     def _hand_out(self) -> None:
         busy = {claim.worker: claim for claim in self._claims if claim.worker}
         most_heavy = max(1, len(self.workers) - 1)
-        for claim in sorted((x for x in self._claims if not x.worker), key=lambda x: x.turn):
+        for claim in sorted((x for x in self._claims if not x.worker), key=lambda x: x.priority):
             idle = [worker for worker in self.workers if worker not in busy]
-            if not idle or (busy and claim.turn.urgency is Urgency.BACKGROUND):
+            if not idle or (busy and claim.priority.urgency is Urgency.BACKGROUND):
                 return
             if not claim.heavy or sum(x.heavy for x in busy.values()) < most_heavy:
                 claim.worker = max(idle, key=lambda worker: worker.is_ready)

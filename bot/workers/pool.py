@@ -20,7 +20,7 @@ from bot.reports.models import Detail
 from bot.settings import Settings
 from bot.workers import tasks
 from bot.workers.calls import Call
-from bot.workers.crew import CLICK, Crew, Turn
+from bot.workers.crew import CLICK, Priority, WorkerPool
 from bot.workers.process import Worker
 from bot.workers.tasks import SourceRef
 
@@ -50,21 +50,21 @@ class Workers:
     def __init__(self, settings: Settings, *, is_shared: bool = True) -> None:
         """Unless `is_shared` by several members, texts need no process of their own."""
 
-        def crew(role: str, size: int, *, warm: bool) -> Crew:
+        def pool(role: str, size: int, *, warm: bool) -> WorkerPool:
             seconds, mib = settings.worker_seconds, settings.worker_mib
             module = "bot.worker_main"
-            return Crew(
+            return WorkerPool(
                 [Worker(module, role, warm=warm, seconds=seconds, mib=mib) for _ in range(size)]
             )
 
         size = settings.readers or _readers_that_fit()
-        self._readers = crew("reader", size, warm=True)
-        self._outliners = crew("outliner", min(size, 2), warm=True)
-        self._painter = crew("painter", 1, warm=True)
+        self._readers = pool("reader", size, warm=True)
+        self._outliners = pool("outliner", min(size, 2), warm=True)
+        self._painter = pool("painter", 1, warm=True)
         # A process that has parsed one member's upload never sees another's file.
-        self._uploads = crew("uploads", size, warm=False)
-        self._packers = crew("packer", size, warm=False)
-        self._texts = crew("text", 2 if is_shared else 0, warm=True)
+        self._uploads = pool("uploads", size, warm=False)
+        self._packers = pool("packer", size, warm=False)
+        self._texts = pool("text", 2 if is_shared else 0, warm=True)
         self._warm = [*self._readers.workers, *self._outliners.workers, *self._painter.workers]
         self._warm += self._texts.workers[:1]
 
@@ -95,17 +95,17 @@ class Workers:
         detail: Detail = "lead",
         only: int | None = None,
         capture: Capture | None = None,
-        turn: Turn = CLICK,
+        priority: Priority = CLICK,
     ) -> list[ShapeResult]:
-        crew = self._uploads if uploaded else self._readers
+        pool = self._uploads if uploaded else self._readers
         call = Call(tasks.read_shapes, path, scratch, source, detail, only, capture)
-        return await crew.call(call, turn, heavy=is_heavy(path), singly=uploaded)
+        return await pool.call(call, priority, heavy=is_heavy(path), singly=uploaded)
 
-    async def outline(self, path: Path, capture: Capture, turn: Turn) -> Outline | None:
+    async def outline(self, path: Path, capture: Capture, priority: Priority) -> Outline | None:
         """None where only reading the report itself can tell the shape's time."""
         call = Call(tasks.outline_zip, path, capture)
         try:
-            return await self._outliners.call(call, turn, heavy=is_heavy(path))
+            return await self._outliners.call(call, priority, heavy=is_heavy(path))
         except MemberError:
             log.warning("A zip could not be outlined")
             return None
@@ -120,17 +120,22 @@ class Workers:
     ) -> list[Analysis]:
         """With every launch and kernel, for the command line. Only a profile has a `capture`."""
         answer = scratch / "analyses.json"
-        crew = self._readers if capture else self._uploads
-        await crew.call(Call(tasks.read_whole, path, scratch, source, detail, capture, answer))
+        pool = self._readers if capture else self._uploads
+        await pool.call(Call(tasks.read_whole, path, scratch, source, detail, capture, answer))
         return tasks.ANALYSES.validate_json(answer.read_bytes())
 
     async def text(
-        self, call: Call[T], turn: Turn = CLICK, *, heavy: bool, seconds: float = _TEXT_SECONDS
+        self,
+        call: Call[T],
+        priority: Priority = CLICK,
+        *,
+        heavy: bool,
+        seconds: float = _TEXT_SECONDS,
     ) -> T:
         """Runs what parses, searches or matches a member's source or logs."""
         if not self._texts.workers:
             return await asyncio.to_thread(call.run_here)
-        return await self._texts.call(call, turn, heavy=heavy, singly=True, seconds=seconds)
+        return await self._texts.call(call, priority, heavy=heavy, singly=True, seconds=seconds)
 
     async def compare(self, before: Analysis, after: Analysis) -> Comparison:
         """Matching kernels takes time by the length of their names, which is mostly short."""
@@ -145,12 +150,12 @@ class Workers:
     async def has_cjk_font(self) -> bool:
         return await self._painter.call(Call(tasks.has_cjk_font))
 
-    async def chart(self, plot: Plot | None, turn: Turn = CLICK) -> bytes | None:
+    async def chart(self, plot: Plot | None, priority: Priority = CLICK) -> bytes | None:
         """None where there is nothing to draw, or drawing fails: no message fails for its chart."""
         if plot is None:
             return None
         try:
-            return await self._painter.call(Call(tasks.draw_chart, plot), turn)
+            return await self._painter.call(Call(tasks.draw_chart, plot), priority)
         except MemberError:
             log.warning("A %s chart could not be drawn", plot.kind)
             return None

@@ -59,7 +59,7 @@ class Worker:
         self._command = (sys.executable, "-P", "-m", module, role)
         self._warm, self._seconds, self._max_bytes = warm, seconds, mib << 20
         self._process: asyncio.subprocess.Process | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._tasks_left = self._worn_at_bytes = 0
         self._last_words = ""  # what its last process printed while it started
         self.healthy = True  # False while its process cannot be started
@@ -67,19 +67,19 @@ class Worker:
     @property
     def is_ready(self) -> bool:
         """Whether it would start on a task at once."""
-        return bool(self._process and self._process.returncode is None) and not self._turn.locked()
+        return bool(self._process and self._process.returncode is None) and not self._lock.locked()
 
     async def keep_warm(self) -> None:
         """Start the process, and return when it has ended."""
         with contextlib.suppress(WorkerFailed):
-            async with self._turn:
+            async with self._lock:
                 process = await self._started()
             await process.wait()
 
     async def call(self, call: Call[T], seconds: float | None = None) -> T:
         """`seconds` shortens the time that a task is allowed."""
         request = call.request() | {"seconds": min(seconds or self._seconds, self._seconds)}
-        async with self._turn:
+        async with self._lock:
             try:
                 try:
                     return call.result(await self._exchange(request))

@@ -46,7 +46,7 @@ def shape_of(analysis: Analysis) -> ShapeResult:
 def trimmed(analysis: Analysis, limits: _Limits = _LIMITS[0]) -> ShapeResult:
     numbers = []
     if analysis.lead is not None and len(analysis.launches) > limits.launches:
-        numbers = sorted(_telling_launches(analysis, analysis.lead)[: limits.launches])
+        numbers = sorted(_launches_to_keep(analysis, analysis.lead)[: limits.launches])
         launches = [analysis.launches[number] for number in numbers]
         analysis = analysis.with_(lead=numbers.index(analysis.lead), launches=launches)
     if rest := analysis.kernels[limits.totals :]:
@@ -87,7 +87,7 @@ def outlined(report: Report, analysis: Analysis) -> Outline:
     return Outline(analysis=times, launches=launches)
 
 
-def _telling_launches(analysis: Analysis, lead: int) -> list[int]:
+def _launches_to_keep(analysis: Analysis, lead: int) -> list[int]:
     """The longest launch of each shape and kernel, and then the longest others."""
     launches = analysis.launches
     by_time = sorted(range(len(launches)), key=lambda n: -(launches[n].duration_ns or 0))

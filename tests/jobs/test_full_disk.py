@@ -3,7 +3,7 @@ import errno
 import pytest
 
 from bot.errors import DiskFull
-from bot.models.notes import NO_ROOM
+from bot.models.notes import NO_SPACE
 from bot.runners import receiving
 from bot.store.files import RESERVE_BYTES, DataFolder
 from tests.support.rig import has_tables, kernel
@@ -20,7 +20,7 @@ def leave_free(patch, size):
 
 
 def is_held_up(rig, number=1):
-    return rig.services.jobs.job(number).note == NO_ROOM
+    return rig.services.jobs.job(number).note == NO_SPACE
 
 
 async def test_a_new_run_is_refused(rig, member, monkeypatch):
@@ -82,13 +82,13 @@ async def test_a_reply_waits_for_room_at_every_step(rig, member, monkeypatch, st
             }[step]
         )
         await rig.profile(member, kernel("wrong_result" if step == "log" else "tensor"))
-        await rig.until(lambda: is_held_up(rig) and rig.services.store.files.room.is_short)
+        await rig.until(lambda: is_held_up(rig) and rig.services.store.files.space.is_short)
     await rig.idle()
     rig.d.violations.clear()  # no real server has so low a limit
     assert has_tables(rig.delivered(member)[0])
     assert any(".zip" in name for x in rig.delivered(member) for name in x.files)
     assert len(rig.p.uploads) == 1
-    assert not rig.services.store.files.room.is_short
+    assert not rig.services.store.files.space.is_short
 
 
 async def test_a_run_waits_while_the_database_is_full_and_then_goes_on(rig, member):

@@ -62,7 +62,7 @@ async def test_an_outage_that_lasts_is_told_once_to_each_member_even_across_a_re
     stopped, monkeypatch
 ):
     rig = stopped
-    monkeypatch.setattr("bot.results.notices.TICK_SECONDS", 0.01)
+    monkeypatch.setattr("bot.services.NOTICE_SECONDS", 0.01)
     await rig.start(max_running=1)
     sending, queued = await rig.linked("member-1"), await rig.linked("member-2")
     rig.p.fail("^/profile/", 503, times=10**6)
@@ -186,7 +186,7 @@ async def test_polls_are_spaced_few_at_once_and_a_crowd_of_them_holds_up_no_othe
     pace, started, answered = Pace(poll_seconds=0.25), [], asyncio.Event()
 
     async def poll(name, member):
-        async with pace.turn(member=member):
+        async with pace.slot(member=member):
             started.append((name, asyncio.get_running_loop().time()))
             await answered.wait()
 

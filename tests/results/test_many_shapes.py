@@ -7,7 +7,7 @@ import pytest
 from bot.analysis.analyse import analyse
 from bot.models.runs import Capture
 from bot.reports.read import read_file
-from bot.results.backlog import Backlog
+from bot.results.backlog import UnreadShapes
 from bot.workers.crew import CLICK
 from tests.support import recordings
 from tests.support.replies import chunks_with, reply_with
@@ -22,7 +22,7 @@ def no_backlog(monkeypatch):
     async def nothing(_):
         pass
 
-    monkeypatch.setattr(Backlog, "work_off", nothing)
+    monkeypatch.setattr(UnreadShapes, "work_off", nothing)
 
 
 async def profiled(rig, member, zips=FIVE, **options):
@@ -77,7 +77,7 @@ async def test_the_slowest_is_shown_and_another_is_read_on_a_click(no_backlog, r
 async def test_the_rest_is_read_afterwards_even_after_a_restart(stopped, monkeypatch):
     rig = stopped
     with monkeypatch.context() as patch:
-        patch.setattr(Backlog, "work_off", lambda _: asyncio.sleep(0))
+        patch.setattr(UnreadShapes, "work_off", lambda _: asyncio.sleep(0))
         await rig.start()
         member = await rig.linked()
         overview, _ = await profiled(rig, member)

@@ -188,7 +188,7 @@ def test_a_kernels_print_and_the_members_own_warning_are_kept():
 
 async def test_a_submissions_progress_says_whether_it_waits_and_behind_how_many(rig, member):
     rig.p.hold()
-    rig.p.backlog = 17
+    rig.p.unread_shapes = 17
     await rig.slash(member, "submit", file=kernel(), mode="test")
     await rig.until(lambda: rig.services.jobs.job(1).note)
     assert "Running. Popcorn has accepted it. Its runner's queue held 17" in await rig.says(

@@ -19,7 +19,7 @@ from bot.models.outcomes import Failure, RunFailed
 from bot.models.runs import BareRun, Request
 from bot.popcorn.client import Popcorn
 from bot.popcorn.transport import Transport
-from bot.runners.handing_in import HandIn
+from bot.runners.handing_in import SubmissionUpload
 from tests.support import virtual_time
 
 CODE = "def custom_kernel(data): ...\n"
@@ -135,7 +135,7 @@ class Job:
         request = Request(kind="submit", mode="ranked", **target)
         self.run = BareRun(request=request)
         self.folder, self.stored, self.notes = folder, copy.deepcopy(self.run), []
-        self.say = self.notes.append
+        self.notify = self.notes.append
 
     async def cli_id(self):
         return "id"
@@ -165,7 +165,7 @@ def hand_in(server, job, deadline=math.inf):
                 api = Popcorn(Transport(http, "http://popcorn.invalid", "Popcorn"), 60, 5)
                 ends_at = virtual_time.START + deadline
                 try:
-                    return await HandIn(api, job, 5, deadline=ends_at).verdict()
+                    return await SubmissionUpload(api, job, 5, deadline=ends_at).verdict()
                 except RunFailed as error:
                     await asyncio.sleep(100)  # whatever was on its way arrives
                     return error.failure

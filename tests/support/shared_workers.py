@@ -14,7 +14,7 @@ from bot.workers.pool import Workers
 class SharedWorkers(Workers):
     """Most tests profile the same few recordings, so each is read once and each chart drawn once.
 
-    A task still takes its turn in its crew. Failures, uploads and packing are never remembered,
+    A task still waits in its pool. Failures, uploads and packing are never remembered,
     but an upload goes to a warm reader, since a process of its own takes a second to start.
     """
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.runners.reading import Zips
+from bot.runners.reading import ArrivingZips
 from tests.support import recordings
 from tests.support.replies import chunks_with, reply_with
 
@@ -100,7 +100,7 @@ async def test_an_outage_is_waited_out_only_for_so_long(terminal):
 
 
 async def test_an_error_of_its_own_loses_no_zip(terminal, monkeypatch):
-    monkeypatch.setattr(Zips, "read_first", None)
+    monkeypatch.setattr(ArrivingZips, "read_first", None)
     terminal.p.next_reply(reply_with(TENSOR))
     ran = await terminal.profile()
     assert (ran.status, "internal error" in ran.text) == (1, True)

@@ -2,7 +2,7 @@ import asyncio
 import contextvars
 
 from bot.workers.calls import Call
-from bot.workers.crew import CLICK, Crew, Turn, Urgency, current_member
+from bot.workers.crew import CLICK, Priority, Urgency, WorkerPool, current_member
 
 
 def work(name): ...
@@ -28,11 +28,11 @@ class Hand:
 class Scene:
     def __init__(self, size):
         self._under_way, self.tasks = {}, {}
-        self._crew = Crew([Hand(self._under_way) for _ in range(size)])
+        self._pool = WorkerPool([Hand(self._under_way) for _ in range(size)])
 
-    async def ask(self, name, turn, heavy=False, member=None):
+    async def ask(self, name, priority, heavy=False, member=None):
         (context := contextvars.copy_context()).run(current_member.set, member)
-        calling = self._crew.call(Call(work, name), turn, heavy=heavy)
+        calling = self._pool.call(Call(work, name), priority, heavy=heavy)
         self.tasks[name] = asyncio.create_task(calling, context=context)
         return await self.under_way()
 
@@ -47,13 +47,13 @@ class Scene:
 
 
 def result(run):
-    return Turn(Urgency.RESULT, run)
+    return Priority(Urgency.RESULT, run)
 
 
 async def test_a_click_goes_first_then_the_earliest_run_and_last_the_background():
     scene = Scene(1)
     await scene.ask("first", result(3))
-    await scene.ask("background", Turn(Urgency.BACKGROUND, 1))
+    await scene.ask("background", Priority(Urgency.BACKGROUND, 1))
     await scene.ask("later", result(5))
     await scene.ask("earlier", result(4))
     await scene.ask("click", CLICK)
@@ -65,7 +65,7 @@ async def test_huge_files_and_the_background_leave_a_worker_to_the_rest():
     scene = Scene(2)
     await scene.ask("huge", result(1), heavy=True)
     await scene.ask("huge too", result(2), heavy=True)
-    assert await scene.ask("background", Turn(Urgency.BACKGROUND)) == {"huge"}
+    assert await scene.ask("background", Priority(Urgency.BACKGROUND)) == {"huge"}
     assert await scene.ask("usual", result(3)) == {"huge", "usual"}
     assert await scene.end("usual") == {"huge"}
     assert await scene.end("huge") == {"huge too"}

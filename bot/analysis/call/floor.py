@@ -7,7 +7,7 @@ from bot.analysis.models import CallFloor, Finding, Workload
 
 # Launches that take this part of the call's GPU time speak for all of it.
 _NEARLY_ALL = 0.9
-_TELLING_DROP = 0.1
+_MEANINGFUL_DROP = 0.1
 
 
 def _needless_ns(costs: Sequence[Finding]) -> float:
@@ -31,5 +31,5 @@ def call_floor(call: Call, work: Workload) -> CallFloor | None:
         time_ns=work.seen_ns if is_whole else time_ns,
         by_memory=by_memory_ns >= floor_ns / 2,
         is_whole=is_whole,
-        is_lowered=needed_ns < (1 - _TELLING_DROP) * floor_ns,
+        is_lowered=needed_ns < (1 - _MEANINGFUL_DROP) * floor_ns,
     )

@@ -10,7 +10,7 @@ from bot.units import counted, duration
 IdleRule = Callable[[Workload, float | None], Finding | None]
 
 # A benchmark also times the way of the first launch to the GPU, so a smaller gap means nothing.
-_USUAL_GAP_NS, _TELLING_PART = 15_000, 0.15
+_USUAL_GAP_NS, _MEANINGFUL_PART = 15_000, 0.15
 # PyTorch takes at least so long to issue a launch, and a slow host up to so long.
 _LEAST_ISSUE_NS, _MOST_ISSUE_NS = 6_000, 60_000
 # The least that a wait for the GPU costs: its queue runs dry, and has to be filled again.
@@ -31,7 +31,7 @@ def idle_ns(work: Workload, benchmark_ns: float | None) -> float | None:
     if benchmark_ns is None or not work.is_whole:
         return None
     gap = benchmark_ns - work.seen_ns - work.unseen_copies_ns
-    return gap if gap > max(_USUAL_GAP_NS, _TELLING_PART * benchmark_ns) else 0.0
+    return gap if gap > max(_USUAL_GAP_NS, _MEANINGFUL_PART * benchmark_ns) else 0.0
 
 
 def least_call_ns(work: Workload) -> float:

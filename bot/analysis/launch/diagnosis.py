@@ -10,7 +10,7 @@ from bot.analysis.models import Finding, Floor
 
 MOST_FINDINGS = 3
 # The estimates are not good enough to tell a smaller cost from none.
-_WORTH_SAYING = 0.12
+_WORTH_SAYING_OF_LAUNCH = 0.12
 # A cost this large goes before the limit that it would leave behind.
 _WORTH_LEADING = 0.2
 # No fix makes a kernel free.
@@ -28,7 +28,9 @@ def _share(finding: Finding) -> float:
 
 def launch_floor(counters: Counters, findings: Iterable[Finding]) -> Floor | None:
     """Where the doubles are a fault, the floor is that of the same arithmetic in floats."""
-    in_doubles = any(x.kind == "fp64_pipe" and _share(x) >= _WORTH_SAYING for x in findings)
+    in_doubles = any(
+        x.kind == "fp64_pipe" and _share(x) >= _WORTH_SAYING_OF_LAUNCH for x in findings
+    )
     return floor(counters, doubles_as_floats=in_doubles)
 
 
@@ -40,7 +42,9 @@ def _costs(counters: Counters, time: TimeModel, is_library: bool) -> list[Findin
     for finding in found:
         explained = max((shares.get(kind, 0) for kind in KINDS[finding.kind].caused_by), default=0)
         finding.share = min(most, _share(finding) * (1 - explained))
-    return sorted((x for x in found if _share(x) >= _WORTH_SAYING), key=_share, reverse=True)
+    return sorted(
+        (x for x in found if _share(x) >= _WORTH_SAYING_OF_LAUNCH), key=_share, reverse=True
+    )
 
 
 def diagnose(counters: Counters, *, is_library: bool = False) -> tuple[str, list[Finding]]:

@@ -80,8 +80,8 @@ def floor(counters: Counters, *, doubles_as_floats: bool = False) -> Floor | Non
         precision=precision if precision and loads[precision] else None,
     )
     # Busy pipes whose work the file does not count could be the larger part.
-    is_telling = precision is not None or dram_load >= counters.share(THROUGHPUT[COMPUTE_ROW])
-    return found if found.ns and is_telling else None
+    is_meaningful = precision is not None or dram_load >= counters.share(THROUGHPUT[COMPUTE_ROW])
+    return found if found.ns and is_meaningful else None
 
 
 def is_far_above(counters: Counters) -> bool:

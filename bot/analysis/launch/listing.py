@@ -9,8 +9,8 @@ from bot.analysis.launch.hot_lines import source_lines
 from bot.analysis.launch.source_map import SourceMap
 from bot.analysis.models import HotLoop, Listing
 
-_MOST_LINES, _MOST_LOOPS, _MOST_ROWS = 60, 3, 120
-_LEAST_SHARE = 0.002
+_LISTED_LINES, _LISTED_LOOPS, _LISTED_ROWS = 60, 3, 120
+_LEAST_LISTED_SHARE = 0.002
 _TARGET = re.compile(r"(?:`\(\S+\) )?0x([0-9a-f]+)$")
 
 
@@ -20,7 +20,7 @@ def _rows(counters: Counters, places: Iterable[int]) -> list[str]:
     first = flow.instructions[0].address
     working = max(1, flow.total_samples - sum(pipeline.idle.values()))
     known = [place for place in places if flow.instructions[place].sass]
-    hottest = sorted(known, key=lambda place: -flow.instructions[place].samples)[:_MOST_ROWS]
+    hottest = sorted(known, key=lambda place: -flow.instructions[place].samples)[:_LISTED_ROWS]
     rows, previous = [], None
     for place in sorted(hottest):
         instruction, stalls = flow.instructions[place], pipeline.working_stalls(place)
@@ -29,7 +29,9 @@ def _rows(counters: Counters, places: Iterable[int]) -> list[str]:
             sass = _TARGET.sub(f"{target - first:#06x}", sass)
         if previous is not None and place > previous + 1:
             rows.append("...")
-        note = f"  // {share:.1%} {stall_label(stalls) or ''}" if share >= _LEAST_SHARE else ""
+        note = (
+            f"  // {share:.1%} {stall_label(stalls) or ''}" if share >= _LEAST_LISTED_SHARE else ""
+        )
         rows.append(f"{instruction.address - first:04x}  {sass}{note}".rstrip())
         previous = place
     return rows
@@ -42,11 +44,11 @@ def listing(counters: Counters, sources: SourceMap, loops: Sequence[HotLoop]) ->
     offsets = [instruction.address - instructions[0].address for instruction in instructions]
     spans = [
         [place for place, offset in enumerate(offsets) if loop.start <= offset <= loop.end]
-        for loop in loops[:_MOST_LOOPS]
+        for loop in loops[:_LISTED_LOOPS]
     ]
     sampled = [place for place, instruction in enumerate(instructions) if instruction.samples]
     lines = sorted(source_lines(counters.charges, sources), key=lambda line: -line.share)
     return Listing(
-        lines=[line for line in lines[:_MOST_LINES] if line.share >= _LEAST_SHARE],
+        lines=[line for line in lines[:_LISTED_LINES] if line.share >= _LEAST_LISTED_SHARE],
         sass=[_rows(counters, places) for places in spans or [sampled]],
     )

@@ -9,7 +9,7 @@ from bot.reports.models import Activity
 STEADY, TAIL = "steady state", "tail"
 # Of the level that a series holds. The tensor cores pause between tiles, and the SMs do not.
 _SMS_AT_WORK, _TENSOR_AT_WORK = 0.8, 0.4
-_REAL_TENSOR_LOAD = 0.005
+_LEAST_TENSOR_ACTIVITY = 0.005
 
 
 def _at_work(series: Sequence[float], part: float) -> range:
@@ -24,7 +24,7 @@ def phases(activity: Activity | None, uses_tensor_cores: bool) -> list[Phase]:
     if activity is None:
         return []
     steady = _at_work(activity.sms, _SMS_AT_WORK)
-    if uses_tensor_cores and activity.tensor and max(activity.tensor) >= _REAL_TENSOR_LOAD:
+    if uses_tensor_cores and activity.tensor and max(activity.tensor) >= _LEAST_TENSOR_ACTIVITY:
         products = _at_work(activity.tensor, _TENSOR_AT_WORK)
         steady = range(max(steady.start, products.start), min(steady.stop, products.stop)) or steady
     bounds = {

@@ -11,7 +11,7 @@ from bot.reports.models import SourceFile
 _SUBMISSION_NAMES = ("submission.py", "submission.cu")
 _LIBRARY_PATH = re.compile(r"/(?:include|(?:site|dist)-packages)/")
 # A shorter line, such as a brace, stands in any file by chance.
-_TELLING_CHARACTERS = 12
+_DISTINCTIVE_CHARS = 12
 # Aligning is quadratic at worst, and no kernel's source is this long.
 _MOST_ALIGNED_LINES = 20_000
 
@@ -40,7 +40,7 @@ def _align(generated: list[str], own: list[str]) -> dict[int, int]:
     steps = difflib.SequenceMatcher(None, generated, own).get_opcodes()
     for step, start, end, own_start, own_end in steps:
         if step == "equal":
-            trusted = sum(map(len, generated[start:end])) >= _TELLING_CHARACTERS
+            trusted = sum(map(len, generated[start:end])) >= _DISTINCTIVE_CHARS
         # Lines that an f-string or an escape changed keep their place between those that match.
         if trusted and end - start == own_end - own_start:
             aligned |= {start + i + 1: own_start + i + 1 for i in range(end - start)}
@@ -50,7 +50,7 @@ def _align(generated: list[str], own: list[str]) -> dict[int, int]:
     for number, text in enumerate(own, 1):
         numbers[text] = None if text in numbers else number
     for number, text in enumerate(generated, 1):
-        if len(text) >= _TELLING_CHARACTERS and (only := numbers.get(text)):
+        if len(text) >= _DISTINCTIVE_CHARS and (only := numbers.get(text)):
             aligned[number] = only
     return aligned
 

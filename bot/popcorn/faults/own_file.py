@@ -12,7 +12,7 @@ from bot.popcorn.faults.inline_layout import Origin, layouts
 from bot.probe.insertion import lines_of
 
 _PLACEHOLDER = re.compile(r"(?<!\{)\{[^{}]+\}(?!\})")
-_TELLING_CHARACTERS = 12  # a shorter line, such as a brace, matches by chance
+_DISTINCTIVE_CHARS = 12  # a shorter line, such as a brace, matches by chance
 
 
 def _squeezed(text: str) -> str:
@@ -30,7 +30,7 @@ def _is_written_as(quoted: str, own: str) -> bool:
         _, found, rest = rest.partition(part) if part else ("", " ", rest)
         if not found:
             return False
-    return len(parts) > 1 and sum(map(len, parts)) >= _TELLING_CHARACTERS
+    return len(parts) > 1 and sum(map(len, parts)) >= _DISTINCTIVE_CHARS
 
 
 class OwnFile:
@@ -48,7 +48,7 @@ class OwnFile:
         own, is_certain = layout[number - 1] if 0 < number <= len(layout) else Origin(None)
         if own and (_is_written_as(quoted, self.text(own)) if quoted else is_certain):
             return own
-        if len(wanted := _squeezed(quoted)) < _TELLING_CHARACTERS:
+        if len(wanted := _squeezed(quoted)) < _DISTINCTIVE_CHARS:
             return None
         same = [n for n, line in enumerate(self._squeezed_lines, 1) if line == wanted]
         return same[0] if len(same) == 1 else None

@@ -10,7 +10,7 @@ from bot.analysis.models import Analysis, Comparison, Phase, Roofline
 from bot.models.outcomes import SubmissionResult
 from bot.models.scores import Scored
 from bot.popcorn.models import StandingsRow
-from bot.render.layout.call import LINE_TIMES, line_figures, telling_lines
+from bot.render.layout.call import LINE_TIMES, costliest_lines, line_figures
 from bot.render.plain.launch import name_of
 from bot.render.plain.tables import Table, tables_of
 from bot.render.plain.text import one_line
@@ -150,7 +150,7 @@ def _lines_plot(analysis: Analysis, marked: int | None) -> CodeBars:
             text=line_figures(line).partition(" · ")[0],
             marked=line.line == marked,
         )
-        for line in sorted(telling_lines(analysis, _MOST_LINES), key=lambda x: x.line)
+        for line in sorted(costliest_lines(analysis, _MOST_LINES), key=lambda x: x.line)
     ]
     total_ns = analysis.probe and analysis.probe.total_ns
     note = f"{duration(total_ns)} on the GPU" if total_ns else "on the GPU"

@@ -113,7 +113,7 @@ def line_figures(line: LineTime) -> str:
     return joined(duration(line.time_ns) + share, f"{line.runs} runs" if line.runs > 1 else None)
 
 
-def telling_lines(analysis: Analysis, most: int) -> list[LineTime]:
+def costliest_lines(analysis: Analysis, most: int) -> list[LineTime]:
     """Returns the costliest lines, and one that waits, which may cost more than its kernels."""
     shown = analysis.lines[:most]
     waiting = next((line for line in analysis.lines if line.waits), None)
@@ -121,7 +121,7 @@ def telling_lines(analysis: Analysis, most: int) -> list[LineTime]:
 
 
 def line_times_section(analysis: Analysis, depth: Depth, launches_option: str) -> Section:
-    shown = telling_lines(analysis, depth.totals)
+    shown = costliest_lines(analysis, depth.totals)
     rows: list[Row] = [_timed_line(line, depth) for line in shown]
     if more := len(analysis.lines) - len(shown):
         rows.append(f"… and {counted(more, 'more line')}.")

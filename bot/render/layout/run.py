@@ -7,7 +7,7 @@ from bot.models.causes import Cause
 from bot.models.outcomes import Change, Failure, Printed, ShapeResult
 from bot.models.runs import Request
 from bot.render.plain.launch import NO_BENCHMARK, finding_title, time_basis
-from bot.render.plain.scores import by_room, floor_figure
+from bot.render.plain.scores import by_possible_gain, floor_figure
 from bot.render.plain.shapes import is_cut_off, shape_name, shape_time
 from bot.render.sections import (
     Block,
@@ -52,7 +52,7 @@ def overview_rows(
     order, remark = list(range(len(shapes))), None
     if request.kind == "profile" and any(shape.floor for shape in shapes):
         scored = request.only_scored_shape
-        order = by_room(shapes, ranking_by, scored)
+        order = by_possible_gain(shapes, ranking_by, scored)
         remark = (
             _ORDERS.get(ranking_by or "", _BY_FLOOR)
             if scored is None

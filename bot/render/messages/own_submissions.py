@@ -14,7 +14,7 @@ from bot.render.messages.file_names import safe_file_name
 from bot.render.plain.text import code, escape, joined, lines, moment
 from bot.units import duration
 
-ROWS = 8
+SUBMISSION_ROWS = 8
 _STAGES = {"test": "Tests", "benchmark": "Benchmark", "leaderboard": "Ranked run"}
 _VERDICTS = {True: ("✅", "passed"), False: ("❌", "failed"), None: ("❔", "no verdict")}
 _JOB_FAULTS = {"failed": "failed", "timed_out": "timed out", "hacked": "was flagged"}

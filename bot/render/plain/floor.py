@@ -7,15 +7,15 @@ from bot.units import byte_size, duration, factor
 
 _MEMORY, _ARITHMETIC = "memory traffic", "arithmetic"
 # A launch that hardly moves or computes anything has a floor that says nothing.
-_TELLING_NS = 100
+_MEANINGFUL_NS = 100
 # Below it, the precision may be only that of the instructions with which constants are loaded.
-_TELLING_PART = 0.1
+_MEANINGFUL_PART = 0.1
 _AS_SHOWN = 0.001  # times are shown to three digits
 
 
 def _distance(time_ns: float, floor_ns: float, needs: str) -> str:
-    if floor_ns < _TELLING_NS:
-        return f"though {needs} needs under {duration(_TELLING_NS)}"
+    if floor_ns < _MEANINGFUL_NS:
+        return f"though {needs} needs under {duration(_MEANINGFUL_NS)}"
     times = factor(max(time_ns, floor_ns), floor_ns)
     return f"{times} the {duration(floor_ns)} that {needs} needs"
 
@@ -57,7 +57,7 @@ def assumptions(floor: Floor) -> list[str]:
     said = [f"{moved} takes {duration(floor.memory_ns)} at peak bandwidth."]
     if floor.arithmetic_ns is None:
         said.append("The file does not count its arithmetic.")
-    elif floor.arithmetic_ns < _TELLING_PART * floor.memory_ns:
+    elif floor.arithmetic_ns < _MEANINGFUL_PART * floor.memory_ns:
         said.append("Its arithmetic takes far less.")
     elif floor.precision:
         rate = "at the dense peak and the full clock"

@@ -34,7 +34,7 @@ def floor_figure(shape: ShapeResult) -> str | None:
     return f"{at_least}{factor(max(floor.time_ns, floor.ns), floor.ns)} its floor"
 
 
-def by_room(
+def by_possible_gain(
     shapes: Sequence[ShapeResult], ranking_by: str | None, only_scored: int | None
 ) -> list[int]:
     """The shapes' positions: those that failed, and then where the score can be won the most."""

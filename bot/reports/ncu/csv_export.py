@@ -146,7 +146,7 @@ def _launches_of(export: Export) -> Iterator[PrintedLaunch]:
     header = export.header
     if not header or window_csv.is_window(header):
         return window_csv.printed_launches(export)
-    read = summary_csv.printed_launches if summary_csv.is_summary(header) else printed_launches
+    read = summary_csv.averaged_launches if summary_csv.is_summary(header) else printed_launches
     return read(header, (line for line in export.lines() if not line.startswith("==")))
 
 

@@ -9,7 +9,6 @@ from bot.reports import limits
 from bot.reports.models import Format, Launch, Report, Rows, Tables, UnreadableFile
 from bot.reports.ncu.autotuning import discount_trials
 from bot.reports.ncu.labels import USED_METRICS, TableName, apply_stand_ins
-from bot.reports.ncu.pasted import LOST_MESSAGE
 from bot.reports.ncu.printed import CAPABILITY_PARTS, WANTED, Cell, PrintedLaunch
 from bot.reports.ncu.tables import DURATION, THROUGHPUT, by_falling_value, tables_from_metrics
 from bot.reports.numbers import Mark, is_time_unit, parse_number, power_of_ten, readings
@@ -30,6 +29,10 @@ _WHOLE_NUMBERS = (".sum", ".max", "_size", "_count")
 # ncu prints its derived metrics in this way whatever the locale.
 _UNLOCALISED = re.compile(r"-?\d+\.\d{6}")
 _IMPOSSIBLE_PERCENT = 1_000
+_LOST_MESSAGE = (
+    "One of KernelBot's numbered messages is missing or out of order, so some rows or launches "
+    "are too. Copy them all, or send the zip that it attached."
+)
 
 
 def _unreadable(cell: Cell, problem: str) -> UnreadableFile:
@@ -161,7 +164,7 @@ class _Figures:
 def _warnings(printed: PrintedLaunch) -> list[str]:
     of_kind = [_AVERAGES] if printed.invocations else []
     cut = [_CUT_SHORT] if printed.is_cut_short else []
-    return [*of_kind, *cut, *printed.warnings, *([LOST_MESSAGE] if printed.lacks_message else [])]
+    return [*of_kind, *cut, *printed.warnings, *([_LOST_MESSAGE] if printed.lacks_message else [])]
 
 
 def _launches(

@@ -7,17 +7,13 @@ from bot.reports import limits
 
 _SPEC = r"\w{1,40}: [^;:()]{1,60}(?:; \w{1,40}: [^;:()]{1,60}){0,30}"
 # Discord may copy the author and the time into the same line.
-_HEADING = re.compile(
+_SHAPE_HEADING = re.compile(
     rf"\bProfiling(?: ({_SPEC}|None))?(?: \((\d{{1,3}})/(\d{{1,3}})\))?:\**$|^Benchmark: ({_SPEC})$"
 )
 _GPU = re.compile(r"(?:[-*•] )?GPU: `?(NVIDIA [^`]{1,93})`?")
 # KernelBot leaves this line out. Above it stands the program's own output, whatever it looks like.
 _PROCESS = re.compile(r"\[\d+\] [^@]{1,200}@\S+")
 _LONGEST_HEADING = 400
-LOST_MESSAGE = (
-    "One of KernelBot's numbered messages is missing or out of order, so some rows or launches "
-    "are too. Copy them all, or send the zip that it attached."
-)
 
 
 class Messages:
@@ -42,7 +38,11 @@ class Messages:
             self.gpu = gpu[1]
         if _PROCESS.fullmatch(text):
             self.spec = None
-        if ":" not in text or len(text) > _LONGEST_HEADING or not (found := _HEADING.search(text)):
+        if (
+            ":" not in text
+            or len(text) > _LONGEST_HEADING
+            or not (found := _SHAPE_HEADING.search(text))
+        ):
             return False
         spec = (found[1] or found[4] or "").removeprefix("None")
         part, parts = int(found[2] or 1), int(found[3] or 1)

@@ -156,7 +156,7 @@ def _launch(records: Iterator[_Record]) -> PrintedLaunch:
     return launch
 
 
-def printed_launches(header: Header, lines: Iterable[str]) -> Iterator[PrintedLaunch]:
+def averaged_launches(header: Header, lines: Iterable[str]) -> Iterator[PrintedLaunch]:
     seen = set()
     for kernel, records in groupby(_records(header, lines), key=lambda record: record.kernel):
         if kernel in seen:

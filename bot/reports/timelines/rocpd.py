@@ -18,7 +18,7 @@ from bot.reports.timelines.json_arrays import json_text
 from bot.reports.timelines.names import COLLECTIVE_CALL, kernel_name, range_name
 from bot.reports.timelines.rocprof import COUNTER_WARNING, add_copy
 
-_DISPATCHES = "rocpd_kernel_dispatch"
+_ROCPD_DISPATCHES = "rocpd_kernel_dispatch"
 
 
 def _message(extra: object) -> str:
@@ -91,16 +91,16 @@ class _Process:
         return any(self._database.rows(self._table("pmc_event"), "id"))
 
 
-def claims(path: Path) -> bool:
+def is_rocpd(path: Path) -> bool:
     with open_database(path) as database:
-        return bool(database.endings(_DISPATCHES))
+        return bool(database.endings(_ROCPD_DISPATCHES))
 
 
 def read_rocpd(path: Path) -> Report:
     builder, has_counters = TimelineBuilder(), False
     devices: set[str] = set()
     with open_database(path) as database:
-        for ending in database.endings(_DISPATCHES):
+        for ending in database.endings(_ROCPD_DISPATCHES):
             process = _Process(database, ending, builder)
             process.read_kernels()
             process.read_copies()

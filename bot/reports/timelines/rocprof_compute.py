@@ -38,12 +38,12 @@ def _times(start: object, end: object) -> Interval:
     )
 
 
-def claims(path: Path) -> bool:
+def is_compute_database(path: Path) -> bool:
     with open_database(path) as database:
         return _DISPATCHES in database.tables
 
 
-def read_database(path: Path) -> Report:
+def read_compute_database(path: Path) -> Report:
     """The first workload. The database's description of the machine is never read."""
     builder, first, has_others = TimelineBuilder(), None, False
     with open_database(path) as database:

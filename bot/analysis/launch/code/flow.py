@@ -17,11 +17,11 @@ class Loop:
     body: frozenset[int]  # with its inner loops
     exits: frozenset[int]  # where it goes on
     entries: int  # how often a warp began it
-    turns: int  # of all warps
+    iterations: int  # of all warps
 
     @property
     def trips(self) -> float:
-        return self.turns / max(1, self.entries)
+        return self.iterations / max(1, self.entries)
 
 
 def reached(
@@ -103,5 +103,7 @@ class Flow:
         )
         # Either may also run for another reason, so the smaller count is the nearer.
         counts = filter(None, map(self.executed, (ways_in, ways_out)))
-        turns = self.instructions[head].executed
-        return Loop(head, frozenset(body), frozenset(ways_out), min([turns, *counts]), turns)
+        iterations = self.instructions[head].executed
+        return Loop(
+            head, frozenset(body), frozenset(ways_out), min([iterations, *counts]), iterations
+        )

@@ -10,7 +10,7 @@ from bot.analysis.models import HotLoop
 from bot.reports.ncu.tables import STALL_LABELS
 
 _MOST_LOOPS, _MOST_OPCODES = 4, 4
-_LEAST_SHARE = 0.05
+_LEAST_LOOP_SHARE = 0.05
 
 
 def stall_label(stalls: Mapping[str, float]) -> str | None:
@@ -53,6 +53,6 @@ def hot_loops(pipeline: Pipeline) -> list[HotLoop]:
         own = loop.body - taken
         taken |= own
         share = (flow.samples(own) - sum(idle.get(place, 0) for place in own)) / working
-        if share >= _LEAST_SHARE:
+        if share >= _LEAST_LOOP_SHARE:
             found.append(_hot_loop(pipeline, loop, own, min(1.0, share)))
     return sorted(found, key=lambda loop: -loop.share)[:_MOST_LOOPS]

@@ -190,9 +190,9 @@ def redundant_issue(counters: Counters, time: TimeModel) -> Finding | None:
     hottest = max(loops, key=lambda loop: flow.samples(loop.body))
     role, what = pipeline.roles.of[hottest.head], _issued(pipeline, hottest)
     loops = [loop for loop in loops if pipeline.roles.of[loop.head] == role]
-    turns, entries = sum(x.turns for x in loops), max(1, sum(x.entries for x in loops))
+    iterations, entries = sum(x.iterations for x in loops), max(1, sum(x.entries for x in loops))
     part = ratio(flow.samples({x for loop in loops for x in loop.body}), pipeline.time_of(role))
-    share = part * (1 - entries / turns)
+    share = part * (1 - entries / iterations)
     if role == "producer" and pipeline.roles.has_producer:
         # The copies are repeated too, and their cost is what the consumers wait for.
         share = pipeline.waiting("mma", "data") + pipeline.waiting("consumer", "data")
@@ -205,9 +205,9 @@ def redundant_issue(counters: Counters, time: TimeModel) -> Finding | None:
     return Finding(
         kind="redundant_issue",
         summary=f"Every thread issues `{what}`, where one should",
-        evidence=f"A warp goes through {turns / entries:.0f} lanes one by one, so it is issued "
-        f"{count(turns)} times and not {count(entries)}. Those loops take {percent(part)} of the "
-        "issuing warps' time.",
+        evidence=f"A warp goes through {iterations / entries:.0f} lanes one by one, so it is "
+        f"issued {count(iterations)} times and not {count(entries)}. Those loops take "
+        f"{percent(part)} of the issuing warps' time.",
         advice=advice,
         share=min(1.0, share),
     )
