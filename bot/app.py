@@ -1,28 +1,36 @@
-"""The Discord client: its cogs, its one error boundary, and the routing of buttons and menus."""
+"""The Discord client: its cogs and its error boundary, and how it starts and stops."""
 
+import asyncio
+import contextlib
 import hashlib
 import json
 import logging
+import signal
+from collections.abc import AsyncIterator
 
 import discord
+import tenacity
 from discord import app_commands
 from discord.ext import commands
+from yarl import URL
 
-from bot.admission.server_rules import NOT_SERVED
-from bot.errors import MemberError
+from bot.delivery.requests import ANY_FAULT, AddressLimited
+from bot.errors import MemberError, SetupError
+from bot.health import serving_health
 from bot.render.messages.cards import parse_action
-from bot.services import Services
-from bot.settings import Settings
-from bot.workers.crew import current_member
+from bot.runs.admission import NOT_SERVED
+from bot.services import Services, open_services
+from bot.settings import BAD_TOKEN, Settings
+from bot.workers.pool import Workers, current_member
 from cogs import COGS
-from cogs.base import Cog, Control, Form
-from cogs.replies import report_error
+from cogs.base import Cog, Control, Form, report_error
 
 log = logging.getLogger(__name__)
 
 discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # the bot has no voice
-
 _SYNCED = "synced commands"  # a fact: the digest of what Discord was last sent
+
+_SYNC_RETRY_SECONDS = 30
 
 
 class Tree(app_commands.CommandTree["PopcornBot"]):
@@ -107,3 +115,84 @@ class PopcornBot(commands.Bot):
 
     async def on_disconnect(self) -> None:
         self.gateway_up = False
+
+
+def stop_signal() -> asyncio.Event:
+    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+    return stopping
+
+
+def _point_at_discord(settings: Settings) -> None:
+    if settings.discord_api_url:
+        discord.http.Route.BASE = settings.discord_api_url
+    if settings.discord_gateway_url:
+        discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = URL(settings.discord_gateway_url)
+
+
+@contextlib.asynccontextmanager
+async def logged_in(
+    settings: Settings, workers: Workers
+) -> AsyncIterator[tuple[PopcornBot, Services]]:
+    """At work on its stored runs, and ready to connect to the gateway."""
+    token = settings.token()
+    _point_at_discord(settings)
+    async with (
+        PopcornBot(settings) as bot,
+        open_services(settings, bot, workers) as services,
+        serving_health(services, lambda: bot.gateway_up),
+    ):
+        await bot.add_cogs(services)
+        try:
+            await bot.login(token)
+        except discord.LoginFailure:
+            raise SetupError(BAD_TOKEN) from None
+        except ANY_FAULT as error:
+            if isinstance(error, discord.HTTPException) and error.status == 429:
+                raise AddressLimited(error.response.headers) from None
+            raise SetupError(
+                f"Discord cannot be reached ({type(error).__name__}). Check the network."
+            ) from None
+        await services.start()
+        services.background.spawn(_sync_commands(bot, services))
+        yield bot, services
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception_type(ANY_FAULT),
+    wait=tenacity.wait_fixed(_SYNC_RETRY_SECONDS),
+    before_sleep=tenacity.before_sleep_log(log, logging.ERROR, exc_info=True),
+)
+async def _sync_commands(bot: PopcornBot, services: Services) -> None:
+    await bot.sync_if_changed(services)
+
+
+async def serve(settings: Settings) -> None:
+    """Waits out a rate limit at login, which exiting into a restart loop would only prolong."""
+    stopping = stop_signal()
+    while not stopping.is_set():
+        try:
+            await _serve_until(stopping, settings)
+        except AddressLimited as limit:
+            log.error("%s", limit)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), limit.seconds)
+
+
+async def _serve_until(stopping: asyncio.Event, settings: Settings) -> None:
+    async with (
+        contextlib.aclosing(Workers(settings)) as workers,
+        logged_in(settings, workers) as (bot, services),
+    ):
+        workers.keep_warm(services.background)
+        connection = asyncio.create_task(bot.connect())
+        connection.add_done_callback(lambda _: stopping.set())
+        await stopping.wait()
+        log.info("Stopping: runs under way get %g s to finish", settings.grace_seconds)
+        await services.drain()
+        lost = connection.done()
+        connection.cancel()
+        await asyncio.wait([connection])
+    if lost:
+        raise SetupError(f"Discord ended the connection permanently: {connection.exception()}")

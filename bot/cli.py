@@ -1,4 +1,4 @@
-"""The command line. Each command imports only what it needs, so that the short ones start fast."""
+"""The command line. Each command imports only what it needs, so that it starts quickly."""
 
 import argparse
 import asyncio
@@ -10,12 +10,82 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, get_args
 
 from bot.errors import MemberError, SetupError
-from bot.render.plain.text import printable
+from bot.models.runs import NameBase, Provider
+from bot.render.text import printable
 from bot.settings import Settings, load_settings, warnings_about
-from bot.terminal.flags import add_flags, add_forms
+
+_LONGEST_FILTER = 1024
+
+
+def _number_from(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"takes a whole number from {least}")
+        return int(text)
+
+    return number
+
+
+def _filter(text: str) -> str:
+    if not (0 < len(text) <= _LONGEST_FILTER and text.isprintable()):
+        raise argparse.ArgumentTypeError(f"takes 1 to {_LONGEST_FILTER:,} characters on one line")
+    return text
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=Path, help="the file that you would submit")
+    add("--leaderboard", metavar="NAME", help="by default the file's #!POPCORN line")
+    add("--gpu", metavar="NAME", help="by default the file's #!POPCORN line, or the only one")
+    add("--shape", type=_number_from(0), metavar="N", help="from 0; by default all")
+    add(
+        "--kernel",
+        "--kernel-name",
+        type=_filter,
+        metavar="NAME",
+        help="capture only this one, or regex:PATTERN",
+    )
+    add(
+        "--kernel-name-base",
+        choices=get_args(NameBase),
+        help="which form of the name --kernel is matched against",
+    )
+    add("--launches", type=_number_from(1), metavar="N", help="for each shape; 10 by default")
+    add("--provider", choices=get_args(Provider), default="hosted", help="Brev has a B200")
+    add(
+        "--probe",
+        action=argparse.BooleanOptionalAction,
+        help="add code that times each line. It runs your kernel several times, and Popcorn "
+        "stores the file with it. `popcorn-bot probe FILE` shows it",
+    )
+    add("--out", type=Path, default=Path(), metavar="DIR", help="for the zips; by default here")
+    add(
+        "--baseline",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="OLD",
+        help="compare with a saved zip, or with each shape's latest in a folder; may be repeated",
+    )
+    add(
+        "--wait",
+        type=_number_from(0),
+        default=60,
+        metavar="SECONDS",
+        help="how long to retry an upload through an outage; 60 by default",
+    )
+    add_forms(parser)
+
+
+def add_forms(parser: argparse.ArgumentParser) -> None:
+    """Of the output, for `report` too."""
+    parser.add_argument("--all", action="store_true", help="print every launch in full")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print everything, as JSON")
+    form.add_argument("--brief", action="store_true", help="print Markdown for a coding agent")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -66,7 +136,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _serve(settings: Settings, _: argparse.Namespace) -> None:
     settings.token()
-    from bot.lifecycle import serve
+    from bot.app import serve
     from bot.logs import configure_logging
 
     configure_logging(settings.secrets())
@@ -81,20 +151,20 @@ def _demo(settings: Settings, options: argparse.Namespace) -> None:
             "The demo needs packages that the bot itself does not. In a checkout, run "
             '`scripts/run demo`, which installs them, or `pip install ".[demo]"`.'
         )
-    from bot.demo.session import run_demo
+    from bot.demo.page import run_demo
 
     browser = not options.no_browser
     asyncio.run(run_demo(settings, live=options.live, port=options.port, browser=browser))
 
 
 def _profile(settings: Settings, options: argparse.Namespace) -> int:
-    from bot.terminal.command import run_profile
+    from bot.terminal.profile import run_profile
 
     return run_profile(settings, options)
 
 
 def _report(settings: Settings, options: argparse.Namespace) -> None:
-    from bot.operations.report import report
+    from bot.terminal.report import report
 
     files = {"baseline": options.baseline, "source": options.source}
     times = {name: getattr(options, name) for name in ("benchmark_us", "baseline_benchmark_us")}
@@ -104,14 +174,14 @@ def _report(settings: Settings, options: argparse.Namespace) -> None:
 
 
 def _probe(_: Settings, options: argparse.Namespace) -> None:
-    from bot.operations.probe import file_with_probe
+    from bot.terminal.report import file_with_probe
 
     sys.stdout.buffer.write(file_with_probe(options.file, options.kernel, options.launches))
     sys.stdout.flush()
 
 
 def _doctor(settings: Settings, _: argparse.Namespace) -> None:
-    from bot.operations.doctor import examine
+    from bot.terminal.doctor import examine
 
     if not asyncio.run(examine(settings)):
         raise SetupError("Fix what failed, and run `popcorn-bot doctor` again.")

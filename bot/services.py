@@ -8,49 +8,34 @@ from functools import partial
 import discord
 import httpx
 
-from bot.admission.admit import Admission
-from bot.admission.attachments import Attachments
-from bot.admission.prepare import Preparer
-from bot.admission.server_rules import ServerRules
 from bot.background import Background
+from bot.community.announcements import Announcer, Watcher
+from bot.community.links import Links, Preferences, SignIns
+from bot.community.moderation import Moderation, ServerStatus
+from bot.community.operators import ServiceControl
+from bot.community.standings import OwnSubmissions, TaskViewer, Viewer
 from bot.delivery.outbox import Outbox
 from bot.delivery.routes import Routes
-from bot.identity.links import Links
-from bot.identity.preferences import Preferences
-from bot.identity.sign_in import SignIns
-from bot.jobs.execution import Execution
-from bot.jobs.progress import TICK_SECONDS, Progress
-from bot.jobs.scheduler import Scheduler
 from bot.metrics import Metrics
-from bot.moderation.moderators import Moderation
-from bot.moderation.operators import ServiceControl
-from bot.moderation.oversight import ServerStatus
 from bot.popcorn.admin import PopcornAdmin
-from bot.popcorn.catalogue import Catalogue
-from bot.popcorn.client import Popcorn
-from bot.popcorn.submissions import SubmissionRoutes
-from bot.popcorn.tasks import Tasks
+from bot.popcorn.catalogue import Catalogue, Tasks
+from bot.popcorn.client import Popcorn, SubmissionRoutes
 from bot.popcorn.transport import Transport, new_client
-from bot.results.backlog import LOOK_SECONDS, UnreadShapes
-from bot.results.briefs import Briefs
-from bot.results.comparing import Comparing
-from bot.results.delivering import ResultDelivery
-from bot.results.erasure import SWEEP_SECONDS, Erasure
-from bot.results.history import History
-from bot.results.launches import Launches
-from bot.results.notices import NOTICE_SECONDS, HoldUpNotices
-from bot.results.presenter import Presenter
-from bot.results.rereading import StoredReports
-from bot.results.scores import Scores
-from bot.results.sharing import Sharing
-from bot.results.submissions import OwnSubmissions
-from bot.runners.reading import ReportReader
-from bot.runners.table import Runners
+from bot.runs.admission import Admission, Attachments, ServerRules
+from bot.runs.execution import Execution
+from bot.runs.preparation import Preparer
+from bot.runs.progress import NOTICE_SECONDS, TICK_SECONDS, HoldUpNotices, Progress
+from bot.runs.results.delivery import Presenter, ResultDelivery
+from bot.runs.results.erasure import SWEEP_SECONDS, Erasure
+from bot.runs.results.history import Comparing, History
+from bot.runs.results.launches import LOOK_SECONDS, Briefs, Launches, UnreadShapes
+from bot.runs.results.rereading import StoredReports
+from bot.runs.results.scores import Scores
+from bot.runs.results.sharing import Sharing
+from bot.runs.runners.reading import ReportReader
+from bot.runs.runners.table import Runners
+from bot.runs.scheduler import Scheduler
 from bot.settings import Settings
-from bot.standings.announcer import Announcer
-from bot.standings.tasks import TaskViewer
-from bot.standings.viewer import Viewer
-from bot.standings.watcher import Watcher
 from bot.store.store import Store, open_store
 from bot.workers.pool import Workers
 

@@ -5,8 +5,7 @@ import sys
 
 from bot.render.charts.plots import times_plot
 from bot.workers import tasks
-from bot.workers.calls import adapters_of
-from bot.workers.process import serve
+from bot.workers.process import adapters_of, serve
 
 
 def _warm_up(role: str) -> None:
@@ -17,13 +16,13 @@ def _warm_up(role: str) -> None:
         importlib.import_module("bot.reports.read")
         adapters_of(tasks.read_shapes)
     elif role == "outliner":
-        importlib.import_module("bot.reports.containers.outline")
+        importlib.import_module("bot.reports.outline")
         adapters_of(tasks.outline_zip)
     elif role == "painter":
         tasks.draw_chart(times_plot("Loads the fonts", [("once", 1)]))
     elif role == "text":
-        from bot.admission.probe_plan import plan_probe
-        from bot.runners.receiving import judge_replies
+        from bot.runs.preparation import plan_probe
+        from bot.runs.runners.popcorn import judge_replies
 
         adapters_of(plan_probe)
         adapters_of(judge_replies)

@@ -1,4 +1,4 @@
-"""/link, /unlink, /delivery and /forget."""
+"""/help, /link, /unlink, /delivery and /forget."""
 
 import contextlib
 from typing import Literal
@@ -6,14 +6,41 @@ from typing import Literal
 import discord
 from discord import app_commands
 
-from bot.delivery.errors import ANY_FAULT
+from bot.community.links import SIGN_IN_MINUTES
+from bot.delivery.requests import ANY_FAULT
 from bot.errors import MemberError
-from bot.identity.sign_in import SIGN_IN_MINUTES
 from bot.popcorn.client import SignInProvider
 from bot.render.messages import account
-from bot.render.messages.actions import Act
-from cogs.base import Cog, Control, Form
-from cogs.replies import answer, answer_at_once, defer_ephemeral, defer_replacing, defer_update
+from bot.render.messages.account import help_card
+from bot.render.messages.cards import Act
+from cogs.base import (
+    Cog,
+    Control,
+    Form,
+    answer,
+    answer_at_once,
+    defer_ephemeral,
+    defer_replacing,
+    defer_update,
+)
+
+
+class Help(Cog):
+    def controls(self) -> dict[str, Control]:
+        return {Act.HELP: self._topic, Act.DISMISS: self._dismiss}
+
+    @app_commands.command(description="How to get your first profile, and what the findings mean")
+    async def help(self, interaction: discord.Interaction) -> None:
+        await answer_at_once(
+            interaction, help_card("start", privacy_url=self.services.settings.privacy_url)
+        )
+
+    async def _topic(self, interaction: discord.Interaction, topic: str) -> None:
+        page = help_card(topic, self.services.settings.privacy_url)
+        await interaction.response.edit_message(**page.to_edit())
+
+    async def _dismiss(self, interaction: discord.Interaction) -> None:
+        await defer_replacing(interaction, "Nothing was done.")
 
 
 class Account(Cog):

@@ -4,16 +4,23 @@ import discord
 from discord import app_commands
 from discord.app_commands import Choice, Range
 
+from bot.community.moderation import Actor
 from bot.errors import MemberError
-from bot.moderation.moderators import Actor
-from bot.render.messages.actions import Act
 from bot.render.messages.admin import LONGEST_REASON, day_plot, status_card
+from bot.render.messages.cards import Act
 from bot.render.messages.heading import kind_of
-from bot.render.plain.text import lines
+from bot.render.text import lines
 from bot.services import Services
-from cogs.base import Cog, Control, origin_of
-from cogs.replies import answer, defer_ephemeral, defer_update
-from cogs.suggestions import choices, suggest_boards
+from cogs.base import (
+    Cog,
+    Control,
+    answer,
+    choices,
+    defer_ephemeral,
+    defer_update,
+    origin_of,
+    suggest_boards,
+)
 
 Reason = Range[str, 1, LONGEST_REASON]
 CommandChannel = discord.TextChannel | discord.ForumChannel | discord.VoiceChannel

@@ -6,13 +6,20 @@ from discord.app_commands import Choice, Range
 
 from bot.popcorn.boards import Board
 from bot.popcorn.errors import Unavailable
-from bot.render.messages.actions import Act
-from bot.render.messages.cards import Card
-from bot.render.messages.standings import boards_card, shapes_card, which_gpu_card
-from bot.render.plain.text import escape
-from cogs.base import Cog, Control, origin_of, picked
-from cogs.replies import answer, defer_ephemeral, defer_update
-from cogs.suggestions import suggest_boards, suggest_gpus
+from bot.render.messages.cards import Act, Card
+from bot.render.messages.leaderboards import boards_card, shapes_card, which_gpu_card
+from bot.render.text import escape
+from cogs.base import (
+    Cog,
+    Control,
+    answer,
+    defer_ephemeral,
+    defer_update,
+    origin_of,
+    picked,
+    suggest_boards,
+    suggest_gpus,
+)
 
 
 class Leaderboard(Cog):

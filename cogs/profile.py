@@ -6,14 +6,24 @@ import discord
 from discord import app_commands
 from discord.app_commands import Choice, Range
 
-from bot.admission.admit import Upload
-from bot.admission.defaults import again, follow_on
 from bot.models.runs import Mode, NameBase, Origin, Provider, Request
-from bot.render.messages.actions import Act
-from bot.render.messages.probe import probed_file_card
-from cogs.base import Cog, Control, Form, origin_of, picked, where_pressed
-from cogs.replies import answer, defer_ephemeral
-from cogs.suggestions import suggest_boards, suggest_gpus, suggest_shapes
+from bot.render.messages.cards import Act
+from bot.render.messages.heading import probed_file_card
+from bot.runs.admission import Upload
+from bot.runs.preparation import again, follow_on
+from cogs.base import (
+    Cog,
+    Control,
+    Form,
+    answer,
+    defer_ephemeral,
+    origin_of,
+    picked,
+    suggest_boards,
+    suggest_gpus,
+    suggest_shapes,
+    where_pressed,
+)
 
 _TARGET = {
     "file": "Your submission: the .py or .cu file",

@@ -8,21 +8,23 @@ from discord.app_commands import Choice
 
 from bot.delivery.places import Replies
 from bot.errors import MemberError
-from bot.render.messages.actions import Act
-from bot.render.messages.embeds import MENU_OPTIONS
+from bot.render.messages.cards import MENU_OPTIONS, Act
 from bot.render.messages.runs import run_choice
 from bot.render.messages.share import share_question
-from bot.results.history import Ended
-from cogs.base import Cog, Control, picked, where_pressed
-from cogs.replies import (
+from bot.runs.results.history import Ended
+from cogs.base import (
+    Cog,
+    Control,
     answer,
+    choices,
     defer_ephemeral,
     defer_replacing,
     defer_update,
     follow_up,
+    picked,
     replace_keeping_files,
+    where_pressed,
 )
-from cogs.suggestions import choices
 
 
 class Results(Cog):

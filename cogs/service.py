@@ -4,17 +4,23 @@ import discord
 from discord import app_commands
 from discord.app_commands import Choice, Range
 
+from bot.community.moderation import Actor
+from bot.community.operators import problem_set_name
 from bot.errors import MemberError
-from bot.moderation.moderators import Actor
-from bot.moderation.operators import problem_set_name
 from bot.popcorn.admin import Category, Visibility
-from bot.render.messages.actions import Act
 from bot.render.messages.admin import confirmation
-from bot.render.plain.text import code
+from bot.render.messages.cards import Act
+from bot.render.text import code
 from bot.services import Services
-from cogs.base import Cog, Control
-from cogs.replies import answer, defer_ephemeral, defer_replacing
-from cogs.suggestions import suggest_boards, suggest_closed_boards
+from cogs.base import (
+    Cog,
+    Control,
+    answer,
+    defer_ephemeral,
+    defer_replacing,
+    suggest_boards,
+    suggest_closed_boards,
+)
 
 _WHO = {"member": "A linked member who has submitted", "account": "Or a Popcorn user id"}
 _LIMITED = {

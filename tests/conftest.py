@@ -42,7 +42,7 @@ def _workers_keep_their_priority(monkeypatch):
 def short_watch(monkeypatch):
     """A lost submission is looked for in a fraction of the real time."""
     for name in ("WATCH_SECONDS", "LONG_WATCH_SECONDS"):
-        monkeypatch.setattr(f"bot.runners.handing_in.{name}", 0.2)
+        monkeypatch.setattr(f"bot.runs.runners.handing_in.{name}", 0.2)
 
 
 @pytest.fixture(scope="session")

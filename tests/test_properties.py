@@ -9,16 +9,15 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bot.community.changes import Top, moves_between
 from bot.errors import MemberError
 from bot.models.runs import Request
-from bot.popcorn import events
+from bot.popcorn import streams
 from bot.popcorn.models import StandingsRow
 from bot.popcorn.source import parse_source
-from bot.render.messages.cards import action, parse_action
-from bot.render.messages.embeds import card, embed, units
-from bot.render.plain.text import block, code, escape, lines, prose
-from bot.runners.receiving import judge_replies
-from bot.standings.changes import Top, moves_between
+from bot.render.messages.cards import action, card, embed, parse_action, units
+from bot.render.text import block, code, escape, lines, prose
+from bot.runs.runners.popcorn import judge_replies
 
 seeded = settings(derandomize=True, max_examples=120, deadline=None, database=None)
 PIECES = [
@@ -94,10 +93,10 @@ def test_a_reply_unpacks_alike_in_any_blocks_and_keeps_each_whole_zip_when_cut(
     for sent in (body, body[:cut]):
         with tempfile.TemporaryDirectory() as name:
             (folder := Path(name)).joinpath("source").touch()
-            splitter = events.Splitter("events-1", "trace-1-")
+            splitter = streams.Splitter("events-1", "trace-1-")
             for start in range(0, len(sent), size):
-                events.write_pieces(folder, splitter.feed(sent[start : start + size]))
-            events.write_pieces(folder, splitter.finish())
+                streams.write_pieces(folder, splitter.feed(sent[start : start + size]))
+            streams.write_pieces(folder, splitter.finish())
             replies = judge_replies(folder, Request(kind="profile"))
             kept = {x.shape.index: (folder / x.shape.archive).read_bytes() for x in replies.shapes}
         assert replies.is_whole == (sent is body)

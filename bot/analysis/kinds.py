@@ -3,12 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bot.analysis.call import idle, passes, products, streaming
-from bot.analysis.call.steps import CallRule, for_each_step
-from bot.analysis.launch.rules import compute, limits, memory, parallelism, pipeline
-from bot.analysis.launch.rules.base import Rule
-from bot.reports.ncu.metrics import Metric
-from bot.reports.ncu.tables import COMPUTE_ROW, MEMORY_ROW, THROUGHPUT, WARP_STATE
+from bot.analysis.rules import (
+    compute,
+    idle,
+    limits,
+    memory,
+    parallelism,
+    passes,
+    pipeline,
+    products,
+)
+from bot.analysis.rules.passes import little_work_per_block, narrow_access
+from bot.analysis.steps import CallRule, for_each_step
+from bot.analysis.time_model import Rule
+from bot.reports.ncu.metrics import COMPUTE_ROW, MEMORY_ROW, THROUGHPUT, WARP_STATE, Metric
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,7 @@ _KINDS = (
         "Narrow accesses",
         "With 1 to 4 bytes per thread in each load, too few bytes are in flight to fill"
         " the bandwidth of DRAM.",
-        call_rule=for_each_step(streaming.narrow_access),
+        call_rule=for_each_step(narrow_access),
         cites=(Metric.IDEAL_SECTORS, Metric.GLOBAL_LOADS, Metric.GLOBAL_STORES, Metric.DRAM),
     ),
     FindingKind(
@@ -94,7 +102,7 @@ _KINDS = (
         "Little work per block",
         "Starting a block, and ending it with a reduction or an atomic, costs the same "
         "however little it does.",
-        call_rule=for_each_step(streaming.little_work_per_block),
+        call_rule=for_each_step(little_work_per_block),
         cites=(Metric.BLOCKS, Metric.DRAM_READ_SECTORS, Metric.DRAM),
     ),
     FindingKind(

@@ -20,16 +20,16 @@ import aiohttp
 import discord
 import tenacity
 
-from bot.delivery.errors import (
+from bot.delivery.requests import (
     ANY_FAULT,
     THREAD_ARCHIVED,
     Gone,
+    InFlight,
     TooLarge,
     Undeliverable,
     is_passing,
     is_too_large,
 )
-from bot.delivery.flights import InFlight
 from bot.delivery.routes import Route
 from bot.render.messages.cards import Card
 from bot.store.posts import Post, Posts

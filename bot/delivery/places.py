@@ -7,8 +7,8 @@ from typing import Protocol
 
 import discord
 
-from bot.delivery.errors import Gone, TooLarge, Undeliverable, is_too_large
 from bot.delivery.outbox import Outbox, Sent
+from bot.delivery.requests import Gone, TooLarge, Undeliverable, is_too_large
 from bot.delivery.routes import Route
 from bot.render.messages.cards import Card
 

@@ -6,18 +6,15 @@ from pathlib import Path
 
 import discord
 
-from bot.admission.admit import Upload
 from bot.demo import examples
-from bot.demo.recorded_api import INVITE_CODE, STAGED_BOARD, RecordedApi
+from bot.demo.api import INVITE_CODE, STAGED_BOARD, RecordedApi
 from bot.models.runs import Request
-from bot.render.messages.actions import Act
-from bot.render.messages.cards import Button, Card, Menu, action
-from bot.render.messages.embeds import card, embed, option
-from bot.render.plain.text import code, joined
+from bot.render.messages.cards import Act, Button, Card, Menu, action, card, embed, option
+from bot.render.text import code, joined
+from bot.runs.admission import Upload
 from bot.services import Services
 from bot.store.files import write_durably
-from cogs.base import Cog, Control, origin_of, picked
-from cogs.replies import answer, defer_ephemeral, defer_update
+from cogs.base import Cog, Control, answer, defer_ephemeral, defer_update, origin_of, picked
 
 _TRY, _STAGE, _MENU = "demo-try", "demo-stage", "demo-menu"
 _ON_SHAPE = Request(kind="profile", shape=2, probe=False)

@@ -1,6 +1,7 @@
-"""A run: what a member asked for, and how far it has come."""
+"""A run: what a member asked for, how far it has come, what it waits for, and why it failed."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -14,6 +15,84 @@ NameBase = Literal["function", "demangled", "mangled"]
 # "parked": over, but neither a thread nor a DM took it, so it waits in /runs.
 State = Literal["waiting", "running", "delivering", "parked", "closed"]
 Ending = Literal["done", "failed", "cancelled"]
+
+
+class Cause(StrEnum):
+    # It never started.
+    CANCELLED = auto()
+    NEEDS_PROBE = auto()
+
+    # The service, or the bot, would not take it.
+    NOT_LINKED = auto()
+    STALE_ID = auto()
+    BANNED = auto()
+    CLOSED = auto()
+    DEADLINE = auto()
+    STOPPED = auto()
+    RATE_LIMIT = auto()
+    KERNELGUARD = auto()
+    FILE_NAME = auto()
+    UNKNOWN_LEADERBOARD = auto()
+    BAD_SHAPE = auto()
+    DIRECTIVE = auto()
+    REFUSED = auto()
+    OPTION_NOT_OFFERED = auto()
+    NO_BREV = auto()
+    PROBE_OFF = auto()
+
+    # The member's code failed.
+    COMPILE_ERROR = auto()
+    SYNTAX_ERROR = auto()
+    EXCEPTION = auto()
+    ILLEGAL_ACCESS = auto()
+    CUDA_ERROR = auto()
+    CRASH = auto()
+    TIMEOUT = auto()
+    WRONG_RESULT = auto()
+    VALIDATION = auto()
+    FLAGGED = auto()
+    NO_LOG = auto()
+
+    # It ran, and left nothing to show.
+    NO_NVTX = auto()
+    NO_LAUNCH = auto()
+    NO_MATCH = auto()
+    NO_TRACE = auto()
+    NO_RESULT = auto()
+    TOO_LARGE = auto()
+    UNREADABLE = auto()
+
+    # The service failed.
+    UNREACHABLE = auto()
+    LOST = auto()
+    STRANDED = auto()
+    DELETED = auto()
+    MOVED = auto()
+    SERVICE_FAULT = auto()
+    EVALUATOR_FAULT = auto()
+    NO_PROFILE_MODE = auto()
+    PROFILER_FAULT = auto()
+    BREV_FAILED = auto()
+    NO_DOWNLOAD = auto()
+
+    # The bot failed.
+    DISK_FULL = auto()
+    BOT_FAULT = auto()
+    ERROR = auto()
+    RESTORED = auto()
+
+
+@dataclass(frozen=True)
+class Note:
+    kind: Literal["outage", "no room", "searching", "unsure", "pending", "accepted", "brev queue"]
+    count: int | None = None  # of the jobs in the service's queue, or the run's place there
+
+
+OUTAGE, NO_SPACE = Note("outage"), Note("no room")
+SEARCHING = Note("searching")  # for a submission whose reply was lost
+UNSURE = Note("unsure")  # that search gets no answer
+PENDING = Note("pending")  # Popcorn has the submission, and has not started it
+HOLD_UPS = (OUTAGE, NO_SPACE, UNSURE)
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,48 @@
-"""Leaderboards, without the secret seeds and the task sources that the API sends along."""
+"""Leaderboards and what their evaluators let a profiler see, without secret seeds or sources."""
 
 import logging
 import math
+import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from bot.errors import MemberError
-from bot.popcorn.evaluator import Gaps, judge_evaluator
 from bot.popcorn.models import ListedBoard, Moment, Reply, repair_surrogates, spec_text
+from bot.probe.insertion import opens_range, without_comment_lines
 from bot.specs import same_spec
 from bot.wording import phrase
 
 log = logging.getLogger(__name__)
 
+
 HOSTED_GPUS = ("T4", "L4", "A100", "H100", "B200")
 _LISTED = 25
 _NAME_A_GPU = phrase("Set the {gpu} option.")
+
+
+class Gaps(NamedTuple):
+    """Both are False where the source does not tell, so that the run is tried."""
+
+    lacks_profile_mode: bool = False
+    lacks_nvtx_range: bool = False
+
+
+def _has_string(source: str, text: str) -> bool:
+    return bool(re.search(f"[\"']{text}[\"']", source))
+
+
+def judge_evaluator(files: Mapping[str, object], main: str | None) -> Gaps:
+    sources = {
+        name: without_comment_lines(text) for name, text in files.items() if isinstance(text, str)
+    }
+    evaluator, everything = sources.get(main or "", ""), "\n".join(sources.values())
+    if _has_string(evaluator, "benchmark") and not _has_string(everything, "profile"):
+        return Gaps(lacks_profile_mode=True, lacks_nvtx_range=not opens_range(everything))
+    # The range's name may reach NVTX through a constant or a helper.
+    may_open_range = "nvtx" in everything.lower() and _has_string(everything, "custom_kernel")
+    has_range = may_open_range or opens_range(everything)
+    return Gaps(lacks_nvtx_range="custom_kernel" in evaluator and not has_range)
 
 
 class Board(Reply):

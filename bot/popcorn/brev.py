@@ -5,9 +5,8 @@ from pathlib import Path
 
 import httpx
 
-from bot.models.causes import Cause
 from bot.models.outcomes import Failure, RunFailed
-from bot.models.runs import Request
+from bot.models.runs import Cause, Request
 from bot.popcorn.client import FORM_FIELDS, capture_form, upload_options
 from bot.popcorn.errors import Redirected, Refused, Unavailable
 from bot.popcorn.models import Lenient, Reply, Text

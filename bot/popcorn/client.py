@@ -1,33 +1,46 @@
-"""The Popcorn API's routes for members."""
+"""The Popcorn API's routes for members, and the cap that all polls share."""
 
 import asyncio
 import base64
+import contextlib
 import json
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, Literal
+import weakref
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from http import HTTPStatus
+from typing import Any, Literal, TypeVar
 from urllib.parse import urlencode
 
 import httpx
 
+from bot.errors import MemberError
 from bot.models.outcomes import RunFailed
 from bot.models.runs import Request
-from bot.popcorn.boards import Board, is_hosted
-from bot.popcorn.diagnosis import service_fault
-from bot.popcorn.errors import Refused
-from bot.popcorn.listings import LongLists
+from bot.popcorn.boards import Board, is_hosted, read_board
+from bot.popcorn.errors import Refused, Unavailable, legacy_refusal
+from bot.popcorn.failures import service_fault
 from bot.popcorn.models import (
+    AnyRow,
     Lenient,
     Reply,
     RunnerQueue,
     StandingsRow,
     Submission,
     SubmissionEntry,
+    Text,
+    parse_standings,
+    timed,
 )
-from bot.popcorn.pace import Pace
-from bot.popcorn.refusals import legacy_refusal
-from bot.popcorn.standings import timed
+from bot.popcorn.streams import ListSplitter
 from bot.popcorn.transport import Transport, chunks_of, route, signed
+
+_POLLS_IN_A_PAUSE = 25  # five a second, by default
+_MOST_AT_ONCE = 3  # so that polls slow down when Popcorn does
+
+T = TypeVar("T")
+_BLOCK_BYTES = 1 << 18
+_TABLES_AT_ONCE = 6
+_TABLE_SECONDS = 60  # the wait for a turn included
 
 SignInProvider = Literal["discord", "github"]
 Sink = Callable[[AsyncIterator[bytes]], Awaitable[None]]  # of a reply, as it comes
@@ -46,6 +59,78 @@ _OAUTH = {
     ),
     "github": ("https://github.com/login/oauth/authorize", {"client_id": "Ov23lieFd2onYk4OnKIR"}),
 }
+
+
+# The cap that all polls share. Popcorn serves ten requests a second, of all its clients together,
+# and the rest wait in line. An upload at a deadline is never to stand in that line behind the bot's
+# own polls.
+
+
+class Pace:
+    def __init__(self, poll_seconds: float) -> None:
+        self._gap, self._next = poll_seconds / _POLLS_IN_A_PAUSE, 0.0
+        self._under_way, self._crowd = asyncio.Semaphore(_MOST_AT_ONCE), asyncio.Lock()
+        self._members = weakref.WeakValueDictionary[Hashable, asyncio.Lock]()
+
+    @contextlib.asynccontextmanager
+    async def slot(self, *, member: Hashable | None = None) -> AsyncIterator[None]:
+        """Routine polls name their `member`, and each member has one of them in line at a time.
+
+        However many of those wait, any other request has at most one of them ahead of it.
+        """
+        async with contextlib.AsyncExitStack() as held:
+            async with contextlib.AsyncExitStack() as line:
+                if member is not None:
+                    await line.enter_async_context(self._members.setdefault(member, asyncio.Lock()))
+                    await line.enter_async_context(self._crowd)
+                await held.enter_async_context(self._under_way)
+                start = max(self._next, time.monotonic())
+                self._next = start + self._gap
+                await asyncio.sleep(start - time.monotonic())
+            yield
+
+
+class LongLists:
+    def __init__(self, transport: Transport) -> None:
+        self._api = transport
+        self._table_slots = asyncio.Semaphore(_TABLES_AT_ONCE)
+
+    async def boards(self) -> list[Board]:
+        return await self.from_each_board(read_board)
+
+    async def from_each_board(self, read: Callable[[bytes], T | None]) -> list[T]:
+        """What `read` keeps of each one's JSON, which has the task's files and its secret seed."""
+        splitter, kept = ListSplitter(), list[T]()
+
+        def take(block: bytes) -> None:
+            kept.extend(x for x in map(read, splitter.feed(block)) if x is not None)
+
+        try:
+            async with self._api.open("GET", f"{self._api.base_url}/leaderboards") as response:
+                async for block in response.aiter_bytes(_BLOCK_BYTES):
+                    await asyncio.to_thread(take, block)
+            splitter.finish()
+        except ValueError:
+            raise Unavailable(self._api.service) from None
+        return kept
+
+    async def standings(
+        self, board: str, gpu: str, cli_id: str | None = None, limit: int | None = None
+    ) -> list[AnyRow]:
+        """A long table takes megabytes, so keep only the rows that you need across an `await`."""
+        url = self._api.base_url + route("submissions", board, gpu)
+        options = {"headers": signed(cli_id), "params": {"limit": limit} if limit else {}}
+        try:
+            async with (
+                asyncio.timeout(_TABLE_SECONDS),
+                self._table_slots,
+                self._api.open("GET", url, **options) as response,
+            ):
+                # `aread` would leave the body on the response, until the collector finds that.
+                body = b"".join([block async for block in response.aiter_bytes()])
+            return parse_standings(body)
+        except (ValueError, TimeoutError):
+            raise Unavailable(self._api.service) from None
 
 
 class NoHostedRoute(Exception):
@@ -174,3 +259,50 @@ class Popcorn:
             raise RunFailed(
                 service_fault("It timed out: no result came within the hour.")
             ) from None
+
+
+class Score(Lenient):
+    gpu_type: Text = ""
+    score: float | None = None  # seconds
+
+
+class ListedSubmission(SubmissionEntry):
+    leaderboard_name: Text = ""
+    runs: tuple[Score, ...] = ()  # only of a ranked submission that passed
+
+
+class OwnSubmission(Submission):
+    leaderboard_name: Text = ""
+
+
+class SubmissionRoutes:
+    def __init__(self, transport: Transport) -> None:
+        self._api = transport
+
+    async def listed(
+        self, cli_id: str, board: str | None, offset: int, limit: int
+    ) -> list[ListedSubmission]:
+        """Newest first. Popcorn does not say how many there are."""
+        query = {"limit": limit, "offset": offset, **({"leaderboard": board} if board else {})}
+        options = {"headers": signed(cli_id), "params": query}
+        return await self._api.call(list[ListedSubmission], "GET", "/user/submissions", **options)
+
+    async def get(self, cli_id: str, number: int) -> OwnSubmission:
+        submission = await self._call(OwnSubmission, "GET", cli_id, number)
+        return submission.model_copy(update={"id": number})
+
+    async def delete(self, cli_id: str, number: int) -> None:
+        await self._call(Reply, "DELETE", cli_id, number)
+
+    async def _call(self, reply: type[T], method: str, cli_id: str, number: int) -> T:
+        path = route("user", "submissions", number)
+        try:
+            return await self._api.call(reply, method, path, headers=signed(cli_id))
+        except Refused as error:
+            if error.status == HTTPStatus.NOT_FOUND and not error.is_from_proxy:
+                why = "is no longer on Popcorn"
+            elif error.status == HTTPStatus.FORBIDDEN and error.detail:
+                why = "is not from the Popcorn account that you have linked"
+            else:
+                raise
+        raise MemberError(f"Submission {number} {why}. /submissions lists yours.")

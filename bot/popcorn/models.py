@@ -1,8 +1,9 @@
 """The Popcorn API's replies, cut down to what the bot uses."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import (
     AfterValidator,
@@ -10,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
@@ -221,3 +223,34 @@ class SyncReport(Reply):
 def spec_text(shape: dict[str, Any]) -> str:
     """A shape as the evaluator prints it."""
     return "; ".join(f"{key}: {value}" for key, value in shape.items())
+
+
+_ROWS = TypeAdapter(list[StandingsRow])
+
+
+class UntimedRow(NamedTuple):
+    """A row whose score is missing, or is no time."""
+
+    rank: int
+    submission_id: int
+    user_id: str
+    user_name: str
+
+
+AnyRow = StandingsRow | UntimedRow
+
+
+def timed(rows: Iterable[AnyRow]) -> list[StandingsRow]:
+    return [row for row in rows if isinstance(row, StandingsRow)]
+
+
+def parse_standings(body: bytes) -> list[AnyRow]:
+    """The rows come in the order of their ranks."""
+    rows: list[AnyRow] = []
+    for place, row in enumerate(_ROWS.validate_json(repair_surrogates(body)), 1):
+        row.rank = row.rank or place
+        if row.submission_score >= 0:
+            rows.append(row)
+        elif row.model_fields_set - {"rank"}:  # else it was no row at all
+            rows.append(UntimedRow(row.rank, row.submission_id, row.user_id, row.user_name))
+    return rows

@@ -16,13 +16,12 @@ from urllib.parse import quote
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
+from bot.background import in_thread
 from bot.errors import SetupError
-from bot.models.causes import Cause
 from bot.models.outcomes import Failure, RunFailed
-from bot.popcorn.errors import NotConnected, Redirected, TurnedAway, Unavailable
+from bot.models.runs import Cause
+from bot.popcorn.errors import NotConnected, Redirected, TurnedAway, Unavailable, refusal
 from bot.popcorn.models import repair_surrogates
-from bot.popcorn.refusals import refusal
-from bot.threads import in_thread
 from bot.units import byte_size
 from bot.wording import phrase
 

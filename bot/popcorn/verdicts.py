@@ -1,26 +1,44 @@
-"""From the service's account of a run to the bot's outcome."""
+"""Turns the service's account of a run into the bot's outcome."""
 
+import base64
 import math
 import re
 from collections.abc import Mapping
+from itertools import groupby
 
 from pydantic import BaseModel
 
-from bot.models.causes import Cause
+from bot.analysis.analyse import analyse
+from bot.analysis.models import Analysis
 from bot.models.outcomes import Case, Failure, ShapeResult, SubmissionResult
-from bot.models.runs import Request
-from bot.popcorn.diagnosis import (
+from bot.models.runs import Cause, Request
+from bot.popcorn.failures import (
     NO_PROFILE_MODE,
     diagnose,
     lacks_profile_mode,
     service_fault,
     whole_log,
 )
-from bot.popcorn.evaluators_table import evaluators_table
-from bot.popcorn.faults.own_file import OwnFile
-from bot.popcorn.models import Evaluation, FullResult, Submission, SubmissionRun, spec_text
-from bot.popcorn.printing import printed_by_member
+from bot.popcorn.logs import OwnFile
+from bot.popcorn.models import Evaluation, FullResult, Output, Submission, SubmissionRun, spec_text
 from bot.probe.insertion import lines_of
+from bot.reports.models import Report
+from bot.reports.timelines.torch_table import read_torch_table
+
+# ncu writes this line bit by bit, so what a kernel prints can land inside it.
+_PROGRESS = re.compile(r"==PROF== Profiling [^\n]*?: 0%|(?:\.{4}\d+%)+(?: - \d+ pass(?:es)?)?")
+_NOT_THEIRS = re.compile(
+    r"==(?:PROF|WARNING|ERROR)==|ninja: no work to do|\[\d+/\d+\] \S*(?:nvcc|hipcc|c\+\+|g\+\+) "
+    r"|(?:WARNING|INFO|STAGE|ERROR):\d{4}-\d\d-\d\d [\d:]+ \d+:\d+ \w+\.cpp:"  # torch.profiler's
+    r"|Using \S+ as PyTorch extensions root|Creating extension directory|Detected CUDA files"
+    r"|Emitting ninja build file|(?:Building|Loading) extension module|Allowing ninja to set"
+    r"|No modifications detected for re-loaded extension"
+)
+# A Python warning, with the line of source that follows it.
+_WARNING = re.compile(r"(?m)^(\S+\.py):(\d{1,9}): \w*Warning: .*(?:\n(?:\S.*\n){0,3}?  \S.*)?")
+_OWN_FILE = "submission.py"
+
+_LONGEST = 200_000  # the evaluators print twenty rows
 
 _WRONG_ANSWER = 112
 _MOST_CASES = 200  # a published task has at most a few dozen
@@ -34,6 +52,33 @@ _RANKED_FAILED = (
     "output. Look for what is right only sometimes: a race, memory that is not initialised, or a "
     "result that is kept between calls. It may also have run out of time."
 )
+
+
+def printed_by_member(output: Output | None, own_lines: int | None = None) -> list[str]:
+    """Past `own_lines`, the submission is the probe. A line that repeats is given once."""
+
+    def own_warning(found: re.Match[str]) -> str:
+        is_own = found[1].endswith(_OWN_FILE) and int(found[2]) <= (own_lines or int(found[2]))
+        return found[0] if is_own else ""
+
+    if output is None:
+        return []
+    text = f"{_PROGRESS.sub('', output.stdout)}\n{_WARNING.sub(own_warning, output.stderr)}"
+    rows = (row.rstrip() for row in text.splitlines())
+    kept = groupby(row for row in rows if row and not _NOT_THEIRS.match(row))
+    counted = ((row, len(list(repeats))) for row, repeats in kept)
+    return [row if count == 1 else f"{row}  [{count} times]" for row, count in counted]
+
+
+def evaluators_table(report: str) -> Analysis | None:
+    """None unless it has GPU times, which it cannot get while ncu holds CUPTI."""
+    try:
+        text = base64.b64decode(report[:_LONGEST], b"+*").decode(errors="replace")
+    except ValueError:
+        return None
+    if (timeline := read_torch_table(text)) is None:
+        return None
+    return analyse(Report(format="torch-table", profiler="torch.profiler", timeline=timeline))
 
 
 class JudgedShape(BaseModel):

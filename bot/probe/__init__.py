@@ -1,1 +1,1 @@
-"""The probe: its own source, putting it into a member's file, and reading what it measured."""
+"""The probe: its own source, and putting it into a member's file."""

@@ -1,1 +1,1 @@
-"""Pure functions from models to embeds, charts and terminal text."""
+"""Pure functions from models to messages, charts and text. Only `messages` needs discord.py."""

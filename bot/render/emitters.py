@@ -7,18 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tabulate import simple_separated_format, tabulate
 
-from bot.render.plain.text import (
-    block,
-    code,
-    escape,
-    joined,
-    lines,
-    moment,
-    one_line,
-    printable,
-    prose,
-    shortened,
-)
 from bot.render.sections import (
     Block,
     Bold,
@@ -34,6 +22,18 @@ from bot.render.sections import (
     Row,
     Section,
     Span,
+)
+from bot.render.text import (
+    block,
+    code,
+    escape,
+    joined,
+    lines,
+    moment,
+    one_line,
+    printable,
+    prose,
+    shortened,
 )
 from bot.units import elapsed
 

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from bot.errors import MemberError
-from bot.probe.reading import Measurement
+from bot.reports.probe import Measurement
 
 Rows = dict[str, float | None]
 Dimensions = tuple[int, int, int]

@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from bot.reports import limits
-from bot.reports.binaries import BINARY_KINDS, formats_of, read_binary
-from bot.reports.containers.archive import read_archive
-from bot.reports.containers.unpack import Gzipped, Scratch
-from bot.reports.exports import read_text
+from bot.reports.archive import read_archive
+from bot.reports.dispatch import BINARY_KINDS, formats_of, read_binary, read_text
+from bot.reports.formats import refusal
 from bot.reports.models import Detail, Report, UnreadableFile
-from bot.reports.refusals import refusal
 from bot.reports.signatures import HEAD_BYTES, FileKind, kind_of
 from bot.reports.text import Opener
+from bot.reports.unpack import Gzipped, Scratch
 
 
 def _opener(path: Path) -> Opener:

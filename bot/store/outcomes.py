@@ -6,9 +6,8 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from bot.analysis.models import Analysis
-from bot.models.causes import Cause
 from bot.models.outcomes import Outcome, ShapeResult, SubmissionResult
-from bot.models.runs import Ending, Request, Run, RunKind, State
+from bot.models.runs import Cause, Ending, Request, Run, RunKind, State
 from bot.store.database import Database, Statement
 
 _RECENT_RUNS = 200

@@ -7,26 +7,42 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from bot.errors import SetupError, is_damage
-from bot.models.causes import Cause
 from bot.models.outcomes import Outcome
-from bot.models.runs import Run
-from bot.store.database import Database, check_version
+from bot.models.runs import Cause, Run
+from bot.store.database import (
+    Database,
+    check_not_lost,
+    check_version,
+    damaged,
+    has_database,
+    is_whole,
+    read_only,
+)
 from bot.store.erasures import Erasures
-from bot.store.facts import Facts
 from bot.store.files import DataFolder, whole_zips
-from bot.store.members import Members
+from bot.store.members import Members, Vault, new_vault, stored_vault
 from bot.store.news import NewsStore
 from bot.store.outcomes import Outcomes
 from bot.store.posts import Posts
 from bot.store.rules import Rules
 from bot.store.runs import Runs
-from bot.store.soundness import check_not_lost, damaged, has_database, is_whole, read_only
-from bot.store.vault import Vault, new_vault, stored_vault
 
 _ANY_SEALED_ID = (
     "SELECT sealed_id FROM members WHERE sealed_id IS NOT NULL"
     " UNION ALL SELECT sealed_id FROM sign_ins LIMIT 1"
 )
+
+
+class Facts:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    async def get(self, name: str) -> str | None:
+        value: str | None = await self._db.value("SELECT value FROM facts WHERE name = ?", name)
+        return value
+
+    async def set(self, name: str, value: str) -> None:
+        await self._db.rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, value)
 
 
 class Store:

@@ -1,1 +1,1 @@
-"""`popcorn-bot profile`: a profile from a terminal, by the checks and runners of /profile."""
+"""The commands of the terminal. `profile` uses the checks and runners of /profile."""

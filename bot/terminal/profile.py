@@ -1,42 +1,116 @@
-"""The command from start to end. However the run ends, the zips that arrived are saved."""
+"""`popcorn-bot profile` from start to end. However it ends, the zips that arrived are saved."""
 
+import argparse
+import asyncio
 import contextlib
 import logging
+import re
+import signal
+from collections.abc import Coroutine
 from pathlib import Path
+from typing import Any, TypeVar
 
 from bot.analysis.compare import compare
 from bot.background import Background
+from bot.encoding import decode_text
 from bot.errors import MemberError, is_disk_full
-from bot.models.causes import Cause
+from bot.logs import CLI_ID
 from bot.models.outcomes import Failure, Outcome, RunFailed, ShapeResult
-from bot.models.runs import BareRun, Request
+from bot.models.runs import BareRun, Cause, Request
 from bot.popcorn.boards import Board
-from bot.popcorn.diagnosis import with_probe_in
+from bot.popcorn.catalogue import Tasks
 from bot.popcorn.errors import Unavailable
-from bot.popcorn.tasks import Tasks
+from bot.popcorn.failures import with_probe_in
+from bot.popcorn.source import parse_source
 from bot.popcorn.transport import Transport, new_client
 from bot.render.layout.run import MAYBE_THE_PROBE, RESENT
-from bot.render.plain.text import joined
+from bot.render.text import joined, printable
 from bot.reports.models import SourceFile
-from bot.runners.reading import ReportReader
+from bot.runs.runners.reading import ReportReader
 from bot.settings import Settings
 from bot.store.files import SOURCE, DataFolder
-from bot.terminal.baseline import Baseline, baseline_of, read_baselines
-from bot.terminal.progress import DISK_FULL, beat, tell
-from bot.terminal.result import Compared, Options, Result
-from bot.terminal.running import Profiler
-from bot.terminal.saving import arrived_shapes, incoming_folder, save
-from bot.terminal.stopping import Stopped, Stopper
+from bot.terminal.files import (
+    Baseline,
+    arrived_shapes,
+    baseline_of,
+    incoming_folder,
+    read_baselines,
+    save,
+)
+from bot.terminal.output import Compared, Options, Result, failure_texts, result_json, result_text
+from bot.terminal.report import read_source, report_brief
+from bot.terminal.running import DISK_FULL, Profiler, beat, tell
 from bot.units import counted
+from bot.wording import PROFILE_COMMAND
 from bot.workers.pool import Workers
 
 log = logging.getLogger(__name__)
+
+# No YAML parser: its errors would quote the id, and a line pasted by hand is not always YAML.
+_ENTRY = re.compile(rf"""\bcli_id["']?\s*[:=]\s*["']?({CLI_ID.pattern})\b""", re.IGNORECASE)
+_SIGN_IN = (
+    "Sign in with `popcorn-cli register discord` (or `github`), or copy that file from a machine "
+    "where you have. Nothing was sent."
+)
+
+T = TypeVar("T")
 
 _OWN_FAULT = Failure(
     cause=Cause.BOT_FAULT,
     title="popcorn-bot had an internal error",
     advice="Your code is not the cause. Run it again, and report the traceback if it persists.",
 )
+
+
+def stored_cli_id() -> str:
+    path = Path.home() / ".popcorn.yaml"
+    try:
+        text = decode_text(path.read_bytes()) or ""
+    except OSError as error:
+        raise _not_signed_in(f"Cannot read {path}: {error.strerror}") from None
+    if not (found := _ENTRY.findall(re.sub(r"#[^\r\n]*", "", text))):
+        raise _not_signed_in(f"{path} has no `cli_id` line with a whole id")
+    return str(found[-1]).lower()
+
+
+def _not_signed_in(title: str) -> RunFailed:
+    return RunFailed(Failure(cause=Cause.NOT_LINKED, title=title, advice=_SIGN_IN))
+
+
+_SIGNALS = [x for x in signal.Signals if x.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+class Stopped(Exception):
+    pass
+
+
+class Stopper:
+    """It holds the signals until the event loop closes."""
+
+    def __init__(self) -> None:
+        self.signal: int | None = None
+        self._work: asyncio.Task[Any] | None = None
+        for number in _SIGNALS:
+            if signal.getsignal(number) == signal.SIG_IGN:  # as under nohup
+                continue
+            # Off the main thread, and on Windows, Ctrl-C comes as a plain cancellation.
+            with contextlib.suppress(RuntimeError):
+                asyncio.get_running_loop().add_signal_handler(number, self._stop, number)
+
+    async def run(self, work: Coroutine[Any, Any, T]) -> T:
+        self._work = task = asyncio.create_task(work)
+        if self.signal:
+            task.cancel()
+        try:
+            return await task
+        except asyncio.CancelledError:
+            self.signal = self.signal or signal.SIGINT
+            raise Stopped from None
+
+    def _stop(self, number: int) -> None:
+        self.signal = number
+        if self._work:
+            self._work.cancel()
 
 
 async def profile(settings: Settings, options: Options, cli_id: str, source: bytes) -> Result:
@@ -163,3 +237,64 @@ def _compare(result: Result, baselines: list[Baseline], options: Options) -> Non
             "shape and filter. "
             "`popcorn-bot report NEW --baseline OLD` compares any two."
         )
+
+
+def _options(flags: argparse.Namespace) -> Options:
+    given = {name: value for name, value in vars(flags).items() if name in Request.model_fields}
+    return Options(
+        file=flags.file,
+        asked=Request(kind="profile", **given),
+        out=flags.out,
+        baselines=flags.baseline,
+        patience=flags.wait,
+        every_launch=flags.all,
+        form="json" if flags.json else "brief" if flags.brief else "text",
+    )
+
+
+def run_profile(settings: Settings, flags: argparse.Namespace) -> int:
+    options, cli_id = _options(flags), None
+    try:
+        source = read_source(options.file)
+        parse_source(options.file.name, source)  # a bad file is refused without the network
+        cli_id = stored_cli_id()
+    except MemberError as error:
+        result = Result(options.asked, Outcome(failure=failure_of(error)))
+    else:
+        result = asyncio.run(profile(settings, options, cli_id, source))
+
+    def censored(text: str) -> str:
+        """Only this id, as a folder's name can look like one."""
+        return re.sub(cli_id, "[id]", text, flags=re.IGNORECASE) if cli_id else text
+
+    said, printed = _streams(result, options)
+    if said:
+        tell(censored(said))
+    if printed:
+        print(printable(censored(printed)), flush=True)
+    return result.exit_status
+
+
+def _streams(result: Result, options: Options) -> tuple[str, str | None]:
+    """For stderr, which always names a failure, and for stdout."""
+    failures = "\n".join(text.partition("\n")[0] for text in failure_texts(result))
+    if options.form == "json":
+        return failures, result_json(result)
+    text = result_text(result, options)
+    if options.form == "brief":
+        return text, _brief(result)
+    has_profile = any(shape.archive or shape.download_url for shape in result.outcome.shapes)
+    return (failures, text) if has_profile else (text, None)
+
+
+def _brief(result: Result) -> str | None:
+    if result.lead is None or not (analysis := result.outcome.shapes[result.lead].analysis):
+        return None
+    return report_brief(
+        analysis,
+        result.comparison(result.lead),
+        source=result.source,
+        task=result.request.leaderboard,
+        description=result.description,
+        words=PROFILE_COMMAND,
+    )

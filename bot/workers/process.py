@@ -1,10 +1,12 @@
-"""A child process for native code and untrusted files, with a cap on its time and memory.
+"""A child process for native code and untrusted files, with caps, and the typed calls to it.
 
 It gets no secret in its environment. Both ways, a message is one line of JSON.
 """
 
 import asyncio
 import contextlib
+import importlib
+import inspect
 import json
 import logging
 import os
@@ -12,20 +14,24 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
 import psutil
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from bot.errors import DiskFull, MemberError, is_disk_full
 from bot.logs import frames
 from bot.reports.models import UnreadableFile
 from bot.wording import Text
-from bot.workers.calls import Call, perform
 
 log = logging.getLogger(__name__)
 
+P = ParamSpec("P")
 T = TypeVar("T")
+_BASE64 = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
 _INHERITED = (
     *("PATH", "HOME", "LANG", "TMPDIR", "PYTHONPATH", "XDG_CACHE_HOME", "MPLCONFIGDIR"),
     *("SYSTEMROOT", "USERPROFILE", "TEMP"),
@@ -36,6 +42,49 @@ _WATCH_SECONDS = 0.2
 _NICENESS = 10  # answering Discord in time comes first
 _TASKS_IN_A_LIFE, _MOST_GROWTH_BYTES = 200, 200 << 20
 _REFUSAL: TypeAdapter[tuple[str, Text]] = TypeAdapter(tuple[str, Text])
+
+
+@cache
+def adapters_of(task: Callable[..., Any]) -> dict[str, TypeAdapter[Any]]:
+    """One for each parameter, and one under "return"."""
+    return {
+        name: TypeAdapter(hint, config=_BASE64 if hint is bytes else None)
+        for name, hint in get_type_hints(task).items()
+    }
+
+
+class Call(Generic[T]):
+    """`task` has to stand at the top level of its module."""
+
+    def __init__(self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> None:
+        self.task: Callable[..., T] = task
+        self.arguments = inspect.signature(task).bind(*args, **kwargs).arguments
+
+    def request(self) -> dict[str, Any]:
+        adapters = adapters_of(self.task)
+        arguments = {
+            # A file's name need not be valid Unicode, which pydantic insists on.
+            name: str(x) if isinstance(x, Path) else adapters[name].dump_python(x, mode="json")
+            for name, x in self.arguments.items()
+        }
+        return {"module": self.task.__module__, "task": self.task.__name__, "arguments": arguments}
+
+    def result(self, answer: str) -> T:
+        return cast(T, adapters_of(self.task)["return"].validate_json(answer))
+
+    def run_here(self) -> T:
+        return self.task(**self.arguments)
+
+
+def perform(request: dict[str, Any]) -> str:
+    """Runs a request in the worker, and returns the JSON of its result."""
+    task = getattr(importlib.import_module(request["module"]), request["task"])
+    adapters, hints = adapters_of(task), get_type_hints(task)
+    arguments = {
+        name: Path(x) if hints[name] is Path else adapters[name].validate_json(json.dumps(x))
+        for name, x in request["arguments"].items()
+    }
+    return adapters["return"].dump_json(task(**arguments)).decode()
 
 
 class WorkerFailed(MemberError):

@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from bot.analysis.analyse import analyse
-from bot.analysis.baseline import counterpart, is_baseline
-from bot.analysis.compare import compare
+from bot.analysis.compare import compare, counterpart, is_baseline
 from bot.reports.models import Launch, Report, Timeline, Total, Work
 from tests.support.analyses import journey, report
 
@@ -142,7 +141,7 @@ def test_timelines_compare_only_with_timelines():
 
 def test_what_the_bot_itself_imports_loads_no_native_library():
     script = (
-        "import sys, bot.lifecycle\n"
+        "import sys, bot.app\n"
         "sys.exit(bool({'ncu_report', 'numpy', 'matplotlib'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -15,7 +15,7 @@ SHAPE_MB = 7.5
 # The bot, with a ticker on its event loop that logs how late it is woken.
 WATCHED = """
 import asyncio, sys, time
-import bot.cli, bot.lifecycle
+import bot.cli, bot.app
 
 async def tick():
     while True:
@@ -23,11 +23,11 @@ async def tick():
         await asyncio.sleep(0.002)
         print("late", due, time.monotonic() - due, flush=True)
 
-async def serve(settings, real=bot.lifecycle.serve):
+async def serve(settings, real=bot.app.serve):
     ticker = asyncio.create_task(tick())
     await real(settings)
 
-bot.lifecycle.serve = serve
+bot.app.serve = serve
 sys.exit(bot.cli.main())
 """
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from bot.render.messages.standings import board_remarks
+from bot.render.messages.leaderboards import board_remarks
 from tests.benchmarks.gpu_runner import problems
 from tests.support.replies import parse_boards
 

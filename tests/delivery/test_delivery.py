@@ -150,7 +150,7 @@ async def test_rights_that_change_during_a_run_hold_for_its_result(rig, member, 
 
 
 async def test_a_rate_limit_on_adding_the_member_does_not_hold_the_result(rig, member, monkeypatch):
-    monkeypatch.setattr("bot.delivery.threads._PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr("bot.delivery.routes._PATIENCE_SECONDS", 0.2)
     rig.d.fail("PUT", "/thread-members/", 429, retry_after=2)
     assert (await rig.result(member)).channel.is_dm
 
@@ -168,17 +168,17 @@ async def test_a_thread_deleted_before_the_files_come_gets_the_whole_result_agai
 
 
 async def test_a_rate_limit_on_threads_sends_the_whole_result_by_dm(rig, member, monkeypatch):
-    monkeypatch.setattr("bot.delivery.threads._PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("bot.delivery.routes._PATIENCE_SECONDS", 0.05)
     limit = rig.d.fail("POST", "/threads$", 429, times=10_000, retry_after=0.2)
     messages = await rig.ended(member, rig.profile(member, shape=None))
     assert [message.channel.is_dm for message in messages] == [True] * 4
     limit.remaining = 0
-    monkeypatch.setattr("bot.delivery.threads._PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("bot.delivery.routes._PATIENCE_SECONDS", 60)
     assert [(await rig.result(member)).channel] == rig.d.threads
 
 
 async def test_with_dms_closed_a_rate_limited_thread_is_waited_for(rig, member, monkeypatch):
-    monkeypatch.setattr("bot.delivery.threads._PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("bot.delivery.routes._PATIENCE_SECONDS", 0.05)
     rig.d.close_dms(member)
     rig.d.fail("POST", "/threads$", 429, retry_after=0.7)
     assert [(await rig.result(member)).channel] == rig.d.threads

@@ -9,7 +9,7 @@ from bot.settings import Settings
 
 @pytest.fixture
 async def stage(workers, tmp_path, monkeypatch):
-    monkeypatch.setattr("bot.demo.recorded_api._RUN_SECONDS", 0)
+    monkeypatch.setattr("bot.demo.api._RUN_SECONDS", 0)
     monkeypatch.setattr("bot.demo.stage._POLL_SECONDS", 0.01)
     real = Settings(data_dir=tmp_path / "real")
     ready, over = asyncio.Future(), asyncio.Event()

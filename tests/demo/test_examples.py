@@ -4,7 +4,8 @@ import re
 import discord
 import pytest
 
-from bot.demo import examples, recorded_runs, unrecorded
+from bot.demo import api, examples
+from bot.demo.examples import _score, profile, submission
 from bot.demo.tour import STEPS
 from tests.demo.test_demo import runs_end, settled
 from tests.support.recordings import last_event
@@ -62,20 +63,20 @@ def test_every_shape_and_mode_of_an_example_is_recorded(name):
     shapes = range(len(examples.board(name)["task"]["benchmarks"]))
     compiles = name != "compile_error.py"
     for probed in {True, name == examples.PROBED}:
-        body = recorded_runs.profile(name, None, probed=probed)
+        body = profile(name, None, probed=probed)
         runs = json.loads(body.rpartition(b"\ndata: ")[2])["results"][0]["runs"]
         assert list(runs) == [f"profile.{shape}" for shape in shapes]
         assert {bool(run.get("profile")) for run in runs.values()} == {compiles}
     is_right = compiles and name != "wrong_result.py"
     for mode in ("test", "benchmark", "leaderboard"):
-        assert recorded_runs.submission(name, mode)["runs"][-1]["passed"] == is_right
+        assert submission(name, mode)["runs"][-1]["passed"] == is_right
 
 
 def test_a_score_is_the_one_that_the_service_gave_that_run():
     rows = examples.reply("standings_before")
     (listed,) = (x["submission_score"] for x in rows if x["submission_name"] == "tiled.py")
     figures = last_event("ranked_tiled")["results"][0]["runs"]["leaderboard"]["run"]["result"]
-    assert recorded_runs._score("tiled.py", figures) == pytest.approx(listed)
+    assert _score("tiled.py", figures) == pytest.approx(listed)
 
 
 async def test_what_has_no_recording_says_so_as_the_demo_with_what_works(stage):
@@ -88,6 +89,6 @@ async def test_what_has_no_recording_says_so_as_the_demo_with_what_works(stage):
     ):
         await stage.member.slash(stage.thread, "profile", file=("naive.py", source), **options)
         said = (await settled(stage)).description
-        assert said.startswith(f"**{unrecorded.TITLE}")
+        assert said.startswith(f"**{api.TITLE}")
         assert advice in said
         assert not re.search("moderator|carried the probe", said)

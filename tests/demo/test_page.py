@@ -4,8 +4,7 @@ import aiohttp
 import pytest
 from yarl import URL
 
-from bot.demo.page import preview_of
-from bot.demo.session import Refresher
+from bot.demo.page import Refresher, preview_of
 from tests.demo.test_demo import runs_end
 
 

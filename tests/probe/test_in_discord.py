@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bot.popcorn.evaluator import judge_evaluator
+from bot.popcorn.boards import judge_evaluator
 from bot.popcorn.source import MAX_SOURCE_BYTES
 from bot.probe.insertion import with_probe
 from tests.standins.discord_standin import File

@@ -4,7 +4,7 @@ import kernelguard
 import pytest
 
 from bot.probe.insertion import with_probe
-from bot.probe.reading import measurement_in
+from bot.reports.probe import measurement_in
 from tests.support.recordings import FIXTURES, FOLDERS
 
 SUBMISSIONS = sorted([*(FIXTURES / "kernels").glob("*/*.py"), *FOLDERS[1].glob("*.py")])

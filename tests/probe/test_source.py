@@ -8,7 +8,7 @@ import traceback
 import pytest
 
 from bot.probe.insertion import with_probe
-from bot.probe.reading import line_in, measurement_in
+from bot.reports.probe import line_in, measurement_in
 from tests.standins.torch_standin import Gpu, Tensor
 
 

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.render.messages.advice import advice_card
+from bot.render.messages.details import advice_card
 from bot.reports.models import RuleMessage
 from tests.standins.discord_standin import File
 from tests.support.profiler_files import export, ncu_text, read_one

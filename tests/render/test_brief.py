@@ -1,7 +1,7 @@
 import pytest
 
 from bot.analysis.analyse import analyse
-from bot.render.plain.brief import brief
+from bot.render.brief import brief
 from bot.reports.models import SourceFile
 from tests.support.analyses import report, upload
 

@@ -4,8 +4,7 @@ import pytest
 from fontTools.ttLib import TTFont
 from matplotlib.font_manager import findfont
 
-from bot.render.charts.drawing import draw
-from bot.render.charts.lettering import cjk_family, fitted, lettering
+from bot.render.charts.drawing import cjk_family, draw, fitted, lettering
 from bot.render.charts.plots import times_plot
 
 
@@ -16,7 +15,7 @@ def chart(name):
 
 @pytest.fixture
 def system_fonts(monkeypatch):
-    monkeypatch.setattr("bot.render.charts.lettering.findSystemFonts", lambda: paths)
+    monkeypatch.setattr("bot.render.charts.drawing.findSystemFonts", lambda: paths)
     paths = []
     cjk_family.cache_clear()
     yield paths

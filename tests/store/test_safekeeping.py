@@ -81,7 +81,7 @@ async def test_stray_or_lost_files_cost_no_good_backup(rig, member, cli, tmp_pat
 
 
 async def test_a_restore_sends_and_posts_nothing_again(stopped, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("bot.standings.watcher.Watcher.pace_seconds", 0)
+    monkeypatch.setattr("bot.community.announcements.Watcher.pace_seconds", 0)
     rig, news = stopped, stopped.d.channel("announcements")
     await rig.start(secret_key=KEY)
     member = await rig.linked()

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from bot.analysis.analyse import analyse
-from bot.analysis.call.diagnosis import diagnosed
+from bot.analysis.ranking import diagnosed
 from bot.reports.models import Launch, Report, SourceFile
 from bot.reports.ncu.rep import read_ncu_rep
 from tests.support import recordings

@@ -3,7 +3,7 @@
 import base64
 
 from bot.popcorn.boards import read_board
-from bot.popcorn.json_list import ListSplitter
+from bot.popcorn.streams import ListSplitter
 from tests.standins.popcorn_standin import event
 from tests.support import recordings
 

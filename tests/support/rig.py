@@ -10,7 +10,7 @@ import signal
 import sys
 from pathlib import Path
 
-from bot.lifecycle import logged_in
+from bot.app import logged_in
 from bot.settings import load_settings
 from tests.standins.discord_standin import File
 from tests.support import recordings

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from bot.analysis.analyse import analyse
-from bot.analysis.call.diagnosis import diagnosed as with_benchmark
+from bot.analysis.ranking import diagnosed as with_benchmark
 from bot.reports.models import Report, SourceFile
 from tests.support.recordings import FIXTURES
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.runners.reading import ArrivingZips
+from bot.runs.runners.reading import ArrivingZips
 from tests.support import recordings
 from tests.support.replies import chunks_with, reply_with
 
@@ -168,7 +168,7 @@ async def test_it_waits_only_for_room_that_it_needs_and_only_as_long_as_told(ter
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("bot.runners.receiving.write_pieces", full)
+    monkeypatch.setattr("bot.runs.runners.popcorn.write_pieces", full)
     ran = await terminal.profile("--wait", 0)
     assert (ran.status, "The disk of --out is full" in ran.text) == (1, True)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.models.outcomes import RunFailed
-from bot.terminal.identity import stored_cli_id
+from bot.terminal.profile import stored_cli_id
 from tests.support import recordings
 
 ID, OLD = "0b9f6c1e-7a52-4d3b-9c11-5e2f8a7d4c60", "11111111-2222-4333-8444-555555555555"

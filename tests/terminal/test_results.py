@@ -2,7 +2,7 @@ import os
 
 from bot.models.outcomes import ShapeResult
 from bot.models.runs import Request
-from bot.runners.reading import stamp_zips
+from bot.runs.runners.reading import stamp_zips
 from tests.standins.brev_standin import Brev
 from tests.standins.popcorn_standin import event
 from tests.support import recordings

@@ -9,10 +9,9 @@ from bot.analysis.models import Analysis, Kernel, LaunchAnalysis
 from bot.errors import MemberError
 from bot.reports.models import Tables
 from bot.settings import Settings
-from bot.workers.calls import Call
 from bot.workers.pool import Workers
-from bot.workers.process import Worker, WorkerFailed
-from bot.workers.trim import trimmed
+from bot.workers.process import Call, Worker, WorkerFailed
+from bot.workers.tasks import trimmed
 from tests.support import recordings
 from tests.support import unruly_worker as unruly
 

@@ -1,23 +1,28 @@
-"""Draws a plot as a PNG. It has its own background, so it reads on the dark and the light theme.
+"""Draws a plot as a PNG, on a background of its own and in a font that has its letters.
 
 A phone shows a picture about 320 points wide, so the figure is narrow and its type is large.
 """
 
 import io
 import math
+import re
+import unicodedata
 from datetime import UTC, datetime
+from functools import cache
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
 import matplotlib
+from anyascii import anyascii
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, DateFormatter, date2num
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, fontManager, get_font
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator
 
-from bot.analysis.launch.phases import STEADY
-from bot.render.charts.lettering import columns, fitted, lettering
+from bot.analysis.counters import STEADY
 from bot.render.charts.plots import (
     OTHER_KERNELS,
     THINNEST_SPAN,
@@ -33,6 +38,9 @@ from bot.render.charts.plots import (
     Roofs,
 )
 from bot.units import duration
+
+# The files of the usual CJK fonts on Linux, macOS and Windows, the best first.
+_CJK_FILES = ("NotoSansCJK.*Regular", "SourceHanSans.*Regular", "wqy-", "Hiragino Sans GB", "msyh")
 
 _WIDTH, _DPI, _ROW = 4.8, 170, 0.25
 _LABEL_COLUMNS, _CODE_COLUMNS = 26, 46
@@ -61,6 +69,46 @@ _STYLE: dict[Any, object] = {
     "legend.frameon": False,
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
 }
+
+
+@cache
+def cjk_family() -> str | None:
+    """The system's font for Chinese, Japanese and Korean, if it has one."""
+    paths = sorted(findSystemFonts())
+    for pattern in _CJK_FILES:
+        if path := next((x for x in paths if re.match(pattern, Path(x).name)), None):
+            fontManager.addfont(path)
+            return get_font(path).family_name
+    return None
+
+
+def lettering(text: str, family: str) -> tuple[str, list[str]]:
+    """The text as it can be drawn, and its fonts. What no font has is spelt in Latin letters."""
+    if all(_has(family, character) for character in text):
+        return text, [family]
+    families = [family, *filter(None, [cjk_family()])]
+    drawn = (x if any(_has(each, x) for each in families) else anyascii(x) for x in text)
+    return "".join(drawn), families
+
+
+def _has(family: str, character: str) -> bool:
+    if character.isascii():
+        return True
+    return bool(get_font(findfont(FontProperties(family=[family]))).get_char_index(ord(character)))
+
+
+def columns(text: str) -> int:
+    """How wide it is drawn. A CJK character is as wide as two others."""
+    drawn, _ = lettering(text, "sans-serif")
+    return sum(2 if unicodedata.east_asian_width(x) in "WF" else 1 for x in drawn)
+
+
+def fitted(text: str, most_columns: int) -> str:
+    if columns(text) <= most_columns:
+        return text
+    while columns(text) >= most_columns:
+        text = text[:-1]
+    return f"{text}…"
 
 
 def draw(plot: Plot) -> bytes:

@@ -7,14 +7,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from bot.analysis.models import Analysis, Comparison, Phase, Roofline
-from bot.models.outcomes import SubmissionResult
-from bot.models.scores import Scored
+from bot.models.outcomes import Scored, SubmissionResult
 from bot.popcorn.models import StandingsRow
 from bot.render.layout.call import LINE_TIMES, costliest_lines, line_figures
-from bot.render.plain.launch import name_of
-from bot.render.plain.tables import Table, tables_of
-from bot.render.plain.text import one_line
+from bot.render.phrases import name_of
 from bot.render.sections import PHONE_ROWS
+from bot.render.tables import Table, tables_of
+from bot.render.text import one_line
 from bot.reports.models import Activity, Lane, Span, Tables, Timeline
 from bot.reports.timelines.builder import span_name
 from bot.units import NOT_MEASURED, duration

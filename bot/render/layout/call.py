@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 from bot.analysis.models import Analysis, Finding, LineTime
-from bot.render.plain.floor import call_distance
-from bot.render.plain.launch import (
+from bot.render.phrases import (
     NO_BENCHMARK,
+    call_distance,
     finding_heading,
     finding_place,
     name_of,
     total_figures,
 )
-from bot.render.plain.text import joined
 from bot.render.sections import (
     Bold,
     Caution,
@@ -26,6 +25,7 @@ from bot.render.sections import (
     Section,
     Span,
 )
+from bot.render.text import joined
 from bot.reports.models import Timeline, Total
 from bot.units import NOT_MEASURED, counted, duration, percent
 from bot.wording import Words

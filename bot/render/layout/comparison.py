@@ -1,8 +1,7 @@
 """Lays out what changed between two captures."""
 
 from bot.analysis.models import Comparison, Finding, KernelChange
-from bot.render.plain.launch import finding_title
-from bot.render.plain.tables import short_label
+from bot.render.phrases import finding_title
 from bot.render.sections import (
     Bold,
     Caution,
@@ -17,7 +16,8 @@ from bot.render.sections import (
     Section,
     Span,
 )
-from bot.reports.ncu.tables import TITLES
+from bot.render.tables import short_label
+from bot.reports.ncu.metrics import TITLES
 from bot.units import clip, count_unit, duration
 
 _ROWS_ON_A_CARD, _KERNELS_ON_A_CARD = 5, 6

@@ -2,17 +2,17 @@
 
 from bot.analysis.models import Analysis, Awaited, HotLoop, LaunchAnalysis, Role, Wait
 from bot.render.layout.call import finding_section
-from bot.render.plain.floor import assumptions, launch_distance, repeats_call
-from bot.render.plain.launch import (
+from bot.render.phrases import (
     NO_BENCHMARK,
+    assumptions,
     finding_title,
     glance_lines,
     kernel_label,
+    launch_distance,
     launch_place,
     line_place,
+    repeats_call,
 )
-from bot.render.plain.tables import tables_of
-from bot.render.plain.text import joined
 from bot.render.sections import (
     Bold,
     Code,
@@ -27,6 +27,8 @@ from bot.render.sections import (
     Section,
     Span,
 )
+from bot.render.tables import tables_of
+from bot.render.text import joined
 from bot.units import duration, percent
 
 _ROLES: dict[Role, str] = {

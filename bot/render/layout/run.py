@@ -1,14 +1,30 @@
-"""Lays out a run as a whole: the overview of its shapes, a failure, and what it printed."""
+"""Lays out a run as a whole: its sections in order, the overview of its shapes, and a failure."""
 
 from collections.abc import Sequence
 
-from bot.analysis.models import Comparison
-from bot.models.causes import Cause
+from bot.analysis.models import Analysis, Comparison
 from bot.models.outcomes import Change, Failure, Printed, ShapeResult
-from bot.models.runs import Request
-from bot.render.plain.launch import NO_BENCHMARK, finding_title, time_basis
-from bot.render.plain.scores import by_possible_gain, floor_figure
-from bot.render.plain.shapes import is_cut_off, shape_name, shape_time
+from bot.models.runs import Cause, Request
+from bot.render.layout.call import (
+    benchmark_row,
+    call_sections,
+    kernels_section,
+    timeline_rows,
+    timeline_sections,
+    verdict_rows,
+    warning_rows,
+)
+from bot.render.layout.launch import launch_sections, table_sections
+from bot.render.phrases import (
+    NO_BENCHMARK,
+    by_possible_gain,
+    finding_title,
+    floor_figure,
+    is_cut_off,
+    shape_name,
+    shape_time,
+    time_basis,
+)
 from bot.render.sections import (
     Block,
     Bold,
@@ -39,6 +55,25 @@ _ORDERS = {
     "geom": f"Every shape counts alike in the score. {_BY_FLOOR}",
     "mean": "Every µs counts alike in the score. The most above its floor comes first.",
 }
+
+
+def call_page(analysis: Analysis, words: Words, depth: Depth) -> list[Section]:
+    warnings = Section(None, warning_rows(analysis, words, depth))
+    if timeline := analysis.timeline:
+        opening = Section(None, timeline_rows(analysis, timeline))
+        return [warnings, opening, *timeline_sections(analysis, timeline, depth)]
+    return [
+        warnings,
+        Section(None, verdict_rows(analysis, None)),
+        *call_sections(analysis, words, depth),
+        Section(None, [benchmark_row(analysis, words)]),
+        kernels_section(analysis, depth),
+    ]
+
+
+def launch_page(analysis: Analysis, index: int, depth: Depth) -> list[Section]:
+    tables = table_sections(analysis.launches[index], depth)
+    return [*launch_sections(analysis, index, index, depth), *tables]
 
 
 def overview_rows(

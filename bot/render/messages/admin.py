@@ -1,4 +1,4 @@
-"""What moderators and operators see. None of it holds a member's code, report, file name or id."""
+"""What moderators and operators see. None of it holds a member's code or results."""
 
 import contextlib
 import statistics
@@ -12,15 +12,27 @@ import discord
 from pydantic import TypeAdapter
 
 from bot.models.runs import Run
-from bot.popcorn.admin import Visibility
+from bot.popcorn.admin import Category, Invite, Visibility
 from bot.popcorn.boards import Board
 from bot.popcorn.models import SyncRemark, SyncReport
 from bot.render.charts.plots import Day
-from bot.render.messages.actions import DISMISS, Act, Page
-from bot.render.messages.cards import Attachment, Button, Card, action
-from bot.render.messages.embeds import BAD, GOOD, WARNING, Field, card, embed
+from bot.render.messages.cards import (
+    BAD,
+    DISMISS,
+    GOOD,
+    WARNING,
+    Act,
+    Attachment,
+    Button,
+    Card,
+    Field,
+    Page,
+    action,
+    card,
+    embed,
+)
 from bot.render.messages.heading import kind_of
-from bot.render.plain.text import block, escape, joined, lines, moment, one_line
+from bot.render.text import block, code, escape, joined, lines, moment, one_line
 from bot.store.rules import AuditEntry, GuildRules
 from bot.store.runs import Timing
 from bot.units import byte_size, counted, elapsed
@@ -30,6 +42,14 @@ LONGEST_REASON = 200  # so that a page of the audit log holds all of its own
 _HOURS = 24
 _STAT_NAMES = {"num_run": "runs", "sub_waiting": "submissions waiting"}
 _SHORT_SYNC = 240  # characters; a longer report may be cut, so it is attached too
+
+COUNTED: dict[Category, str] = {
+    "test": "tests, benchmarks and profiles",
+    "leaderboard": "ranked submissions",
+}
+NONE_ALLOWED = "⚠️ **Nobody can send any** until you use `/service limit remove`."
+_ROWS = 10  # a longer list is attached
+_FILE = "invites.txt"
 
 
 @dataclass(frozen=True)
@@ -203,3 +223,48 @@ def stats_card(stats: Mapping[str, object]) -> Card:
         (escape(runner, 40) or "In all", block(rows)) for runner, rows in groups.items() if rows
     ]
     return card(embed("Popcorn service", "" if fields else "It has no statistics yet.", fields))
+
+
+def _listing(title: str, said: str, rows: Sequence[str], plain_rows: Sequence[str]) -> Card:
+    if len(rows) <= _ROWS:
+        return card(embed(title, lines(said, *rows)))
+    whole = Attachment(_FILE, "".join(f"{row}\n" for row in plain_rows).encode())
+    return card(embed(title, lines(said, f"They are in {code(_FILE)}."))).with_files(whole)
+
+
+def new_invites_card(boards: Sequence[Board], codes: Sequence[str]) -> Card:
+    public = escape(", ".join(board.name for board in boards if not board.closed), 300)
+    said = lines(
+        f"A code lets one account into {escape(', '.join(x.name for x in boards), 500)}, "
+        "through `/leaderboard join`.",
+        public and f"⚠️ Public, so nobody needs an invite: {public}",
+    )
+    return _listing(counted(len(codes), "new invite"), said, [code(x, 100) for x in codes], codes)
+
+
+def _use(invite: Invite) -> str:
+    if not invite.user_id:
+        return "unused"
+    return joined("used by", one_line(invite.user_name, 40), f"({invite.user_id[:40]})", by=" ")
+
+
+def invites_card(board: str, invites: Sequence[Invite]) -> Card:
+    used = sum(bool(invite.user_id) for invite in invites)
+    said = f"{counted(len(invites), 'invite')}, {used:,} used."
+    return _listing(
+        f"Invites to {escape(board, 70)}",
+        said if invites else "There are none. `/service invite create` makes some.",
+        [joined(code(x.code, 100), escape(_use(x))) for x in invites],
+        [f"{x.code}\t{_use(x)}" for x in invites],
+    )
+
+
+def _allowance(per_hour: int | None) -> str:
+    if per_hour is None:
+        return "No limit"
+    return f"{per_hour:,} an hour for each member" if per_hour else NONE_ALLOWED
+
+
+def limits_card(board: str, limits: Mapping[str, int]) -> Card:
+    fields = [(what.capitalize(), _allowance(limits.get(key))) for key, what in COUNTED.items()]
+    return card(embed(f"Hourly limits of {escape(board, 70)}", "", fields))

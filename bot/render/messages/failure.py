@@ -2,20 +2,33 @@
 
 from collections.abc import Sequence
 
-from bot.models.causes import Cause
 from bot.models.outcomes import Failure, Outcome, ShapeResult
-from bot.models.runs import Run
+from bot.models.runs import Cause, Run
 from bot.render.emitters import as_discord
 from bot.render.layout.call import evaluators_section
 from bot.render.layout.run import MAYBE_THE_PROBE, RESENT, failure_section, wrong_result_section
-from bot.render.messages.actions import Act
-from bot.render.messages.cards import Button, Card, action
-from bot.render.messages.embeds import BAD, NEUTRAL, card, embed, fields_of
-from bot.render.messages.heading import repeat_buttons, title
-from bot.render.messages.probe import can_offer, offer_buttons, offer_field, show_button
-from bot.render.plain.shapes import shape_name
-from bot.render.plain.text import joined, lines
+from bot.render.messages.cards import (
+    BAD,
+    NEUTRAL,
+    Act,
+    Button,
+    Card,
+    action,
+    card,
+    embed,
+    fields_of,
+)
+from bot.render.messages.heading import (
+    can_offer,
+    offer_buttons,
+    offer_field,
+    repeat_buttons,
+    show_button,
+    title,
+)
+from bot.render.phrases import shape_name
 from bot.render.sections import CARD, Bold
+from bot.render.text import joined, lines
 from bot.wording import DISCORD
 
 _CURED_BY_PROBE = (Cause.NEEDS_PROBE, Cause.NO_NVTX)

@@ -1,14 +1,73 @@
-"""How a run is named, where it came from, and the buttons that repeat it."""
+"""What all of a run's messages share: its name, its files, its buttons and the probe's offer."""
+
+from pathlib import PurePosixPath
 
 import discord
 
 from bot.models.outcomes import Outcome, ShapeResult
 from bot.models.runs import Request, Run
-from bot.render.messages.actions import Act
-from bot.render.messages.cards import Button, action
-from bot.render.plain.launch import profiler_name
-from bot.render.plain.text import escape, joined, one_line
-from bot.units import counted
+from bot.popcorn.source import safe_stem
+from bot.render.messages.cards import Act, Attachment, Button, Card, Field, action, card
+from bot.render.phrases import profiler_name
+from bot.render.text import code, escape, joined, lines, one_line
+from bot.units import byte_size, counted
+
+EXPIRED = "The files of this run are no longer kept. Its numbers are kept."
+ONLY_OUTLINED = "The files of that run are no longer kept, and of this shape only the time is."
+RECOMPRESSED = "The zip is packed with LZMA to fit. Open it with 7-Zip or `python -m zipfile -e`."
+
+
+_WHAT = (
+    "The probe is Python that the bot adds to your file, for profiles only. It times each of your "
+    "lines and aims Nsight Compute at the costliest."
+)
+_TERMS = (
+    "It runs your kernel several times, and Popcorn stores the file with it under your name. Your "
+    "choice is remembered; `probe:False` changes it back."
+)
+PROBE_NOTES = [_WHAT, _TERMS]
+
+
+def safe_file_name(name: str) -> str:
+    path = PurePosixPath(name)
+    stem, suffix = safe_stem(path.stem) or "file", safe_stem(path.suffix[1:10])
+    return f"{stem}.{suffix}" if suffix else stem
+
+
+def file_name(run: Run, shape: ShapeResult | None, suffix: str, position: int = 0) -> str:
+    stem = safe_stem(PurePosixPath(run.request.file_name).stem) or "kernel"
+    which = "" if shape is None else f"-shape{position if shape.index is None else shape.index}"
+    return f"{stem}-run{run.number}{which}{suffix}"
+
+
+def source_name(run: Run) -> str:
+    return file_name(
+        run, None, f".{safe_stem(PurePosixPath(run.request.file_name).suffix[1:12]) or 'txt'}"
+    )
+
+
+def part_name(name: str, number: int) -> str:
+    return f"{name}.{number:03}"
+
+
+def part_text(name: str, number: int, count: int, *, recompressed: bool) -> str:
+    text = f"{code(name)}, part {number} of {count}."
+    if number > 1:
+        return text
+    joining = f"Join the parts with `cat {name}.0* > {name}`, or open the first in 7-Zip."
+    return lines(f"{text} {joining}", RECOMPRESSED if recompressed else None)
+
+
+def too_large_text(size: int) -> str:
+    return f"The zip ({byte_size(size)}) is too large for Discord, even in parts. Capture less."
+
+
+def arrived_text(shapes: int) -> str:
+    return f"{counted(shapes, 'shape')} arrived whole all the same. See below."
+
+
+def spares_text(count: int) -> str:
+    return f"**Get file** also has {counted(count, 'zip')} that arrived whole, and went unused."
 
 
 def kind_of(request: Request) -> str:
@@ -57,3 +116,30 @@ def repeat_buttons(run: Run) -> list[Button]:
     if run.request.kind == "analyze":
         return [new, own_file]
     return [new, Button("Run again", action(Act.RUN_AGAIN, run.number)), own_file]
+
+
+def can_offer(run: Run) -> bool:
+    return run.request.can_probe and not run.request.probe
+
+
+def offer_field() -> Field:
+    return "Use the probe to see the time of each line", lines(_WHAT, _TERMS)
+
+
+def offer_buttons(run: Run) -> list[Button]:
+    use = Button("Use probe", action(Act.USE_PROBE, run.number), discord.ButtonStyle.success)
+    return [use, show_button(run)]
+
+
+def show_button(run: Run) -> Button:
+    return Button("See probed file", action(Act.SHOW_PROBE, run.number))
+
+
+def probed_file_card(run: Run, content: bytes) -> Card:
+    was = "was" if run.request.probe else "would be"
+    text = (
+        f"This is exactly what {was} sent with the probe. It comes after your last line, and in "
+        "front of one import if you use `load_inline`. Tests, benchmarks and ranked runs never "
+        "carry it."
+    )
+    return card(content=text).with_files(Attachment(file_name(run, None, "-probed.py"), content))

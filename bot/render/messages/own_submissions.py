@@ -5,13 +5,21 @@ from dataclasses import dataclass
 
 from discord import ButtonStyle
 
+from bot.popcorn.client import ListedSubmission, OwnSubmission
 from bot.popcorn.models import SubmissionEntry
-from bot.popcorn.submissions import ListedSubmission, OwnSubmission
-from bot.render.messages.actions import Act
-from bot.render.messages.cards import Attachment, Button, Card, Menu, action
-from bot.render.messages.embeds import card, embed, option
-from bot.render.messages.file_names import safe_file_name
-from bot.render.plain.text import code, escape, joined, lines, moment
+from bot.render.messages.cards import (
+    Act,
+    Attachment,
+    Button,
+    Card,
+    Menu,
+    action,
+    card,
+    embed,
+    option,
+)
+from bot.render.messages.heading import safe_file_name
+from bot.render.text import code, escape, joined, lines, moment
 from bot.units import duration
 
 SUBMISSION_ROWS = 8

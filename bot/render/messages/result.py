@@ -1,6 +1,8 @@
-"""One shape in full."""
+"""A profile's messages: one shape in full, and the overview of several."""
 
 from dataclasses import replace
+
+import discord
 
 from bot.analysis.models import Analysis
 from bot.models.outcomes import Change, Outcome, ShapeResult
@@ -9,18 +11,43 @@ from bot.popcorn.boards import is_amd, is_hosted
 from bot.render.emitters import as_discord
 from bot.render.layout import call
 from bot.render.layout.launch import launch_sections, table_sections
-from bot.render.layout.run import CHANGE_MARKS, RESENT, printed_section
-from bot.render.messages import probe
-from bot.render.messages.actions import Act
-from bot.render.messages.cards import Button, Card, Menu, action
-from bot.render.messages.embeds import GOOD, MENU_OPTIONS, WARNING, card, embed, fields_of, option
+from bot.render.layout.run import (
+    CHANGE_MARKS,
+    RESENT,
+    overview_footer,
+    overview_rows,
+    printed_section,
+    shape_label,
+)
+from bot.render.messages.cards import (
+    GOOD,
+    MENU_OPTIONS,
+    WARNING,
+    Act,
+    Button,
+    Card,
+    Menu,
+    action,
+    card,
+    embed,
+    fields_of,
+    option,
+)
 from bot.render.messages.failure import download_line, failure_card, wrong_result
-from bot.render.messages.heading import device_of, provenance, repeat_buttons, title
-from bot.render.plain.launch import finding_title, kernel_label
-from bot.render.plain.shapes import probe_would_help, shape_name
-from bot.render.plain.text import joined, lines, prose
+from bot.render.messages.heading import (
+    can_offer,
+    device_of,
+    offer_buttons,
+    offer_field,
+    provenance,
+    repeat_buttons,
+    show_button,
+    title,
+)
+from bot.render.phrases import finding_title, kernel_label, probe_would_help, shape_name, shape_time
 from bot.render.sections import CARD, Row
-from bot.units import duration
+from bot.render.text import joined, lines, prose
+from bot.units import counted, duration
 from bot.wording import DISCORD, Words, for_own_capture
 
 _PERFETTO = "The zip's `combined.pftrace` opens in Perfetto, at ui.perfetto.dev."
@@ -50,7 +77,7 @@ def shape_card(run: Run, outcome: Outcome, position: int, launch: int | None = N
         ]
         fields = [
             *fields_of(*call.call_sections(analysis, words, CARD)),
-            probe.offer_field() if _offers_probe(run, analysis) else None,
+            offer_field() if _offers_probe(run, analysis) else None,
             *fields_of(table, printed),
             *fields_of(*launch_sections(analysis, launch, shape.launch_number(launch), CARD)),
             *fields_of(call.kernels_section(analysis, CARD)),
@@ -80,7 +107,7 @@ def _words(run: Run, shape: ShapeResult) -> Words:
         words = for_own_capture(words)
     elif not is_hosted(request.gpu):
         words = replace(words, kernel="", launches="")
-    if probe.can_offer(run):
+    if can_offer(run):
         words = replace(words, against_autotuning="The probe warms up first.")
     is_scored = request.only_scored_shape in (None, shape.index)
     if request.kind == "profile" and request.provider == "hosted" and is_scored:
@@ -108,7 +135,7 @@ def _notes(run: Run, outcome: Outcome, shape: ShapeResult, words: Words) -> list
 
 
 def _offers_probe(run: Run, analysis: Analysis | None) -> bool:
-    return analysis is not None and probe.can_offer(run) and probe_would_help(analysis)
+    return analysis is not None and can_offer(run) and probe_would_help(analysis)
 
 
 def _controls(
@@ -144,7 +171,40 @@ def _controls(
         label, act = ("Test", Act.TEST) if shape.wrong else ("Benchmark", Act.BENCHMARK)
         repeats.insert(-1, Button(label, action(act, run.number)))
     if _offers_probe(run, analysis):
-        rows.append(probe.offer_buttons(run))
+        rows.append(offer_buttons(run))
     elif run.request.probe:
-        repeats.append(probe.show_button(run))
+        repeats.append(show_button(run))
     return [*rows, repeats]
+
+
+def overview_card(run: Run, outcome: Outcome) -> Card:
+    shapes = outcome.shapes
+    noun = "shape" if run.request.kind == "profile" else "report"
+    changes = [x.change for x in shapes]
+    rows = overview_rows(shapes, run.request, outcome.ranking_by, changes, CARD)
+    body = embed(
+        title(run, counted(len(shapes), noun), device_of(outcome, shapes[outcome.slowest])),
+        as_discord(*rows),
+        footer=overview_footer(shapes),
+        colour=WARNING if any(shape.failure or shape.wrong for shape in shapes) else GOOD,
+    )
+    options = [
+        option(
+            shape_label(shape, n, 80),
+            n,
+            shape.failure.title if shape.failure else shape_time(shape),
+        )
+        for n, shape in enumerate(shapes)
+    ]
+    return card(body, rows=_shape_menus(run, noun, options)[:5])
+
+
+def _shape_menus(run: Run, noun: str, options: list[discord.SelectOption]) -> list[Menu]:
+    return [
+        Menu(
+            f"Show a {noun} in full" + (f" ({start} and up)" if start else ""),
+            action(Act.SHAPE, run.number, start),
+            options[start : start + MENU_OPTIONS],
+        )
+        for start in range(0, len(options), MENU_OPTIONS)
+    ]

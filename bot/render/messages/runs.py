@@ -1,16 +1,30 @@
-"""A run's first reply and its progress, and the list of a member's runs."""
+"""A run's first reply and its progress, the list of a member's runs, and two side by side."""
 
 from collections.abc import Container, Mapping, Sequence
 
-from bot.models.notes import HOLD_UPS, PENDING, SEARCHING, Note
-from bot.models.outcomes import Outcome
-from bot.models.runs import Listed, Run
-from bot.render.messages.actions import Act, Page
-from bot.render.messages.cards import Card, Menu, action
-from bot.render.messages.embeds import card, embed, option
+from bot.analysis.models import Basis, Comparison
+from bot.models.outcomes import Outcome, ShapeResult
+from bot.models.runs import HOLD_UPS, PENDING, SEARCHING, Listed, Note, Run
+from bot.render.emitters import as_discord
+from bot.render.layout.comparison import comparison_rows, comparison_sections
+from bot.render.messages.cards import (
+    BAD,
+    GOOD,
+    NEUTRAL,
+    Act,
+    Card,
+    Menu,
+    Page,
+    action,
+    card,
+    embed,
+    fields_of,
+    option,
+)
 from bot.render.messages.heading import kind_of, options_text
-from bot.render.plain.shapes import shape_time
-from bot.render.plain.text import code, escape, joined, lines, moment, prose
+from bot.render.phrases import NO_BENCHMARK, shape_name, shape_time
+from bot.render.sections import CARD
+from bot.render.text import code, escape, joined, lines, moment, prose
 from bot.units import counted, duration, elapsed
 
 THREAD_NOTICE = (
@@ -31,6 +45,8 @@ _NOTES = {
 ROWS = 8
 _ELAPSED_STEP = 15  # seconds; each step costs an edit
 _MARKS = {"done": "✅", "failed": "❌", "cancelled": "🚫", None: "⏳"}
+
+_COLOURS = {"faster": GOOD, "slower": BAD}
 
 
 def run_line(run: Run) -> str:
@@ -165,3 +181,23 @@ def runs_card(
     body = embed("Your runs", lines(*rows), footer=joined(counted(total, "run"), page.label))
     menu = Menu("Show a run again", action(Act.OPEN_RUN), options)
     return card(body, rows=[menu, page.buttons(Act.RUNS)])
+
+
+def compare_card(before: Run, after: Run, pairs: Sequence[tuple[ShapeResult, Comparison]]) -> Card:
+    """The first pair is shown in full."""
+    shape, comparison = pairs[0]
+    others = [f"{escape(shape_name(x, 24))}: {prose(each.headline, 90)}" for x, each in pairs[1:]]
+    fields = [*fields_of(*comparison_sections(comparison, CARD)), ("Other shapes", lines(*others))]
+    files = " → ".join(run.request.file_name for run in (before, after))
+    body = embed(
+        joined(f"Run #{before.number} → Run #{after.number}", escape(shape_name(shape))),
+        as_discord(*comparison_rows(comparison)),
+        fields,
+        footer=joined(
+            files,
+            f"times are of {comparison.basis}",
+            None if comparison.basis == Basis.BENCHMARKS else NO_BENCHMARK,
+        ),
+        colour=_COLOURS.get(comparison.outcome, NEUTRAL),
+    )
+    return card(body)

@@ -8,14 +8,22 @@ from bot.models.runs import Run
 from bot.render.layout.call import timeline_headline, timeline_sections, totals_rows
 from bot.render.layout.launch import table_sections
 from bot.render.messages.account import shares_button
-from bot.render.messages.actions import DISMISS, Act
-from bot.render.messages.cards import Button, Card, Menu, action
-from bot.render.messages.embeds import Field, card, embed, fields_of
+from bot.render.messages.cards import (
+    DISMISS,
+    Act,
+    Button,
+    Card,
+    Field,
+    Menu,
+    action,
+    card,
+    embed,
+    fields_of,
+)
 from bot.render.messages.heading import device_of
-from bot.render.plain.launch import NO_BENCHMARK, profiler_name
-from bot.render.plain.shapes import shape_name, shape_time
-from bot.render.plain.text import escape, joined, lines
+from bot.render.phrases import NO_BENCHMARK, profiler_name, shape_name, shape_time
 from bot.render.sections import CARD, Section
+from bot.render.text import escape, joined, lines
 from bot.units import counted, duration
 
 NOTHING_TO_POST = (

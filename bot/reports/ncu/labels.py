@@ -4,12 +4,19 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from bot.reports.ncu import tables
-from bot.reports.ncu.metrics import ALL_METRICS
+from bot.reports.ncu.metrics import (
+    ALL_METRICS,
+    COMPUTE_ROW,
+    DURATION,
+    MEMORY_ROW,
+    PIPES,
+    THROUGHPUT,
+    WARP_STATE,
+)
 
 _ACTIVE = ".avg.pct_of_peak_sustained_active"
 _ELAPSED = ".avg.pct_of_peak_sustained_elapsed"
-_MEMORY, _COMPUTE = tables.THROUGHPUT[tables.MEMORY_ROW], tables.THROUGHPUT[tables.COMPUTE_ROW]
+_MEMORY, _COMPUTE = THROUGHPUT[MEMORY_ROW], THROUGHPUT[COMPUTE_ROW]
 _DRAM_RATE = "dram__bytes.sum.per_second"
 _SM_CLOCK, _GPC_CLOCK = (f"{unit}__cycles_elapsed.avg.per_second" for unit in ("sm", "gpc"))
 _ISSUE_SLOTS = "sm__issue_active" + _ELAPSED
@@ -19,9 +26,9 @@ STAND_INS = (_ISSUED_IPC, _ELAPSED_IPC, _GPC_CLOCK)
 _PERCENT_PER_IPC = 25  # an SM issues up to four instructions a cycle
 
 _SUMMARY = {
-    **tables.THROUGHPUT,
-    **tables.WARP_STATE,
-    "Duration": tables.DURATION,
+    **THROUGHPUT,
+    **WARP_STATE,
+    "Duration": DURATION,
     "Memory Throughput": _MEMORY,
     "SOL Memory": _MEMORY,
     "Compute (SM) Throughput": _COMPUTE,
@@ -152,10 +159,10 @@ _NAME_AFTER_LABEL = re.compile(r" ?\(([a-z][a-z0-9]*_[\w.]*)(\)?)$")
 
 USED_METRICS = frozenset(
     [
-        tables.DURATION,
-        *tables.THROUGHPUT.values(),
-        *(name for names in tables.PIPES.values() for name in names),
-        *tables.WARP_STATE.values(),
+        DURATION,
+        *THROUGHPUT.values(),
+        *(name for names in PIPES.values() for name in names),
+        *WARP_STATE.values(),
         *ALL_METRICS,
     ]
 )
@@ -184,7 +191,7 @@ def _pipe_metric(title: str, label: str, has_subpipes: bool) -> str | None:
             pipe = pipe.replace("tensor_op", "tensor_subpipe")
         name = f"sm__inst_executed_pipe_{pipe}{_ACTIVE}" if pipe.isidentifier() else ""
     else:
-        names = tables.PIPES.get(label.replace("FP16+", "FP64+"), ("",))
+        names = PIPES.get(label.replace("FP16+", "FP64+"), ("",))
         name = names[0 if has_subpipes or "subpipe" not in names[0] else 1]
     return (name.replace(_ACTIVE, _ELAPSED) if "elapsed" in title else name) or None
 

@@ -4,6 +4,9 @@ import contextlib
 import math
 import re
 import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,43 +19,39 @@ from bot.reports.models import (
     UnreadableFile,
     lead_index,
 )
-from bot.reports.ncu import tables
-from bot.reports.ncu.autotuning import discount_trials
-from bot.reports.ncu.metrics import ALL_METRICS
-from bot.reports.ncu.rep_activity import ACTIVITY_METRICS, read_activity
+from bot.reports.ncu.metrics import (
+    ALL_METRICS,
+    DURATION,
+    PIPES,
+    THROUGHPUT,
+    WARP_STATE,
+    tables_from_metrics,
+)
 from bot.reports.ncu.rep_blocks import MAGIC, BrokenFraming, Contents, copy_slim
-from bot.reports.ncu.rep_instructions import (
+from bot.reports.ncu.rep_series import (
+    ACTIVITY_METRICS,
     INSTRUCTION_METRICS,
+    read_activity,
     read_instructions,
     read_modified_opcodes,
     read_opcodes,
 )
-from bot.reports.ncu.rep_probe import add_probe
+from bot.reports.probe import line_in, measurement_in
+
+# Before each trial it zeroes 256 MB of int32, to clear L2. A block fills at most 8 kB of that.
+_FLUSH, _FEWEST_BLOCKS = "FillFunctor<int>", 30_000
+
 
 MOST_LAUNCHES = 500
 _MOST_CHARTED = 25  # as many as the launch menu holds
-_WARM_UP_REPORT = Path(__file__).with_name("warm_up.ncu-rep")
 _CUT_SHORT = "The report is cut short or damaged.", "Export or download it again."
 _UNCHECKED = (
     "This report is from a newer Nsight Compute than the bot knows, so it could not check that "
     "the file is whole. Compare the number of launches with what ncu printed."
 )
 _READER_ERRORS = (RuntimeError, ValueError, TypeError)
-
 _DEVICE = "device__attribute_display_name"
-_CAPABILITY = [f"device__attribute_compute_capability_{part}" for part in ("major", "minor")]
-_GRID = [f"launch__grid_dim_{axis}" for axis in "xyz"]
-_BLOCK = [f"launch__block_dim_{axis}" for axis in "xyz"]
-_KEPT = (
-    tables.DURATION,
-    *tables.THROUGHPUT.values(),
-    *(name for names in tables.PIPES.values() for name in names),
-    *tables.WARP_STATE.values(),
-    *ALL_METRICS,
-)
-_BASICS = (tables.DURATION, *tables.THROUGHPUT.values())
-_NAMED = INSTRUCTION_METRICS.union(_KEPT, [_DEVICE], _CAPABILITY, _GRID, _BLOCK)
-
+_BASICS = (DURATION, *THROUGHPUT.values())
 _VERSION = re.compile(rb"(20\d\d\.\d+\.\d+)\.\d+ \(build")
 _COMMAND = re.compile(rb"(?:ncu|nv-nsight-cu-cli)(?:\.exe)?\"? (-[ -~]*)")
 _LAUNCH_COUNT = re.compile(r"(?:^| )(?:--launch-count[ =]|-c ?)(\d{1,9})\b")
@@ -63,6 +62,71 @@ _MARKUP = re.compile(r"@(?:section:[^:@]*:([^@]*)|url:([^:@]*):[^@]*)@")
 _GLOBAL_SPEEDUP = 2  # of the whole kernel; a local one says nothing about its time
 _RULE_CRASHED = 4  # such a message is a traceback, with paths of the machine that profiled
 _SESSION_BYTES = 16 << 20  # how far to look for the session in a format that cannot be walked
+
+
+def _is_flush(launch: Launch) -> bool:
+    return _FLUSH in launch.name and math.prod(launch.grid or (0,)) >= _FEWEST_BLOCKS
+
+
+def _flushed(launches: Sequence[Launch]) -> Counter[str]:
+    """How often each kernel follows a flush. In a summary, which has no order, any may."""
+    if not any(_is_flush(launch) and launch.averaged > 1 for launch in launches):
+        return Counter(after.name for before, after in pairwise(launches) if _is_flush(before))
+    counts: Counter[str] = Counter()
+    for launch in launches:
+        counts[launch.name] += launch.averaged
+    return counts
+
+
+def discount_trials(launches: Sequence[Launch]) -> None:
+    """The flushes then stand for no launch of the call, and all trials together for one."""
+    tuned = {name for name, count in _flushed(launches).items() if count > 1 and "(" not in name}
+    for name in tuned:
+        trials = [launch for launch in launches if launch.name == name]
+        for launch in trials:
+            launch.repeats = 1 / sum(trial.averaged for trial in trials)
+    for launch in filter(_is_flush, launches if tuned else []):
+        launch.repeats = 0
+
+
+def _ranges(action: Any) -> list[str]:
+    if (state := action.nvtx_state()) is None:
+        return []
+    return [x for domain in state.domains() for x in state.domain_by_id(domain).push_pop_ranges()]
+
+
+def add_probe(report: Report, actions: Sequence[Any]) -> None:
+    apply_probe(report, [_ranges(action) for action in actions])
+
+
+def apply_probe(report: Report, stacks: Sequence[Sequence[str]]) -> None:
+    """`stacks` has the NVTX ranges around each launch."""
+    # The evaluator may launch something in its own range before the probe starts.
+    report.probe = next(filter(None, map(measurement_in, stacks)), None)
+    if report.probe is None:
+        return
+    for launch, stack in zip(report.launches, stacks, strict=True):
+        launch.line = line_in(stack)
+    for timed in report.probe.lines if report.probe.aimed else []:
+        launches = [launch for launch in report.launches if launch.line == timed.line]
+        captured_ns = sum(launch.duration_ns or 0 for launch in launches)
+        for launch in launches:
+            # The longest turn was captured, so the others may be shorter.
+            launch.repeats = max(1, min(timed.runs, timed.ns / max(captured_ns, 1)))
+
+
+_WARM_UP_REPORT = Path(__file__).with_name("warm_up.ncu-rep")
+_CAPABILITY = [f"device__attribute_compute_capability_{part}" for part in ("major", "minor")]
+_GRID = [f"launch__grid_dim_{axis}" for axis in "xyz"]
+_BLOCK = [f"launch__block_dim_{axis}" for axis in "xyz"]
+_KEPT = (
+    DURATION,
+    *THROUGHPUT.values(),
+    *(name for names in PIPES.values() for name in names),
+    *WARP_STATE.values(),
+    *ALL_METRICS,
+)
+_NAMED = INSTRUCTION_METRICS.union(_KEPT, [_DEVICE], _CAPABILITY, _GRID, _BLOCK)
 
 
 class ReaderMissing(UnreadableFile):
@@ -174,12 +238,12 @@ def _launch(action: Any) -> Launch:
     capability = ".".join(map(str, whole_numbers(_CAPABILITY))) or None
     return Launch(
         name=action.name(action.NameBase_DEMANGLED) or action.name(),
-        duration_ns=metrics.get(tables.DURATION),
+        duration_ns=metrics.get(DURATION),
         device=None if device is None else device.as_string(),
         compute_capability=capability,
         grid=dimensions(_GRID),
         block=dimensions(_BLOCK),
-        tables=tables.tables_from_metrics(values.get, capability),
+        tables=tables_from_metrics(values.get, capability),
         metrics=metrics,
         opcodes=read_opcodes(action),
         modified_opcodes=read_modified_opcodes(action),

@@ -8,12 +8,20 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from bot.reports import limits
-from bot.reports.delimited import Header, damaged, header_from, header_of, rows_below
 from bot.reports.ncu.labels import meaning_of
+from bot.reports.ncu.metrics import DURATION
 from bot.reports.ncu.printed import WANTED, Cell, PrintedLaunch, dimensions
-from bot.reports.ncu.tables import DURATION
-from bot.reports.numbers import readings, whole_number
-from bot.reports.text_file import Export, Start
+from bot.reports.text import (
+    Export,
+    Header,
+    Start,
+    damaged,
+    header_from,
+    header_of,
+    readings,
+    rows_below,
+    whole_number,
+)
 
 _METRIC = r"(?:\w{1,40}__[\w.]{1,200}|Duration) \[[^\]]{1,40}\]"
 _METRIC_TITLE = re.compile(_METRIC, re.IGNORECASE)

@@ -1,19 +1,116 @@
-"""Adds up a capture's events, whichever profiler traced them, and thins them out for a chart."""
+"""Makes a timeline of any profiler's events, or of its own totals."""
 
+import re
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
 
 from bot.reports import limits
-from bot.reports.models import Format, Lane, Report, Span, Timeline, UnreadableFile
-from bot.reports.text import clipped
-from bot.reports.timelines.tallies import SpanKind, Tallies, Tally, by_total_time, limit_warnings
+from bot.reports.models import Format, Lane, Report, Span, Timeline, Total, UnreadableFile
+from bot.reports.text import UNNAMED_KERNEL, clipped, cost_of
 from bot.units import counted
 
-Interval = tuple[int, int] | None  # None where the profiler recorded no usable times
+_UNNAMED_RANGE = "(unnamed range)"
+TORCH_COPY = re.compile(r"Mem(?:cpy|set)\b|Copy(?:Host|Device)To(?:Host|Device)\b|FillBuffer\b")
+COLLECTIVE_CALL = re.compile(r"nccl(All|Reduce|Broadcast|Bcast|Gather|Scatter|Send|Recv)")
+# PyTorch numbers each of its ranges, which would make every one a row of its own.
+_SERIAL_NUMBER = re.compile(r", (?:op_id|seq) = \d+|(?<=^ProfilerStep)#\d+")
+_DESCRIPTOR = re.compile(r"(?:\.kd| \[clone \.kd\]| \(\.kd\))$")
 
+SpanKind = Literal["kernel", "copy", "collective", "graph"]
+_OTHERS = "(all others)"
+_COLLECTIVE_KERNEL = re.compile(r"(void )?(nccl|rccl|msccl)", re.IGNORECASE)
+
+Interval = tuple[int, int] | None  # None where the profiler recorded no usable times
 _GRAPH_REPLAY = "CUDA graph replay"
 _LATEST_NS = 2**63
 _SPAN_NAME_CHARS = 300
+
+_NO_BREAK_SPACE = re.compile(r"(?<!\d)\xa0|\xa0(?!\d{3})")
+
+
+def range_name(text: str | None) -> str:
+    return _SERIAL_NUMBER.sub("", text or _UNNAMED_RANGE)
+
+
+@lru_cache(maxsize=1024)
+def kernel_name(text: str) -> str:
+    """Without the mark of a kernel descriptor, which AMD's tools leave on it."""
+    return _DESCRIPTOR.sub("", " ".join(text.split())) or UNNAMED_KERNEL
+
+
+def amd_copy_name(direction: str) -> str:
+    """Such as "Host to device", from MEMORY_COPY_HOST_TO_DEVICE."""
+    return direction.lower().removeprefix("memory_copy_").replace("_", " ").capitalize()
+
+
+@dataclass(slots=True)
+class Tally:
+    name: str
+    kind: SpanKind
+    launches: int = 0
+    total_ns: float | None = None
+    longest_ns: float | None = None
+    replayed: int = 0
+    size: int | None = None
+
+    def total(self) -> Total:
+        return Total(
+            name=self.name,
+            launches=self.launches,
+            total_ns=self.total_ns,
+            longest_ns=self.longest_ns,
+            replayed=self.replayed,
+            bytes=self.size,
+        )
+
+
+class Tallies:
+    def __init__(self, kind: SpanKind) -> None:
+        self._kind = kind
+        self.by_name: dict[str, Tally] = {}
+        self._cut_names: Counter[str] = Counter()
+
+    def _first(self, name: str) -> Tally:
+        name = clipped(name) if len(self.by_name) < limits.MAX_TOTALS else _OTHERS
+        is_collective = self._kind == "kernel" and _COLLECTIVE_KERNEL.match(name)
+        tally = Tally(name, "collective" if is_collective else self._kind)
+        return self.by_name.setdefault(name, tally)
+
+    def add(self, name: str, ns: float | None) -> Tally:
+        tally = self.by_name.get(name) or self._first(name)
+        tally.launches += 1
+        if ns is not None:
+            tally.total_ns = (tally.total_ns or 0) + ns
+            tally.longest_ns = max(tally.longest_ns or 0, ns)
+        return tally
+
+    def add_row(self, name: str, launches: int, ns: float, longest_ns: float | None = None) -> None:
+        """A summary's row. Different names may have been cut to the same, so those are numbered."""
+        if name.endswith(("...", "…")):
+            self._cut_names[name] += 1
+            name += f" #{number}" if (number := self._cut_names[name]) > 1 else ""
+        tally = self.by_name.get(name) or self._first(name)
+        tally.launches += launches
+        tally.total_ns = (tally.total_ns or 0) + ns
+        if longest_ns is not None:
+            tally.longest_ns = max(tally.longest_ns or 0, longest_ns)
+
+
+def by_total_time(*groups: Tallies, kind: SpanKind | None = None) -> list[Total]:
+    tallies = (tally for group in groups for tally in group.by_name.values())
+    totals = (tally.total() for tally in tallies if kind in (None, tally.kind))
+    return sorted(totals, key=lambda total: (-(total.total_ns or 0), total.name))
+
+
+def limit_warnings(kernels: Tallies, ranges: Tallies) -> Iterator[str]:
+    if _OTHERS in kernels.by_name:
+        yield f"Kernels past the first {limits.MAX_TOTALS:,} are listed as one."
+    if len(ranges.by_name) > limits.MAX_RANGES:
+        yield f"Only the {limits.MAX_RANGES} ranges with the most time are listed."
 
 
 def interval(start: object, end: object) -> Interval:
@@ -178,3 +275,45 @@ class TimelineBuilder:
         return Report(
             format=file_format, timeline=timeline, warnings=warnings, is_partial=is_partial
         )
+
+
+def too_many_rows() -> UnreadableFile:
+    return UnreadableFile(
+        f"The summary has more than {limits.MAX_SUMMARY_ROWS:,} rows.",
+        "Send one summary, with a row for each kernel.",
+    )
+
+
+def plain_spaces(line: str) -> str:
+    """A web page turns spaces into no-break ones. Those between thousands stay."""
+    return _NO_BREAK_SPACE.sub(" ", line) if "\xa0" in line else line
+
+
+def summary_lines(lines: Iterable[str]) -> Iterator[str]:
+    chars = 0
+    for line in lines:
+        if (chars := chars + cost_of(line)) > limits.MAX_SUMMARY_CHARS:
+            raise UnreadableFile(
+                "The log around the summary is too long to search.", "Send the summary alone."
+            )
+        yield plain_spaces(line)
+
+
+class Summary:
+    def __init__(self) -> None:
+        self.kernels, self.copies = Tallies("kernel"), Tallies("copy")
+        self.ranges, self.operators = Tallies("graph"), Tallies("graph")
+        self.unlisted_ns: float | None = None
+
+    def timeline(self) -> Timeline:
+        return Timeline(
+            kernels=by_total_time(self.kernels),
+            copies=by_total_time(self.copies),
+            collectives=by_total_time(self.kernels, kind="collective"),
+            ranges=by_total_time(self.ranges)[: limits.MAX_RANGES],
+            operators=by_total_time(self.operators)[: limits.MAX_RANGES],
+            unlisted_ns=self.unlisted_ns,
+        )
+
+    def warnings(self) -> list[str]:
+        return list(limit_warnings(self.kernels, self.ranges))

@@ -14,9 +14,8 @@ from bot.reports import limits
 from bot.reports.models import Report, UnreadableFile
 from bot.reports.signatures import NSYS_EXPORT
 from bot.reports.text import UNNAMED_KERNEL
-from bot.reports.timelines.builder import TimelineBuilder, interval
+from bot.reports.timelines.builder import TimelineBuilder, interval, range_name
 from bot.reports.timelines.database import Database, integer, open_database
-from bot.reports.timelines.names import range_name
 from bot.units import counted
 
 _ACTIVITY = "CUPTI_ACTIVITY_KIND_"

@@ -6,15 +6,29 @@ from functools import lru_cache
 from typing import Literal
 
 from bot.reports import limits
-from bot.reports.delimited import Header, could_be_header, damaged, header_from, rows_below
-from bot.reports.log_prefix import csv_header
 from bot.reports.models import Report, UnreadableFile
-from bot.reports.numbers import readings, whole_number
 from bot.reports.signatures import ROCPROF_EXPORT
-from bot.reports.text import quoted
-from bot.reports.text_file import Export, Start
-from bot.reports.timelines.builder import Interval, TimelineBuilder, interval
-from bot.reports.timelines.names import COLLECTIVE_CALL, amd_copy_name, kernel_name
+from bot.reports.text import (
+    Export,
+    Header,
+    Start,
+    could_be_header,
+    csv_header,
+    damaged,
+    header_from,
+    quoted,
+    readings,
+    rows_below,
+    whole_number,
+)
+from bot.reports.timelines.builder import (
+    COLLECTIVE_CALL,
+    Interval,
+    TimelineBuilder,
+    amd_copy_name,
+    interval,
+    kernel_name,
+)
 
 Content = Literal["kernels", "counters", "copies", "calls", "agents"]
 _START, _END = "starttimestamp", "endtimestamp"

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.analysis.analyse import analyse
-from bot.operations.report import report_text
+from bot.terminal.report import report_text
 from tests.standins.discord_standin import File
 from tests.support import recordings
 from tests.support.profiler_files import ncu_text, read_one

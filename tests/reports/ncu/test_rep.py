@@ -10,8 +10,8 @@ import pytest
 
 from bot.reports.models import UnreadableFile
 from bot.reports.ncu import rep as ncu_rep
+from bot.reports.ncu.metrics import tables_from_metrics
 from bot.reports.ncu.rep_blocks import copy_slim
-from bot.reports.ncu.tables import tables_from_metrics
 from tests.support.analyses import read_bytes, report, report_bytes
 from tests.support.recordings import FIXTURES, expected
 

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.analysis.analyse import analyse
-from bot.operations.report import report_text
 from bot.reports import limits
 from bot.reports.models import UnreadableFile
 from bot.reports.ncu.metrics import Metric
+from bot.terminal.report import report_text
 from tests.support.profiler_files import csv_rows, csv_text, export, read_one, refusal_of
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=40)

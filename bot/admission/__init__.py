@@ -1,1 +1,0 @@
-"""The one way in: server rules, defaults, attachments and the probe."""

@@ -1,1 +1,0 @@
-"""The whole call of custom_kernel."""

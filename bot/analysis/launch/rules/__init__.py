@@ -1,1 +1,0 @@
-"""The rules behind the findings, by hardware area. A rule's thresholds stand beside it."""

@@ -1,0 +1,115 @@
+"""Whose kernel it is, the member's or a library's, and what a library's kernel does."""
+
+import re
+from typing import Literal
+
+from bot.analysis.names import family_name
+from bot.reports.models import Launch, SourceFile
+
+# Namespaces and name stems of PyTorch, Inductor, cuBLAS, cuDNN, cuSOLVER, cuFFT, CUB and NCCL.
+_LIBRARY_NAME = re.compile(
+    r"\b(?:at|c10|at_cuda_detail|cub|thrust|cudnn|cutlass|flash|pytorch_flash)::|TensorIterator"
+    r"|^triton_(?:poi|red|per|tem|for)_|^nvjet_|xmma_|cublas|cudnn|cusolver|cusparse|magma|^nccl"
+    r"|^(?:ampere|volta|turing|hopper)_\w*gemm|cutlass3x_|cutlass_\d\d|^fmha_|_fft<"
+    r"|implicit_convolve|\b(?:vectorized|unrolled)_elementwise_kernel|elementwise_kernel_with_index"
+    r"|\b(?:geqr2|getrf|potrf|larf[tb]|syevj|batch_trsm|gemmcn|gemv2[NT])_|batch_syevj_params"
+    r"|^copy_info_kernel|splitKreduce_kernel"
+)
+# A file with none of these only calls libraries.
+_BUILDS_KERNELS = re.compile(
+    r"__global__|triton|cutlass|helion|tilelang|numba|cupy|nvrtc|cpp_extension|ctypes|\.jit\b"
+    r"|import (?:warp|cuda)|from (?:warp|cuda)|compile_kernel"
+)
+_OWN_CUTLASS = re.compile(r"\bcutlass::device_kernel")
+Language = Literal["cuda", "triton", "library"]
+
+COPY, CONCATENATE, PRODUCT, CONVOLUTION = "copy", "concatenate", "matrix product", "convolution"
+SOFTMAX, COMPILED = "softmax", "compiled kernel"
+# The first that matches wins. Those after the last that is not a pass go over their data once.
+_NOT_PASSES = {
+    r"(?i)nchwToNhwc|nhwcToNchw": "layout change",
+    r"(?i)flash|fmha|sdpa": "attention",
+    r"(?i)gemv": "matrix-vector product",
+    r"(?i)depthwise": "depthwise convolution",
+    r"(?i)convolve|conv[123]d|fprop|winograd|implicit_gemm": CONVOLUTION,
+    r"(?i)geqr|larf[tb]|potrf|getrf|syevj|trsm|jacobi": "solver",
+    r"(?i)gemm|^nvjet_|^triton_tem_": PRODUCT,
+    r"(?i)sort|topk": "sort",
+    r"(?i)scan": "scan",
+    r"(?i)histogram": "histogram",
+    r"(?i)scatter|gather|index(?:_|Select|Func)|indexing": "gather or scatter",
+    r"(?i)fft": "FFT",
+}
+_PASSES = {
+    r"direct_copy_kernel|_copy_kernel_cuda|::Copy<": COPY,
+    r"CatArrayBatchedCopy": CONCATENATE,
+    r"(?i)softmax": SOFTMAX,
+    r"(?i)layer_?norm|RowwiseMoments|rms_?norm|batch_norm": "normalisation",
+    r"^triton_(?:poi|red|per|for)_": COMPILED,
+    r"reduce_kernel.*sum_functor": "sum",
+    r"reduce_kernel.*MeanOps": "mean",
+    r"reduce_kernel.*(?:Max|Min)": "max or min",
+    r"reduce_kernel": "reduction",
+    r"triu_tril": "triangle",
+    r"FillFunctor": "fill",
+    r"DivFunctor|div_\w*kernel": "divide",
+    r"MulFunctor": "multiply",
+    r"CUDAFunctor(?:OnSelf|OnOther)?_add": "add",
+    r"AbsFunctor": "abs",
+    r"clamp": "clamp",
+    r"Compare\w*Functor|compare_": "compare",
+    r"(?i)gelu": "gelu",
+}
+_NAMED_AFTER_ITS_OPERATION = re.compile(
+    r"(?:::|[< ])([a-z][a-z0-9_]{1,30}?)_(?:cuda_)?kernel(?:_cuda|_impl)?[(<]"
+)
+_NOT_AN_OPERATION = re.compile("elementwise|gpu")
+
+
+def language(launch: Launch, source: SourceFile | None) -> Language:
+    """In whose words to advise. A kernel in any other language gets CUDA's."""
+    if origin(launch.name, source) == "library":
+        return "library"
+    if source:
+        defined = re.search(rf"def {re.escape(family_name(launch.name))}\s*\(", source.text)
+        return "triton" if defined and "triton" in source.text else "cuda"
+    from_python = any((x.file or "").endswith(".py") for x in launch.instructions or [])
+    return "triton" if from_python and "cutlass" not in launch.name else "cuda"
+
+
+def definition(name: str, source: SourceFile | None) -> str:
+    """Roughly the kernel's own part of the file: from its name to the next kernel."""
+    function = re.escape(family_name(name))
+    start = source and re.search(
+        rf"(?:__global__[^;{{]{{0,200}}|def )\b{function}\s*\(", source.text
+    )
+    if not source or not start:
+        return ""
+    rest = source.text[start.end() : start.end() + 20_000]
+    return start[0] + re.split(r'(?m)__global__|^@|^def |^"""', rest, maxsplit=1)[0]
+
+
+def origin(name: str, source: SourceFile | None) -> Literal["own", "library"]:
+    if source and source.name.lower().endswith(".py") and not _BUILDS_KERNELS.search(source.text):
+        return "library"
+    if not _LIBRARY_NAME.search(name):
+        return "own"
+    if source is None:
+        return "library"
+    instantiated = _OWN_CUTLASS.search(name) and "cutlass/" in source.text
+    return "own" if instantiated or definition(name, source) else "library"
+
+
+def operation(name: str) -> str | None:
+    for pattern, word in (_NOT_PASSES | _PASSES).items():
+        if re.search(pattern, name[:1500]):
+            return word
+    if "elementwise_kernel" not in name:
+        return None
+    words = (x for x in _NAMED_AFTER_ITS_OPERATION.findall(name) if not _NOT_AN_OPERATION.search(x))
+    return next(words, "elementwise").replace("_tensor_scalar", "").replace("_", " ")
+
+
+def is_pass(word: str | None) -> bool:
+    """Whether the operation only streams over its data, so that it can be fused with others."""
+    return word is not None and word not in _NOT_PASSES.values()

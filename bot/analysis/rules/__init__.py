@@ -1,0 +1,1 @@
+"""The rules behind the findings. A rule's thresholds stand beside it."""

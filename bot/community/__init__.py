@@ -1,0 +1,1 @@
+"""Members' links, standings, announcements and moderation."""

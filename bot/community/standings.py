@@ -1,0 +1,138 @@
+"""What Popcorn lets one member see: standings, tasks, and their own submissions."""
+
+import asyncio
+import contextlib
+from dataclasses import replace
+from http import HTTPStatus
+
+from bot.community.links import Links
+from bot.errors import MemberError
+from bot.popcorn.boards import Board
+from bot.popcorn.catalogue import Catalogue, Task, Tasks
+from bot.popcorn.client import OwnSubmission, Popcorn, SubmissionRoutes
+from bot.popcorn.errors import NotConnected, Refused, Unavailable
+from bot.popcorn.models import timed
+from bot.render.charts.plots import Plot, standings_plot
+from bot.render.messages.cards import Card, Page
+from bot.render.messages.leaderboards import ROWS, board_key, standings_card, task_card
+from bot.render.messages.own_submissions import (
+    SUBMISSION_ROWS,
+    Bookmark,
+    deleted_card,
+    submissions_card,
+)
+
+_CHECK_SECONDS = 0.5
+
+
+class Viewer:
+    def __init__(self, api: Popcorn, catalogue: Catalogue, links: Links) -> None:
+        self._api, self._catalogue, self._links = api, catalogue, links
+
+    async def by_key(self, key: str) -> tuple[Board, str | None]:
+        for board in await self._catalogue.boards():
+            for gpu in (None, *board.gpus):
+                if board_key(board.name, gpu) == key:
+                    return board, gpu
+        raise MemberError("That leaderboard is gone. /leaderboard list shows the current ones.")
+
+    async def page(
+        self, member_id: int, board: Board, gpu: str, number: int
+    ) -> tuple[Card, Plot | None]:
+        # An id that has stopped working would be refused even where none is needed.
+        cli_id = await self._links.cli_id(member_id) if board.closed else None
+        account = None
+        with contextlib.suppress(MemberError):
+            account = await self._links.account_id(member_id) or None
+        # Last, so that the whole table is never held while something else is awaited.
+        entries = await self._api.long_lists.standings(board.name, gpu, cli_id)
+        page = Page(number, len(entries), ROWS)
+        plot = standings_plot(timed(entries[page.span]), account)
+        return standings_card(board, gpu, entries, page, account), plot
+
+    async def join(self, member_id: int, code: str) -> list[str]:
+        return await self._api.join(await self._links.cli_id(member_id), code.strip().strip("`\"'"))
+
+
+class TaskViewer:
+    def __init__(self, tasks: Tasks, links: Links) -> None:
+        self._tasks, self._links = tasks, links
+
+    async def card(self, member_id: int, board: Board) -> Card:
+        return task_card(await self.task(member_id, board))
+
+    async def task(self, member_id: int, board: Board) -> Task:
+        """Raises MemberError unless the member may see it."""
+        task = await self._tasks.fetch(board.name)
+        if task.board.closed:  # as of now: it may have been closed since `board` was cached
+            await self._check_invited(member_id, board)
+        return task
+
+    async def check_access(self, member_id: int, board: Board) -> None:
+        """Raises MemberError unless the member may see the leaderboard's shapes."""
+        if not await self.is_public(board):
+            await self._check_invited(member_id, board)
+
+    async def is_public(self, board: Board) -> bool:
+        """It may have been closed since it was cached. With no quick answer, the cache decides."""
+        if board.closed:
+            return False
+        try:
+            await asyncio.wait_for(self._tasks.check_access(board.name, None), _CHECK_SECONDS)
+        except Refused as error:
+            return error.status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+        except (Unavailable, TimeoutError):
+            pass
+        return True
+
+    async def _check_invited(self, member_id: int, board: Board) -> None:
+        if not await self._links.is_linked(member_id):
+            raise MemberError(
+                f"{board.name} is a closed leaderboard. Use /link, and then /leaderboard join "
+                "with your invite code."
+            )
+        await self._tasks.check_access(board.name, await self._links.cli_id(member_id))
+
+
+class OwnSubmissions:
+    def __init__(self, routes: SubmissionRoutes, catalogue: Catalogue, links: Links) -> None:
+        self._routes, self._catalogue, self._links = routes, catalogue, links
+
+    async def first_page(self, member_id: int, typed: str | None) -> Card:
+        key = board_key((await self._catalogue.find(typed)).name) if typed else ""
+        return await self.page(member_id, Bookmark(key, 0))
+
+    async def page(self, member_id: int, at: Bookmark) -> Card:
+        cli_id, board = await self._links.cli_id(member_id), await self._board(at.board_key)
+        # One more than a page tells whether there is a next.
+        listed = await self._routes.listed(
+            cli_id, board, at.page * SUBMISSION_ROWS, SUBMISSION_ROWS + 1
+        )
+        if not listed and at.page:  # deletions have emptied it
+            return await self.page(member_id, replace(at, page=0))
+        return submissions_card(
+            listed[:SUBMISSION_ROWS], board, at, has_more=len(listed) > SUBMISSION_ROWS
+        )
+
+    async def get(self, member_id: int, number: int) -> OwnSubmission:
+        return await self._routes.get(await self._links.cli_id(member_id), number)
+
+    async def delete(self, member_id: int, number: int, at: Bookmark) -> Card:
+        try:
+            await self._routes.delete(await self._links.cli_id(member_id), number)
+        except NotConnected:
+            raise
+        except Unavailable:
+            raise MemberError(
+                f"Popcorn did not confirm that submission {number} is deleted. /submissions shows "
+                "whether it is."
+            ) from None
+        return deleted_card(number, at)
+
+    async def _board(self, key: str) -> str | None:
+        if not key:
+            return None
+        for board in await self._catalogue.boards():
+            if board_key(board.name) == key:
+                return board.name
+        raise MemberError("That leaderboard is gone. /submissions lists the rest.")

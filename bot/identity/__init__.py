@@ -1,1 +1,0 @@
-"""Which Popcorn identity a member's requests carry."""

@@ -1,1 +1,0 @@
-"""The queue: scheduling, fairness, progress and recovery."""

@@ -1,1 +1,0 @@
-"""What moderators do to their server, and operators to the Popcorn service."""

@@ -1,1 +1,0 @@
-"""For whoever runs the bot: its health, its metrics and its doctor."""

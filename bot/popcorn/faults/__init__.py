@@ -1,1 +1,0 @@
-"""What went wrong, as compilers and Python say it in a run's logs."""

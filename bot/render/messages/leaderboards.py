@@ -1,0 +1,261 @@
+"""Leaderboards: their lists, shapes, tasks, standings and announcements."""
+
+import hashlib
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from bot.models.news import Item, Move, News, Standing
+from bot.popcorn.boards import Board
+from bot.popcorn.catalogue import FILES_BYTES, Task
+from bot.popcorn.models import AnyRow, StandingsRow
+from bot.render.messages.cards import (
+    MENU_OPTIONS,
+    WARNING,
+    Act,
+    Attachment,
+    Card,
+    Menu,
+    Page,
+    action,
+    card,
+    embed,
+    option,
+)
+from bot.render.messages.heading import safe_file_name
+from bot.render.text import block, escape, joined, lines, moment, prose, shortened
+from bot.units import byte_size, counted, duration, factor, gap
+
+ROWS = 10
+
+_ATTACHMENTS = 10  # Discord's limit
+_SHOWN = 1500  # about two screens of a phone
+_WRAPPED_LINE = 60  # a line this long was broken by its author's editor, not by its meaning
+_ITEM = re.compile(r"(\s*)(?:[-*•]|(\d{1,2}[.)]))\s+")
+_FENCED = re.compile(r"^[ \t]*```.*\n((?s:.*?))^[ \t]*```[ \t]*$", re.MULTILINE)
+_WHOLE = "description.md"
+
+_MEDALS = "🥇🥈🥉"
+_PLACES = {1: "first", 2: "second", 3: "third"}
+
+
+def board_key(board: str, gpu: str | None = None) -> str:
+    """Short enough for a custom id, however long the names are."""
+    return hashlib.sha256(f"{board}\n{gpu}".encode()).hexdigest()[:16]
+
+
+def board_remarks(board: Board) -> str:
+    return joined(
+        "invite only" if board.closed else None,
+        _profiling_remark(board),
+    )
+
+
+def _profiling_remark(board: Board) -> str | None:
+    if board.cannot_be_profiled:
+        why = "no profile mode" if board.lacks_profile_mode else "several GPUs"
+        return f"⚠️ cannot be profiled ({why})"
+    needing = [gpu for gpu in board.gpus if board.needs_probe(gpu)]
+    if not needing:
+        return None
+    where = "" if needing == board.gpus else " on NVIDIA"
+    return f"profiles need the probe{where} (no NVTX range)"
+
+
+def scoring_text(board: Board) -> str | None:
+    if (scored := board.only_scored_shape) is not None:
+        return f"Only the last, shape {scored}, is benchmarked and scored."
+    mean = {"geom": "geometric mean", "mean": "mean"}.get(board.ranking_by or "")
+    return mean and f"Every shape counts: the score is the {mean} of their times."
+
+
+def shape_remark(board: Board, index: int) -> str | None:
+    if board.only_scored_shape is None:
+        return board.ranking_by and "scored"
+    return "the only one scored" if index == board.only_scored_shape else "not scored"
+
+
+def _deadline(board: Board) -> str:
+    if not board.deadline:
+        return "No deadline given"
+    at = board.ends_at
+    return f"Ended {moment(at)}" if board.ended else f"Ends {moment(at, 'f')}, {moment(at)}"
+
+
+def boards_card(boards: Sequence[Board], number: int) -> Card:
+    page = Page(number, len(boards), ROWS)
+    rows = [
+        lines(
+            joined(f"**{escape(board.name, 70)}**", escape(", ".join(board.gpus), 70)),
+            joined(_deadline(board), board_remarks(board)),
+        )
+        for board in boards[page.span]
+    ]
+    options = [option(board.name, board_key(board.name)) for board in boards[page.span]]
+    menu = Menu("Show standings", action(Act.PICK_BOARD), options)
+    body = embed("Leaderboards", lines(*rows), footer=page.label)
+    return card(body, rows=[menu, page.buttons(Act.BOARDS)])
+
+
+def which_gpu_card(board: Board) -> Card:
+    options = [option(gpu, board_key(board.name, gpu)) for gpu in board.gpus[:MENU_OPTIONS]]
+    return card(
+        content=f"Which GPU? {escape(board.name)} has {escape(', '.join(board.gpus))}.",
+        rows=[Menu("Show standings", action(Act.PICK_BOARD), options)],
+    )
+
+
+def shapes_card(board: Board) -> Card:
+    rows = [f"`{index}` {escape(spec, 160)}" for index, spec in enumerate(board.shapes)]
+    if (scored := board.only_scored_shape) is not None:
+        rows[scored] = f"**{rows[scored]}** · scored"
+    text = lines(scoring_text(board), *rows) if rows else "Popcorn lists no shapes for it."
+    footer = "Give the number to /profile as its shape. Without one, all are profiled."
+    return card(embed(f"Shapes of {escape(board.name)}", text, footer=footer))
+
+
+def standings_card(
+    board: Board, gpu: str, entries: Sequence[AnyRow], page: Page, account: str | None
+) -> Card:
+    first = next((x.submission_score for x in entries if isinstance(x, StandingsRow)), 0)
+
+    def row(entry: AnyRow) -> str:
+        own = entry.user_id == account
+        name = escape(entry.user_name, 32) or "?"
+        who = f"`{entry.rank:>2}` " + (f"➡️ **{name} (you)**" if own else name)
+        if not isinstance(entry, StandingsRow):
+            return joined(who, "no time given")
+        seconds = entry.submission_score
+        behind = f"+{gap(seconds, first)}" if seconds > first else None
+        return joined(who, f"**{duration(seconds * 1e9)}**", behind)
+
+    shown = entries[page.span]
+    elsewhere = [row(x) for x in entries if x.user_id == account and x not in shown]
+    footer = joined(counted(len(entries), "entry", "entries"), "gaps are to first", page.label)
+    body = embed(
+        f"{escape(board.name)} on {escape(gpu)}",
+        lines(_deadline(board), *map(row, shown)) if entries else "Nobody has a ranked time yet.",
+        [("Your place", lines(*elsewhere))],
+        footer=footer if entries else "",
+    )
+    return card(body, rows=[page.buttons(Act.STANDINGS, board_key(board.name, gpu))])
+
+
+def _unwrapped(text: str) -> list[str]:
+    """A phone would wrap each broken line again."""
+    rows, is_broken = list[str](), False
+    for line in text.strip("\n").splitlines():
+        if is_broken and line.strip() and not _ITEM.match(line):
+            rows[-1] += f" {line.strip()}"
+        else:
+            rows.append(line)
+        is_broken = len(line) >= _WRAPPED_LINE and not line.endswith("|")  # a table's row is whole
+    return rows
+
+
+def _markup(description: str) -> Iterator[str]:
+    """Lists and code keep their look. All else is text."""
+    for number, part in enumerate(_FENCED.split(description)):
+        if number % 2:
+            yield block(textwrap.dedent(part).splitlines(), 2 * _SHOWN)
+            continue
+        for row in _unwrapped(part):
+            if item := _ITEM.match(row):
+                mark = item[2] or ("◦" if item[1] else "•")
+                row = f"{mark} {row[item.end() :]}"
+            yield prose(row, 2 * _SHOWN)
+
+
+def task_card(task: Task) -> Card:
+    start = task.description[: 2 * _SHOWN]
+    markup = "\n".join(_markup(start)).strip()
+    shown = shortened(markup, _SHOWN)
+    # An address is shown so that it is no link, and would not work if copied from there.
+    is_whole = shown == markup and start == task.description and "://" not in start
+    files = [Attachment(safe_file_name(name), data) for name, data in task.files.items()]
+    room = _ATTACHMENTS if is_whole else _ATTACHMENTS - 1
+    left_out = [*list(task.files)[room:], *task.left_out]
+    limits = f"At most {_ATTACHMENTS} files and {byte_size(FILES_BYTES)} are attached."
+    body = embed(
+        f"Task of {escape(task.board.name)}",
+        shown or "Popcorn has no description of it.",
+        [
+            ("Score", scoring_text(task.board) or ""),
+            ("Left out", lines(escape(", ".join(left_out), 400), limits)) if left_out else None,
+        ],
+        footer=joined(
+            None if is_whole else f"The whole description is in {_WHOLE}.",
+            None if files or left_out else "Popcorn lists no files for it.",
+            "/leaderboard shapes lists the shapes.",
+            by=" ",
+        ),
+    )
+    whole = [] if is_whole else [Attachment(_WHOLE, task.description.encode())]
+    return card(body).with_files(*whole, *files[:room])
+
+
+def news_card(news: News) -> Card:
+    if len(news.items) == 1:
+        (item,) = news.items
+        return card(embed(_headline(item), _story(item), colour=WARNING))
+    brief = len(news.items) > 4  # so that all of them fit in one message
+    fields = [(_headline(item), _story(item, brief=brief)) for item in news.items]
+    return card(embed("Leaderboard news", fields=fields, colour=WARNING))
+
+
+def _name(entry: Standing) -> str:
+    return f"**{escape(entry.name, 32) or '?'}**"
+
+
+def _time(entry: Standing) -> str:
+    return duration(entry.seconds * 1e9)
+
+
+def _headline(item: Item) -> str:
+    board = escape(item.board, 50)
+    where = f"{board} ({escape(', '.join(item.gpus), 30)})"
+    if any(move.kind == "record" for move in item.moves):
+        return f"🏆 New first place on {where}"
+    return {
+        "standings": f"The top three changed on {where}",
+        "new": f"🆕 New leaderboard: {where}",
+        "day": f"⏰ Less than a day left on {board}",
+        "hour": f"⏰ Less than an hour left on {board}",
+        "podium": f"🏁 Final podium of {where}",
+    }[item.kind]
+
+
+def _story(item: Item, *, brief: bool = False) -> str:
+    if item.kind in ("new", "day", "hour"):
+        if not item.deadline:
+            return "Popcorn gives no deadline for it."
+        return f"The deadline is {moment(item.deadline)}, on {moment(item.deadline, 'f')}."
+    top = [f"{medal} {_name(x)} · {_time(x)}" for medal, x in zip(_MEDALS, item.top, strict=False)]
+    if brief and item.moves:
+        return lines(*map(_move, item.moves[:3]))
+    return lines(*map(_move, item.moves), *top)
+
+
+def _move(move: Move) -> str:
+    entry, passed, place = move.entry, move.passed, _PLACES[move.place]
+    who, time = _name(entry), _time(entry)
+    if move.kind == "removed":
+        return f"{who}'s {time}, in {place} place, is no longer listed."
+    if move.kind == "restored":
+        return f"{who}'s {time} is listed again, in {place} place."
+    if passed is None:
+        return f"{who} takes {place} place with {time}."
+    margin = _margin(passed.seconds, entry.seconds)
+    if passed.user_id == entry.user_id:
+        return f"{who} improves their own record from {_time(passed)} to {time}, by {margin}."
+    beaten = f"{_name(passed)}'s {_time(passed)}"
+    return f"{who} takes {place} place with {time}, passing {beaten} by {margin}."
+
+
+def _margin(old_seconds: float, new_seconds: float) -> str:
+    """Such as "2.10 µs (5.2%)", of the old time."""
+    difference = duration((old_seconds - new_seconds) * 1e9)
+    if min(old_seconds, new_seconds) <= 0:
+        return difference
+    part = 1 - new_seconds / old_seconds
+    return f"{difference} ({f'{part:.1%}' if part < 0.999 else factor(old_seconds, new_seconds)})"

@@ -1,1 +1,0 @@
-"""Zips, gzip and zstd streams, and the notes that are packed beside a report."""

@@ -1,0 +1,345 @@
+"""Takes a started run to its one stored ending, held against the member's other runs."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from bot.analysis.compare import is_baseline
+from bot.analysis.kinds import KINDS
+from bot.analysis.ranking import diagnosed
+from bot.community.links import Links
+from bot.errors import DiskFull, MemberError
+from bot.models.outcomes import (
+    Case,
+    Change,
+    Earlier,
+    Failure,
+    Outcome,
+    Revision,
+    RunFailed,
+    Scored,
+    ShapeResult,
+    SubmissionResult,
+    Time,
+)
+from bot.models.runs import Cause, Note, Request, Run
+from bot.popcorn.failures import with_probe_in
+from bot.render.messages.runs import after_cancel, summary_of
+from bot.render.text import joined
+from bot.runs.runners.runner import Runner
+from bot.specs import same_spec, spec_key
+from bot.store.outcomes import Benchmarked
+from bot.store.store import Store
+from bot.workers.pool import Workers
+
+log = logging.getLogger(__name__)
+
+
+_MOST_RUNS = 5  # of one file
+
+DISK_FULL = Failure(
+    cause=Cause.DISK_FULL,
+    title="The bot's disk is full",
+    advice="It could not keep this result. Tell a moderator, and run it again later.",
+)
+BOT_FAULT = Failure(
+    cause=Cause.BOT_FAULT,
+    title="The bot had an internal error",
+    advice="Your code is not the cause. Run it again, and give a moderator this run's number.",
+)
+
+
+@dataclass(eq=False)
+class Job:
+    """Only the scheduler sets its fields."""
+
+    run: Run
+    task: asyncio.Task[None] | None = None
+    note: Note | None = None
+    link: str | None = None  # to its result
+    over: bool = False
+    closing: bool = False
+    free_slot: Callable[[], None] = lambda: None
+    steps_back: bool = False  # its server was paused before its file was sent
+    abandoned: bool = False  # its rows are erased
+
+    @property
+    def waiting(self) -> bool:
+        return self.task is None
+
+    def notify(self, note: Note | None) -> None:
+        self.note = note
+
+
+@dataclass(frozen=True)
+class Admitted:
+    job: Job
+    notes: list[str]  # for the first reply
+
+
+def _shapes(result: SubmissionResult) -> list[str]:
+    return sorted(spec_key(case.spec) for case in result.benchmarks)
+
+
+def scored_runs(
+    history: Sequence[Benchmarked], like: SubmissionResult, ranking_by: str | None
+) -> list[Scored]:
+    """A task's shapes can change, and a score over other shapes is no match for this one."""
+    shapes = _shapes(like)
+    return [
+        Scored(number, digest, time, result.score_seconds is not None)
+        for number, digest, result in history
+        if _shapes(result) == shapes and (time := result.benchmark_score(ranking_by))
+    ]
+
+
+def twin_of(case: Case, others: Sequence[Case]) -> Case | None:
+    """The timed case of the same shape. A task may list one shape twice."""
+    twins = [x for x in others if x.time and spec_key(x.spec) == spec_key(case.spec)]
+    return min(twins, key=lambda twin: twin.index != case.index, default=None)
+
+
+def earlier(time: Time, number: int, digest: str | None, own_digest: str | None) -> Earlier:
+    is_same_file = digest is not None and digest == own_digest
+    return Earlier(ns=time.ns, error_ns=time.error_ns, run=number, is_same_file=is_same_file)
+
+
+def set_against(result: SubmissionResult, previous: Benchmarked, own_digest: str | None) -> None:
+    for case in result.benchmarks:
+        if old := twin_of(case, previous.result.benchmarks):
+            case.earlier_ns, case.earlier_error_ns = old.mean_ns, old.error_ns
+            result.since_run = previous.number
+            result.is_same_file = own_digest is not None and previous.digest == own_digest
+
+
+def _of_version(runs: Sequence[Earlier]) -> Earlier:
+    """A file's runs of one shape, as one time. They often differ by more than their errors say."""
+    times = [run.ns for run in runs]
+    spread = stdev(times) if len(times) > 1 else 0
+    return runs[-1].model_copy(
+        update={"ns": fmean(times), "error_ns": max(spread, runs[-1].error_ns)}
+    )
+
+
+def _add_best_times(
+    result: SubmissionResult, history: Sequence[Benchmarked], own: str | None
+) -> None:
+    versions: defaultdict[str, dict[object, list[Earlier]]] = defaultdict(dict)  # by shape and file
+    for number, digest, old in history:
+        for case in old.benchmarks:
+            if time := case.time:
+                runs = versions[spec_key(case.spec)].setdefault(digest or number, [])
+                runs.append(earlier(time, number, digest, own))
+    for case in result.benchmarks:
+        times = map(_of_version, versions[spec_key(case.spec)].values())
+        case.best = min(times, key=lambda time: time.ns, default=None)
+
+
+async def relate(store: Store, workers: Workers, run: Run, outcome: Outcome) -> None:
+    """Adds to an outcome what only the member's other runs can tell."""
+    if run.request.kind == "profile":
+        await relate_shapes(store, workers, run, outcome.shapes)
+    elif (result := outcome.submission) and result.benchmarks and not outcome.failure:
+        await _add_earlier_times(store, run, result)
+        result.revisions = await _revise_profiles(store, run, result.benchmarks)
+
+
+async def relate_shapes(
+    store: Store, workers: Workers, run: Run, shapes: Sequence[ShapeResult]
+) -> None:
+    """Gives each shape its file's benchmark, and its change since the run before."""
+    cases = await _benchmarks_of(store, run) if shapes else []
+    for shape in shapes:
+        if benchmark_ns := _time_of(shape, cases):
+            if shape.analysis:
+                shape.analysis = diagnosed(shape.analysis, benchmark_ns)
+            elif shape.outline:
+                shape.outline.analysis = diagnosed(shape.outline.analysis, benchmark_ns)
+        if (later := shape.timed) and not (shape.wrong or shape.failure):
+            async for number, before in store.outcomes.earlier_captures(run, shape):
+                if is_baseline(before, later):
+                    comparison = await workers.compare(before, later)
+                    told = comparison.model_dump(include=set(Change.model_fields))
+                    shape.change = Change(since_run=number, **told)
+                    break
+
+
+def _time_of(shape: ShapeResult, cases: Sequence[Case]) -> float | None:
+    timed = (x for x in cases if x.mean_ns and shape.spec and same_spec(x.spec, shape.spec))
+    return next((case.mean_ns for case in timed), None)
+
+
+async def _benchmarks_of(store: Store, run: Run) -> list[Case]:
+    """The benchmarked cases of this profile's file and GPU, the latest first."""
+    cases = []
+    for number in (await store.outcomes.of_same_file(run, "submit"))[:_MOST_RUNS]:
+        if (outcome := await store.outcomes.get(number)) and outcome.submission:
+            cases += outcome.submission.benchmarks
+    return cases
+
+
+async def _revise_profiles(store: Store, run: Run, cases: Sequence[Case]) -> list[Revision]:
+    """Give the file's profiles their benchmark times, and tell what that changes in the latest."""
+    revisions: dict[int | None, Revision] = {}
+    for number in (await store.outcomes.of_same_file(run, "profile"))[:_MOST_RUNS]:
+        outcome = await store.outcomes.get(number)
+        for position, shape in enumerate(outcome.shapes if outcome else []):
+            before, ns = shape.analysis, _time_of(shape, cases)
+            if not (before and before.workload and ns):
+                continue
+            shape.analysis = diagnosed(before, ns)
+            await store.outcomes.update_shape(number, position, shape)
+            if before.needs_benchmark:
+                findings = shape.analysis.findings
+                idle = next((x for x in findings if KINDS[x.kind].idle_rule), None)
+                leads = idle is not None and idle is findings[0]
+                revision = Revision(run=number, shape=shape.index, finding=idle, leads=leads)
+                revisions.setdefault(shape.index, revision)
+    return list(revisions.values())
+
+
+async def _add_earlier_times(store: Store, run: Run, result: SubmissionResult) -> None:
+    request, own = run.request, run.request.source_digest
+    history = await store.outcomes.benchmarked(
+        run.origin.member_id, request.leaderboard or "", request.gpu or ""
+    )
+    if history:
+        set_against(result, history[-1], own)
+        await asyncio.to_thread(_add_best_times, result, history, own)
+    floors = {
+        spec_key(spec): ns
+        for spec, ns in sorted(await store.outcomes.floors(run), key=lambda x: -x[1])
+    }
+    for case in result.benchmarks:
+        case.floor_ns = floors.get(spec_key(case.spec))
+    if score := result.score:
+        scored = scored_runs(history, result, score.ranking_by)
+        runs = [earlier(x.time, x.number, x.digest, own) for x in scored]
+        score.previous = runs[-1] if runs else None
+        score.best = min(runs, key=lambda x: x.ns, default=None)
+
+
+async def stored_outcome(store: Store, run: Run) -> Outcome | None:
+    """The run's own row has the last word, as a fault may have come after its outcome or for it."""
+    if run.cause != Cause.BOT_FAULT:
+        return await store.outcomes.get(run.number)
+    outcome = Outcome()
+    with contextlib.suppress(Exception):  # reading it may be the very fault
+        outcome = await store.outcomes.get(run.number) or outcome
+    outcome.failure = BOT_FAULT
+    if run.request.kind == "submit" and run.uploads:
+        advice = f"{after_cancel(run)} Give a moderator this run's number."
+        outcome.failure = BOT_FAULT.model_copy(update={"advice": advice})
+    return outcome
+
+
+class Paused(Exception):
+    """The run's server was paused before its file could be sent."""
+
+
+class StoredJob:
+    """A queued run, as its runner sees it."""
+
+    def __init__(self, job: Job, store: Store, links: Links) -> None:
+        self._job, self._store, self._links = job, store, links
+        self.run, self.folder = job.run, store.folder_of(job.run)
+
+    async def cli_id(self) -> str:
+        return await self._links.cli_id(self.run.origin.member_id)
+
+    async def save(self) -> None:
+        await self._store.runs.save_progress(self.run)
+
+    async def is_anothers(self, submission_id: int) -> bool:
+        return await self._store.runs.is_anothers(self.run, submission_id)
+
+    async def note_account(self, account_id: str) -> None:
+        await self._store.members.set_account(self.run.origin.member_id, account_id)
+
+    async def check_may_send(self) -> None:
+        if self._job.closing and (self.run.uploads or self._job.note):
+            raise asyncio.CancelledError  # the next start carries on, and will not cut it short
+        if await self._store.rules.block_reason(self.run.origin) is not None:
+            raise RunFailed(cancelled_by_moderator(self.run))
+        if (await self._store.rules.of(self.run.origin.guild_id)).pause_reason is not None:
+            raise Paused
+
+    def free_slot(self) -> None:
+        self._job.free_slot()
+
+    def notify(self, note: Note | None) -> None:
+        self._job.notify(note)
+
+
+def cancelled_by_moderator(run: Run) -> Failure:
+    advice = joined(after_cancel(run), "Ask them if you wonder why.", by=" ")
+    return Failure(cause=Cause.CANCELLED, title="A moderator cancelled this run", advice=advice)
+
+
+class Execution:
+    def __init__(
+        self,
+        store: Store,
+        links: Links,
+        workers: Workers,
+        runner_for: Callable[[Request], Runner],
+        ended: Callable[[Run, str | None], None],
+    ) -> None:
+        self._store, self._links, self._workers = store, links, workers
+        self._runner_for, self._ended = runner_for, ended
+
+    async def perform(self, job: Job) -> Outcome | None:
+        """None if the run was given another ending meanwhile."""
+        run = job.run
+        run.state, run.started_at = "running", run.started_at or time.time()
+        await self._store.runs.save_progress(run)
+        log.info("Running a %s", run.request.kind)
+        outcome = await self._outcome(job)
+        if run.request.probe:
+            parts: list[Outcome | ShapeResult] = [outcome, *outcome.shapes]
+            for part in parts:
+                part.failure = part.failure and with_probe_in(part.failure)
+        outcome.resent = run.uploads > 1
+        job.notify(None)
+        return outcome if await self.conclude(run, outcome, deliver=True) else None
+
+    async def conclude(self, run: Run, outcome: Outcome, *, deliver: bool) -> bool:
+        size = await self._store.files.size_of(run.folder)
+        concluded = await self._store.outcomes.conclude(
+            run, outcome, summary=summary_of(outcome), stored_bytes=size, deliver=deliver
+        )
+        if concluded:
+            log.info("Ended: %s", outcome.cause or "done", extra={"run": run.number})
+            self._ended(run, outcome.cause)
+        return concluded
+
+    async def fail(self, run: Run) -> None:
+        """For an error of the bot's own, before the run's ending or after."""
+        had_ended = run.ending is not None
+        await self._store.runs.fail(run, BOT_FAULT.cause, BOT_FAULT.title)
+        if not had_ended:
+            self._ended(run, run.cause)
+
+    async def _outcome(self, job: Job) -> Outcome:
+        try:
+            handle = StoredJob(job, self._store, self._links)
+            outcome = await self._runner_for(job.run.request).outcome(handle)
+            await relate(self._store, self._workers, job.run, outcome)
+            return outcome
+        except Paused:
+            await self._store.runs.save_progress(job.run, "waiting")
+            raise
+        except RunFailed as error:
+            return Outcome(failure=error.failure)
+        except DiskFull:
+            # An upload that a disk with room cannot unpack would wait for ever.
+            if job.run.request.kind == "analyze" and not self._store.files.space.is_short:
+                return Outcome(failure=DISK_FULL)
+            raise  # what the service sent is still on disk, so the run can wait for room
+        except MemberError as error:
+            return Outcome(failure=Failure(cause=Cause.ERROR, title="It failed", advice=str(error)))

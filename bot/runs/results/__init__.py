@@ -1,0 +1,1 @@
+"""What is done with an ended run: delivering, sharing, comparing and erasing it."""

@@ -1,1 +1,0 @@
-"""Leaderboard standings, and the news in their changes."""

@@ -1,0 +1,194 @@
+"""`popcorn-bot report` and `probe`, which need only a file."""
+
+import json
+import math
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bot.analysis.compare import compare, counterpart
+from bot.analysis.models import Analysis, Comparison
+from bot.analysis.ranking import diagnosed
+from bot.encoding import decode_text
+from bot.errors import MemberError
+from bot.models.runs import Request
+from bot.popcorn.source import MAX_SAVED_BYTES, parse_source, too_big
+from bot.render.brief import brief
+from bot.render.emitters import as_text
+from bot.render.layout.call import warnings_of
+from bot.render.layout.comparison import comparison_rows, comparison_sections
+from bot.render.layout.run import call_page, launch_page
+from bot.render.phrases import profiler_name
+from bot.render.sections import TERMINAL, Join, Quote, Section
+from bot.render.text import one_line
+from bot.reports.limits import MAX_UPLOAD_BYTES
+from bot.reports.models import Detail, SourceFile
+from bot.runs.preparation import probed_file
+from bot.settings import Settings
+from bot.wording import REPORT_COMMAND, Words
+from bot.workers.pool import Workers
+
+
+async def report(
+    settings: Settings,
+    path: Path,
+    *,
+    baseline: Path | None,
+    source: Path | None,
+    every_launch: bool,
+    as_json: bool,
+    benchmark_us: float | None = None,
+    baseline_benchmark_us: float | None = None,
+    as_brief: bool = False,
+) -> str:
+    detail: Detail = "all" if as_json or every_launch else "lead"
+    own = _source_file(source) if source else None
+    analyses = await _read(settings, path, own, detail)
+    earlier = await _read(settings, baseline, None, "lead") if baseline else []
+    analyses = _with_benchmark(analyses, benchmark_us, "--benchmark-us")
+    earlier = _with_benchmark(earlier, baseline_benchmark_us, "--baseline-benchmark-us")
+    results = [
+        (x, compare(counterpart(x, n, earlier), x) if earlier else None)
+        for n, x in enumerate(analyses)
+    ]
+    slowest = max(results, key=lambda result: result[0].total_ns or 0)
+    if as_brief:
+        return report_brief(*slowest, source=own)
+    if not as_json:
+        return "\n\n".join(report_text(*result, every_launch) for result in results)
+    # The top level is the slowest report, so that a zip of several reads like one.
+    others = {"reports": [report_json(*result) for result in results]} if len(results) > 1 else {}
+    return json.dumps(report_json(*slowest) | others, indent=2)
+
+
+def _with_benchmark(
+    analyses: list[Analysis], microseconds: float | None, flag: str
+) -> list[Analysis]:
+    if microseconds is None:
+        return analyses
+    if not 0 < microseconds < math.inf:
+        raise MemberError(f"{flag} takes a time in microseconds, above zero.")
+    if len(analyses) != 1 or analyses[0].timeline:
+        raise MemberError(
+            f"{flag} is the time of one shape, so it needs one Nsight Compute report."
+        )
+    return [diagnosed(analyses[0], microseconds * 1000)]
+
+
+async def _read(
+    settings: Settings, path: Path, source: SourceFile | None, detail: Detail
+) -> list[Analysis]:
+    """In a worker, since a damaged report can crash NVIDIA's reader."""
+    workers = Workers(settings, is_shared=False)
+    with tempfile.TemporaryDirectory(prefix="popcorn-report-") as folder:
+        try:
+            readable = _as_regular_file(path, Path(folder))
+            upload = (source.name, _as_utf8(source, Path(folder))) if source else None
+            return await workers.whole(readable, Path(folder), upload, detail, None)
+        except OSError as error:
+            raise MemberError(f"Cannot read {error.filename}: {error.strerror}.") from None
+        except MemberError as error:
+            raise MemberError(f"{path.name}: {error}") from None
+        finally:
+            await workers.aclose()
+
+
+def _as_regular_file(path: Path, folder: Path) -> Path:
+    """A worker cannot open this process's pipes, nor what /dev/stdin stands for."""
+    with path.open("rb") as file:
+        if path.is_file():
+            return path.resolve() if path.is_symlink() else path
+        copy = folder / "piped"
+        copy.write_bytes(file.read(MAX_UPLOAD_BYTES + 1))
+    return copy
+
+
+def _source_file(path: Path) -> SourceFile:
+    try:
+        text = decode_text(path.read_bytes())
+    except OSError as error:
+        raise MemberError(f"Cannot read {path}: {error.strerror}.") from None
+    if text is None:
+        raise MemberError(f"--source takes the kernel's source text, and {path.name} is binary.")
+    return SourceFile(name=path.name, text=text)
+
+
+def _as_utf8(source: SourceFile, folder: Path) -> Path:
+    copy = folder / "member-source"
+    copy.write_bytes(source.text.encode())
+    return copy
+
+
+def report_brief(
+    analysis: Analysis,
+    comparison: Comparison | None,
+    *,
+    source: SourceFile | None,
+    task: str | None = None,
+    description: str | None = None,
+    words: Words = REPORT_COMMAND,
+) -> str:
+    text = brief(analysis, source=source, task=task, description=description, words=words).rstrip()
+    if comparison is None:
+        return text
+    # It has to fit in what the brief leaves of 40 kB.
+    change = one_line(" ".join([f"{comparison.headline.rstrip('.')}.", *comparison.caveats]), 300)
+    return f"{text}\n\n## Against the baseline\n\n{change}"
+
+
+def report_text(
+    analysis: Analysis,
+    comparison: Comparison | None,
+    every_launch: bool,
+    words: Words = REPORT_COMMAND,
+) -> str:
+    shape = None if analysis.shape is None else f"shape {analysis.shape}"
+    names = analysis.label, analysis.device, profiler_name(analysis)
+    heading = Join(shape, *(Quote(name) for name in names if name))
+    sections = [Section(None, [heading]), *call_page(analysis, words, TERMINAL)]
+    leading = [] if analysis.lead is None else [analysis.lead]
+    shown = range(len(analysis.launches)) if every_launch else leading
+    for index in sorted({*shown, *analysis.shape_leads}):
+        sections += launch_page(analysis, index, TERMINAL)
+    if comparison:
+        sections.append(Section("Against the baseline", comparison_rows(comparison)))
+        sections += comparison_sections(comparison, TERMINAL)
+    return as_text(sections)
+
+
+def report_json(
+    analysis: Analysis, comparison: Comparison | None, words: Words = REPORT_COMMAND
+) -> dict[str, Any]:
+    left_out: dict[str, Any] = {
+        "workload": True,
+        "work": {"source_digest"},
+        "launches": {"__all__": {"detailed", "listing"}},
+        "timeline": {"kernels": True, "lanes": {"__all__": {"spans"}}},
+    }
+    data = analysis.model_dump(mode="json", exclude=left_out) | {
+        "warnings": warnings_of(analysis, words)
+    }
+    return data | ({"comparison": comparison.model_dump(mode="json")} if comparison else {})
+
+
+def read_source(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_SAVED_BYTES + 1)
+    except OSError as error:
+        raise MemberError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > MAX_SAVED_BYTES:
+        raise too_big(max(len(data), path.stat().st_size))
+    return data
+
+
+def file_with_probe(path: Path, kernel: str | None, launches: int | None) -> bytes:
+    if launches is not None and launches < 1:
+        raise MemberError("--launches takes a number from 1.")
+    source = parse_source(path.name, read_source(path))
+    name = source.file_name("py")
+    request = Request(kind="profile", file_name=name, kernel=kernel, launches=launches)
+    try:
+        return probed_file(source.text, request).encode()
+    except MemberError as why:
+        raise MemberError(f"{path.name} would be sent without the probe: {why}.") from None

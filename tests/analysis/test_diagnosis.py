@@ -1,0 +1,155 @@
+"""The call's first finding leads to the fix that saved most, in the member's own words."""
+
+import math
+import re
+import statistics
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bot.analysis.analyse import analyse
+from bot.analysis.origin import operation
+from bot.analysis.ranking import diagnosed
+from bot.reports.models import Report, SourceFile
+from bot.reports.ncu.metrics import Metric
+from tests.support.analyses import JOURNEYS, MIXED, PATTERNS, journey, kinds, report, upload
+
+
+def words(analysis):
+    findings = [*analysis.findings, *(x for each in analysis.launches for x in each.findings)]
+    return " ".join([analysis.verdict, *(f"{x.summary} {x.evidence} {x.advice}" for x in findings)])
+
+
+def benchmarked(name, microseconds):
+    analysis = analyse(report(f"probed_{name}"), upload(f"probed/{name}"))
+    return diagnosed(analysis, microseconds and microseconds * 1000)
+
+
+@pytest.mark.parametrize("number", JOURNEYS)
+def test_the_first_finding_names_the_best_fix(number):
+    truth, analysis = JOURNEYS[number], journey(number)
+    first = analysis.findings[0]
+    assert first.kind in truth["first"]
+    assert all(re.search(x, first.advice, re.IGNORECASE) for x in truth["says"])
+    assert [x for x in truth["never"] if x in words(analysis)] == []
+    assert [x.share for x in analysis.findings] == sorted(
+        (x.share for x in analysis.findings), reverse=True
+    )
+    if "best" in truth:
+        assert first.kind not in kinds(journey(number, "best"))
+
+
+def test_savings_are_near_the_measured_ones():
+    errors = [abs(journey(n).findings[0].share - x["saving"]) for n, x in JOURNEYS.items()]
+    assert statistics.median(errors) < 0.15
+
+
+@pytest.mark.parametrize(
+    ("number", "lines"), [("09", [12]), ("11", [16]), ("14", [17]), ("16", [30, 36])]
+)
+def test_a_finding_has_its_line(number, lines):
+    assert journey(number).findings[0].lines == lines
+
+
+@pytest.mark.parametrize("kind", PATTERNS)
+def test_a_pattern_is_still_called_by_its_name(kind):
+    assert kinds(analyse(report(f"pattern_{kind}"), upload(f"patterns/{kind}")))[0] == kind
+
+
+@pytest.mark.parametrize("name", MIXED)
+def test_a_mixed_kernel_still_leads_with_its_major_cost(name):
+    assert kinds(analyse(report(name)))[0] == MIXED[name]["first"]
+
+
+def test_passes_are_counted_with_their_bytes_and_lines_and_a_memcpy():
+    unfused, copy = benchmarked("grayscale", 6244).findings
+    assert (unfused.kind, unfused.lines) == ("unfused", [7, 14, 15, 16])
+    assert "(copy, multiply, add, memcpy) move 25.9 GB" in unfused.evidence
+    assert (copy.kind, copy.lines) == ("needless_copy", [7, 16])
+    # torch.compile's single kernel was benchmarked at 998 µs on that shape.
+    assert unfused.share == pytest.approx(1 - 998 / 6244, abs=0.05)
+
+
+def test_idle_time_is_unknown_without_a_benchmark_and_never_guessed_from_a_cut_capture():
+    assert "host_overhead" not in kinds(journey("16", benchmarked=False))
+    assert journey("16", benchmarked=False).needs_benchmark
+    # Ten of trimul's twenty launches are 39% of its benchmark, and 17% of 02's is a memcpy.
+    for number in ("01", "02", "11"):
+        assert not {"host_overhead", "many_launches"} & set(kinds(journey(number)))
+    assert "only a part of the call" in journey("01").unknown
+
+
+def test_the_probe_counts_a_loops_launches_and_names_a_waiting_line():
+    many = benchmarked("cholesky_loop", 2898).findings[0]
+    assert (many.kind, many.lines) == ("many_launches", [12])
+    assert many.evidence.startswith("130 launches")
+    waiting = benchmarked("long_loop", None).findings[0]
+    assert (waiting.kind, waiting.code) == ("host_overhead", "total += part.sum().item()")
+
+
+def test_autotuning_trials_count_once_and_their_cache_flushes_not_at_all():
+    analysis = journey("11")
+    assert analysis.autotuning
+    assert analysis.workload.seen_ns == pytest.approx(271_000, rel=0.02)
+    assert not journey("09").autotuning
+
+
+def test_nothing_is_advised_that_the_code_already_does():
+    assert "one atomic for each block." not in words(journey("09"))
+    assert "no_tensor_cores" not in kinds(journey("14", "best"))
+    assert "use the tensor cores" not in words(journey("14", "best"))
+
+
+def test_with_nothing_to_fix_the_verdict_says_the_limit_and_what_is_left():
+    assert "almost nothing to gain" in benchmarked("autotuned", 385).verdict
+    assert "can gain at most about 15%" in journey("07", "best").verdict
+    assert "No single fix stands out" in benchmarked("cholesky_blocked", 6031).verdict
+
+
+@pytest.mark.parametrize(
+    ("name", "word"),
+    [
+        ("void at::native::elementwise_kernel<128, at::native::DivFunctor<float>>(int)", "divide"),
+        (
+            "void at::native::unrolled_elementwise_kernel<at::native::direct_copy_kernel_cuda(",
+            "copy",
+        ),
+        (
+            "void vectorized_elementwise_kernel<4, unnamed>::silu_kernel(TensorIteratorBase &)",
+            "silu",
+        ),
+        (
+            "void at::native::elementwise_kernel<at::native::gpu_kernel_impl<Odd>>(int)",
+            "elementwise",
+        ),
+        ("nvjet_sm90_hsh_256x128_64x4_1x2_h_bz_coopA_NNT", "matrix product"),
+        ("sm90_xmma_fprop_implicit_gemm_f32f32_tf32f32", "convolution"),
+        ("copy_info_kernel(int, int *)", None),
+    ],
+)
+def test_a_librarys_kernel_is_named_by_its_operation(name, word):
+    assert operation(name) == word
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@given(
+    st.sampled_from(sorted(JOURNEYS)),
+    st.dictionaries(
+        st.sampled_from(list(Metric)), st.sampled_from([None, 0, -1, 0.5, 1e15]), max_size=40
+    ),
+    st.sets(st.sampled_from(["opcodes", "tables", "duration_ns", "grid"])),
+    st.sampled_from([None, 1e-3, 1e5, 1e12]),
+)
+def test_any_missing_or_odd_metrics_give_a_sound_diagnosis(number, changes, missing, benchmark_ns):
+    case = JOURNEYS[number]["base"]
+    launches = [
+        {key: value for key, value in launch.items() if key not in (*missing, "instructions")}
+        | {"metrics": {k: v for k, v in (launch["metrics"] | changes).items() if v is not None}}
+        for launch in case["report"]["launches"]
+    ]
+    odd = Report.model_validate(case["report"] | {"launches": launches})
+    analysis = analyse(odd, SourceFile(name="a.py", text=case["source"]))
+    analysis = diagnosed(analysis, benchmark_ns)
+    assert len(analysis.findings) <= 3
+    assert all(math.isfinite(x.share) and 0 <= x.share < 1 for x in analysis.findings)
