@@ -73,7 +73,7 @@ class PopcornBot(commands.Bot):
         await self.add_cog(cog)
 
     async def sync_if_changed(self, services: Services) -> None:
-        """Discord allows only so many command creations a day."""
+        """Syncs the commands only if they changed, as Discord allows few creations a day."""
         payload = [command.to_dict(self.tree) for command in self.tree.get_commands()]
         digest = hashlib.sha256(json.dumps([self.application_id, payload]).encode()).hexdigest()
         if digest == await services.store.facts.get(_SYNCED):
@@ -135,7 +135,7 @@ def _point_at_discord(settings: Settings) -> None:
 async def logged_in(
     settings: Settings, workers: Workers
 ) -> AsyncIterator[tuple[PopcornBot, Services]]:
-    """At work on its stored runs, and ready to connect to the gateway."""
+    """Yields a bot that is at work on its stored runs, and ready to connect to the gateway."""
     token = settings.token()
     _point_at_discord(settings)
     async with (

@@ -27,7 +27,7 @@ class Background:
         return task
 
     def repeat(self, step: Callable[[], Awaitable[None]], pause: float) -> None:
-        """Run `step` for good, whatever it raises."""
+        """Runs `step` for good, whatever it raises."""
 
         async def loop() -> None:
             while True:
@@ -58,9 +58,10 @@ async def stop(tasks: Iterable[asyncio.Task[None]]) -> None:
 
 
 async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """For whatever writes files. A thread cannot be stopped, so a cancellation waits for it.
+    """Runs work that writes files in a thread.
 
-    Else it could write a member's file after that has been erased.
+    A thread cannot be stopped, so a cancellation waits for it. Else it could write a member's file
+    after that has been erased.
     """
     thread = asyncio.ensure_future(asyncio.to_thread(work, *args, **kwargs))
     try:

@@ -81,7 +81,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_forms(parser: argparse.ArgumentParser) -> None:
-    """Of the output, for `report` too."""
+    """Adds the flags for the form of the output, which `report` has too."""
     parser.add_argument("--all", action="store_true", help="print every launch in full")
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print everything, as JSON")

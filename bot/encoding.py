@@ -11,12 +11,12 @@ class Decoded(NamedTuple):
 
 
 def decode(data: bytes) -> Decoded:
-    """A byte order mark decides. Without one it is UTF-8 if that is valid, and else Windows'."""
+    """Decodes by a byte order mark, or else as UTF-8 if that is valid, or else as Windows-1252."""
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
     return Decoded(found.unicode_markup or "", found.original_encoding or "utf-8")
 
 
 def decode_text(data: bytes) -> str | None:
-    """None if the data is binary."""
+    """Returns the text, or None if the data is binary."""
     text = decode(data).text
     return None if "\0" in text else text

@@ -25,7 +25,7 @@ class MarkupError(MemberError):
 
 
 class SetupError(Exception):
-    """For the operator: one line on why the bot cannot start or a command cannot work."""
+    """An error for the operator: one line on why the bot cannot start or a command cannot work."""
 
 
 class DiskFull(MemberError):
@@ -45,7 +45,10 @@ class DatabaseLocked(MemberError):
 
 
 def is_storage_fault(error: BaseException) -> bool:
-    """One that may pass, so that what met it is worth repeating. A mistake in SQL never does."""
+    """Whether the fault may pass, so that a step is worth repeating.
+
+    A mistake in SQL never does.
+    """
     return is_disk_full(error) or is_locked(error)
 
 
@@ -67,5 +70,5 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 def _sqlite_code(error: BaseException) -> int:
-    """Its low byte is the kind of error."""
+    # Its low byte is the kind of error.
     return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_OK)

@@ -16,7 +16,7 @@ _DATABASE_SECONDS = 5
 
 
 async def _database_works(services: Services) -> bool:
-    """By a write, since a read can be served from memory whatever has become of the disk."""
+    """Tries a write, since a read can be served from memory whatever has become of the disk."""
     try:
         async with asyncio.timeout(_DATABASE_SECONDS):
             await services.store.facts.set("health checked", str(time.time()))

@@ -110,7 +110,7 @@ class Services:
         self.service_control = ServiceControl(admin, self.catalogue, self.links, store.rules)
 
     async def start(self) -> None:
-        """Call it once logged in, since recovered runs are delivered at once."""
+        """Starts the background work. Call it once logged in, as recovered runs are delivered."""
         await self.catalogue.boards(patience=0)
         await self.jobs.recover()
         await self.sign_ins.resume()

@@ -52,7 +52,7 @@ def _address(*schemes: str) -> AfterValidator:
 
 
 def _expanded(path: Path) -> Path:
-    """As a shell does it, which leaves ~NAME alone if there is no such user."""
+    """Expands ~ as a shell does it, which leaves ~NAME alone if there is no such user."""
     try:
         return path.expanduser()
     except RuntimeError:
@@ -162,7 +162,10 @@ def load_settings(environment: Mapping[str, str]) -> Settings:
 
 
 def unknown_variables(environment: Iterable[str]) -> list[str]:
-    """A sentence on each that only looks like ours. Kubernetes adds such, so none is an error."""
+    """Returns a sentence on each that only looks like ours.
+
+    Kubernetes adds such, so none is an error.
+    """
     known = [f"{PREFIX}CONFIG", *(PREFIX + key.upper() for key in Settings.model_fields)]
     said = []
     for name in sorted(x for x in environment if x.upper().startswith(PREFIX) and x not in known):
@@ -181,7 +184,7 @@ def warnings_about(settings: Settings, environment: Iterable[str]) -> list[str]:
 
 
 def _unquoted(text: str) -> str:
-    """Docker's --env-file keeps the quotes, and an env file from Windows its carriage returns."""
+    # Docker's --env-file keeps the quotes, and an env file from Windows its carriage returns.
     return text.strip().strip("\"'")
 
 

@@ -13,7 +13,7 @@ def parse_spec(spec: str) -> dict[str, str]:
 
 @lru_cache(maxsize=4096)
 def spec_key(spec: str) -> str:
-    """Equal for the same shape."""
+    """Returns a key that is equal for the same shape."""
     return repr(sorted(parse_spec(spec).items()))
 
 
@@ -27,7 +27,7 @@ def without_seed(spec: str) -> str:
 
 
 def shape_in(name: str) -> int | None:
-    """From a name such as profile.2-n-2048.zip or naive-run7-shape2.zip, or such a folder."""
+    """Finds the number in such as profile.2-n-2048.zip, naive-run7-shape2.zip or a folder."""
     found = _SHAPE_IN_NAME.search(name)
     return int(found[1]) if found else None
 

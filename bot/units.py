@@ -7,7 +7,7 @@ NOT_MEASURED = "not measured"
 
 
 def three_digits(value: float) -> str:
-    """Three significant digits, and never an exponent."""
+    """Returns three significant digits, and never an exponent."""
     size = abs(value)
     decimals = 0 if size >= 99.95 else 1 if size >= 9.995 else 2
     return f"{value:,.{decimals}f}"
@@ -35,7 +35,7 @@ def count_unit(count: float) -> tuple[float, str]:
 
 
 def size_and_limit(size: int, limit: int) -> tuple[str, str]:
-    """In bytes where they would round to the same figure."""
+    """Returns both as text, in bytes where they would round to the same figure."""
     if byte_size(size) == byte_size(limit):
         return f"{size:,} bytes", f"{limit:,} bytes"
     return byte_size(size), byte_size(limit)
@@ -47,19 +47,19 @@ def elapsed(seconds: float) -> str:
 
 
 def percent(share: float) -> str:
-    """A share of 1, in whole percent."""
+    """Returns a share of 1, in whole percent."""
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
 
 
 def factor(one: float, other: float) -> str:
-    """How many times larger the larger is."""
+    """Returns how many times larger the larger is."""
     ratio = max(one, other) / min(one, other)
     decimals = 0 if ratio >= 9.95 else 1 if ratio >= 1.995 else 2
     return f"{ratio:,.{decimals}f}×"
 
 
 def gap(slower_seconds: float, faster_seconds: float) -> str:
-    """Such as "2.10 µs (5.5%)", of the faster time."""
+    """Returns a text such as "2.10 µs (5.5%)", of the faster time."""
     difference = duration((slower_seconds - faster_seconds) * 1e9)
     if faster_seconds <= 0:
         return difference

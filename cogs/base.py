@@ -58,24 +58,24 @@ async def _acknowledged(acknowledge: Callable[[], Awaitable[object]]) -> None:
 
 
 async def defer_ephemeral(interaction: discord.Interaction) -> None:
-    """Acknowledge at once. The answer is to be a new, ephemeral message."""
+    """Acknowledges at once. The answer is to be a new, ephemeral message."""
     interaction.extras[_REPLY_IS_OURS] = True
     await _acknowledged(lambda: interaction.response.defer(ephemeral=True, thinking=True))
 
 
 async def defer_update(interaction: discord.Interaction) -> None:
-    """Acknowledge at once. The answer is to replace the message that was clicked."""
+    """Acknowledges at once. The answer is to replace the message that was clicked."""
     await _acknowledged(lambda: interaction.response.defer())
 
 
 async def defer_replacing(interaction: discord.Interaction, text: str) -> None:
-    """Acknowledge by taking a question's buttons away, so that it is answered once."""
+    """Acknowledges by taking a question's buttons away, so that it is answered once."""
     interaction.extras[_REPLY_IS_OURS] = True
     await _acknowledged(lambda: interaction.response.edit_message(**Card(text).to_edit()))
 
 
 async def answer(interaction: discord.Interaction, reply: Card | str) -> None:
-    """After `defer_ephemeral`, `defer_update` or `defer_replacing`."""
+    """Gives the answer, after one of the `defer_` functions."""
     whole = card(content=reply) if isinstance(reply, str) else reply
     await interaction.edit_original_response(**whole.to_edit())
 
@@ -117,7 +117,7 @@ def explain(error: BaseException, reference: int) -> str:
 
 
 async def report_error(interaction: discord.Interaction, error: BaseException) -> None:
-    """The one error boundary, for commands, controls and forms."""
+    """Tells the member of an error. It is the one boundary, for commands, controls and forms."""
     cause = error.original if isinstance(error, app_commands.CommandInvokeError) else error
     if isinstance(cause, ProbeNeeded):
         reply = failure_card(cause.run, Outcome(), cause.failure)
@@ -137,12 +137,12 @@ class Cog(commands.Cog):
         self.services = services
 
     def controls(self) -> dict[str, Control]:
-        """The handlers of this cog's buttons and menus, by action."""
+        """Returns the handlers of this cog's buttons and menus, by action."""
         return {}
 
 
 class Form(discord.ui.Modal):
-    """Unlike a button, it outlives neither a restart nor its timeout. Its id tells which."""
+    """A form, which outlives neither a restart nor its timeout. Its id tells which."""
 
     def __init__(self, title: str, field: discord.ui.Label["Form"], answer: Control) -> None:
         custom_id = f"{_THIS_PROCESS} {secrets.token_hex(8)} {time.time() + _FORM_SECONDS:.0f}"
@@ -171,12 +171,12 @@ def origin_of(interaction: discord.Interaction) -> Origin:
 
 
 def where_pressed(interaction: discord.Interaction, run: Run) -> Origin:
-    """In a DM or another server, a button obeys the server that its run came from."""
+    """Returns whose rules hold. In a DM or another server, that is the run's own server."""
     return origin_of(interaction) if interaction.guild_id == run.origin.guild_id else run.origin
 
 
 def picked(interaction: discord.Interaction) -> str:
-    """What was chosen in a menu."""
+    """Returns what was chosen in a menu."""
     values = dict(interaction.data or {}).get("values")
     if not isinstance(values, list) or not values:
         raise MemberError("Nothing was chosen. Pick an entry of the menu.")
@@ -184,7 +184,7 @@ def picked(interaction: discord.Interaction) -> str:
 
 
 def choices(candidates: Iterable[tuple[T, str]], typed: str) -> list[Choice[T]]:
-    """Of values and their names, those whose name holds what was typed."""
+    """Returns those of the values whose name holds what was typed."""
     wanted = str(typed).strip().casefold()
     found = [(value, name) for value, name in candidates if wanted in name.casefold()]
     found.sort(key=lambda candidate: str(candidate[0]).casefold() != wanted)
@@ -213,7 +213,7 @@ async def suggest_closed_boards(services: Services, typed: str) -> list[Choice[s
 
 
 async def _likely_board(services: Services, interaction: discord.Interaction) -> Board | None:
-    """The file's directive cannot be seen yet, so the defaults after it stand in."""
+    # The file's directive cannot be seen yet, so the defaults after it stand in.
     await services.catalogue.boards(_PATIENCE_SECONDS)
     name = interaction.namespace.leaderboard or await services.admission.default_leaderboard(
         origin_of(interaction)

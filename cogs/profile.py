@@ -150,7 +150,7 @@ class Profile(Cog):
     async def _switch_probe(
         self, interaction: discord.Interaction, number: str, probe: bool
     ) -> None:
-        """Agreeing is remembered. Doing without it, after a failure, is for this run alone."""
+        # Agreeing is remembered. Doing without it, after a failure, is for this run alone.
         await defer_ephemeral(interaction)
         run = await self.services.history.own(interaction.user.id, int(number))
         origin, upload = where_pressed(interaction, run), self.services.attachments.stored(run)

@@ -40,7 +40,10 @@ def capture_warnings(report: Report) -> list[str]:
 
 
 def doubt_of_average(launch: Launch) -> str | None:
-    """Why its counters support no finding. The average of unlike launches is none of them."""
+    """Returns why its counters support no finding.
+
+    The average of unlike launches is none of them.
+    """
     if launch.averaged == 1:
         return None
     if not launch.duration_ns or not launch.longest_ns:
@@ -102,7 +105,7 @@ def _missing_tables(report: Report) -> Iterator[str]:
 
 
 def _locked_clock(report: Report) -> Iterator[str]:
-    """By the longest launch, since a short one measures the clock badly."""
+    """Warns of a locked clock. The longest launch tells, as a short one measures it badly."""
     if not (longest := max(report.launches, key=lambda x: x.duration_ns or 0, default=None)):
         return
     counters = Counters(longest, leaves_clocks=report.leaves_clocks)

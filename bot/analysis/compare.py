@@ -43,7 +43,7 @@ Pairs = list[tuple[Kernel | None, Kernel | None]]
 
 
 def obstacle(before: Analysis, after: Analysis) -> str | None:
-    """Why the two are not of the same work, where that is known."""
+    """Returns why the two are not of the same work, where that is known."""
     if (before.timeline is None) != (after.timeline is None):
         return "one is a timeline, and the other times each kernel alone under Nsight Compute"
     if {before.format, after.format} == {"rocprof", "torch-table"}:
@@ -77,9 +77,10 @@ def is_baseline(earlier: Analysis, later: Analysis) -> bool:
 
 
 def counterpart(later: Analysis, position: int, earlier: Sequence[Analysis]) -> Analysis:
-    """Of reports that someone named, the one of the same shape or file name, or in the same place.
+    """Picks, of the reports that someone named, the one to compare `later` with.
 
-    Failing all those it is the first, so that the comparison can say what differs.
+    That is the one of the same shape or file name, or in the same place. Failing all those it is
+    the first, so that the comparison can say what differs.
     """
 
     def name(analysis: Analysis) -> str:
@@ -168,7 +169,7 @@ def _have_one_source(before: Analysis, after: Analysis) -> bool:
 
 
 def _leads(before: Analysis, after: Analysis, pairs: Pairs) -> tuple[Kernel, Kernel] | None:
-    """The later capture's costliest kernel, after its partner or else the earlier's costliest."""
+    """Returns the later capture's costliest kernel, after its partner or else the earlier lead."""
     if not (before.kernels and after.kernels):
         return None
     new = after.kernels[0]
@@ -181,7 +182,7 @@ def _mean_ns(kernel: Kernel) -> float:
 
 
 def _are_repeats(before: Analysis, after: Analysis, old: Kernel, new: Kernel) -> bool:
-    """Someone's own program calls a kernel any number of times, so that its sum says nothing."""
+    # Someone's own program calls a kernel any number of times, so that its sum says nothing.
     if (before.is_one_call and after.is_one_call) or family_name(old.name) != family_name(new.name):
         return False
     return old.launches != new.launches or before.hit_launch_limit or after.hit_launch_limit
@@ -199,7 +200,7 @@ def _launch_counts(old: Kernel, new: Kernel, basis: Basis) -> Iterator[str]:
 
 
 def _times(before: Analysis, after: Analysis) -> tuple[float | None, float | None, Basis]:
-    """The truest measure that both have."""
+    """Returns the truest measure that both have."""
     if before.benchmark_ns and after.benchmark_ns and not before.kernel_filter:
         return before.benchmark_ns, after.benchmark_ns, Basis.BENCHMARKS
     if before.call_ns and after.call_ns:
@@ -208,7 +209,10 @@ def _times(before: Analysis, after: Analysis) -> tuple[float | None, float | Non
 
 
 def _same_lead(before: Analysis, after: Analysis, pairs: Pairs) -> bool:
-    """Rows move only within one kernel. Where the earlier lead is gone, the later took its work."""
+    """Whether both lead with one kernel.
+
+    Rows move only within one kernel. Where the earlier lead is gone, the later took its work.
+    """
     old, new = (x.launches[x.lead or 0].name for x in (before, after))
     partners = [later for earlier, later in pairs if earlier and earlier.name == old]
     return all(partner is None or partner.name == new for partner in partners)
@@ -217,7 +221,7 @@ def _same_lead(before: Analysis, after: Analysis, pairs: Pairs) -> bool:
 def _flaw(
     before: Analysis, after: Analysis, basis: Basis, leads: tuple[Kernel, Kernel] | None
 ) -> str | None:
-    """Why the two times give no ratio, with the next step."""
+    """Returns why the two times give no ratio, with the next step."""
     sides = ("later", after), ("earlier", before)
     for which, analysis in sides:
         if analysis.passed is False:
@@ -242,7 +246,7 @@ def _flaw(
 
 
 def _gap_in(analysis: Analysis, *, is_summed: bool) -> str | None:
-    """Why the captured launches do not stand for all."""
+    """Returns why the captured launches do not stand for all."""
     if analysis.autotuning:
         return "capture is of autotuning trials"
     if analysis.is_selection:
@@ -275,7 +279,10 @@ def _findings_of(analysis: Analysis, kernel: Kernel) -> list[Finding]:
 
 
 def _only_in(one: Analysis, other: Analysis, pairs: Pairs) -> list[Finding]:
-    """Kernel by kernel, and then of the call. Nothing is said of what the other did not capture."""
+    """Returns the findings that only `one` has: kernel by kernel, and then of the call.
+
+    Nothing is said of what the other did not capture.
+    """
     if one.autotuning or other.autotuning:
         return []
     found: dict[str, Finding] = {}
@@ -374,7 +381,7 @@ def _paired_kernels(before: list[Kernel], after: list[Kernel]) -> Pairs:
 
 
 def _kernel_changes(pairs: Pairs) -> list[KernelChange]:
-    """Kernels by their short names, which tell apart those of both captures."""
+    """Returns kernels by their short names, which tell apart those of both captures."""
     short = shorten(kernel.name for pair in pairs for kernel in pair if kernel)
     changes = [
         KernelChange(

@@ -36,14 +36,17 @@ _TMA_OPCODES = ("UTMALDG", "UBLKCP")
 
 
 def _at_work(series: Sequence[float], part: float) -> range:
-    """From the first step that reaches this part of the series' level to the last."""
+    """Returns the steps from the first to the last that reach this part of the series' level."""
     level = fmean(sorted(series)[-max(2, len(series) // 10) :])
     steps = [step for step, value in enumerate(series) if value >= part * level]
     return range(steps[0], steps[-1] + 1)
 
 
 def phases(activity: Activity | None, uses_tensor_cores: bool) -> list[Phase]:
-    """A kernel that multiplies is in its steady state only while it does."""
+    """Splits a launch into ramp-up, steady state and tail.
+
+    A kernel that multiplies is in its steady state only while it does.
+    """
     if activity is None:
         return []
     steady = _at_work(activity.sms, _SMS_AT_WORK)
@@ -69,13 +72,19 @@ def phases(activity: Activity | None, uses_tensor_cores: bool) -> list[Phase]:
 
 
 def ratio(part: float, whole: float) -> float:
-    """A share from 0 to 1. Counters come from separate passes, so a part can exceed its whole."""
+    """Returns a share from 0 to 1.
+
+    Counters come from separate passes, so a part can exceed its whole.
+    """
     return min(1.0, max(0.0, part / whole)) if whole > 0 else 0.0
 
 
 def _pipes_from_table(tables: Tables) -> dict[str, float]:
-    """For pasted tables. Their pipes count only while an SM is active, and the rules need all of
-    the launch's time. No pipe is busier than Compute (SM), which bounds how active the SMs were."""
+    """Returns the pipes' loads from a pasted table.
+
+    Their pipes count only while an SM is active, and the rules need all of the launch's time. No
+    pipe is busier than Compute (SM), which bounds how active the SMs were.
+    """
     pipes = {row: value for row, value in (tables.pipes or {}).items() if value is not None}
     if not (compute := (tables.throughput or {}).get(COMPUTE_ROW)):
         return {}
@@ -105,23 +114,23 @@ class Counters:
         return ratio(self[metric], 100)
 
     def stalled(self, *reasons: str) -> float:
-        """The share of all warps' time that they spend in these states."""
+        """Returns the share of all warps' time that they spend in these states."""
         states = self.launch.tables.warp_state or {}
         part = sum(states.get(STALL_LABELS[reason]) or 0 for reason in reasons)
         return ratio(part, sum(value or 0 for value in states.values()))
 
     def stalled_on_loads(self, *reasons: str) -> float:
-        """As `stalled`, without Long Scoreboard where that may be a wait on an mbarrier."""
+        """Returns `stalled`, without Long Scoreboard where that may be an mbarrier's wait."""
         return self.stalled(
             *(x for x in reasons if x != "long_scoreboard" or not self.loads_with_tma)
         )
 
     def executed(self, *opcodes: str) -> int:
-        """How often warps ran these opcodes."""
+        """Returns how often warps ran these opcodes."""
         return sum(x.executed for name in opcodes if (x := self.launch.opcodes.get(name)))
 
     def working_threads(self, *opcodes: str) -> int:
-        """How often single threads did."""
+        """Returns how often single threads ran these opcodes."""
         return sum(x.working_threads for name in opcodes if (x := self.launch.opcodes.get(name)))
 
     @property
@@ -150,7 +159,7 @@ class Counters:
 
     @property
     def tma_sectors(self) -> float:
-        """ncu's other counts of global sectors leave these out."""
+        """The sectors that TMA moves, which ncu's other counts of global sectors leave out."""
         return self.total(Metric.TMA_LOAD_SECTORS, Metric.TMA_STORE_SECTORS)
 
     @property
@@ -176,12 +185,12 @@ class Counters:
 
     @cached_property
     def charges(self) -> list[Charge]:
-        """Empty where the instructions were not read, or got no samples."""
+        """The samples that each instruction causes. Empty where the instructions were not read."""
         return charge_waits(self.pipeline.flow.instructions, self.pipeline)
 
     @cached_property
     def pipeline(self) -> Pipeline:
-        """It has no waits where the kernel has no mbarriers, or its instructions were not read."""
+        """The launch's mbarrier waits. It has none where its instructions were not read."""
         return Pipeline(Flow(self.launch.instructions or []))
 
     @cached_property

@@ -34,7 +34,7 @@ def tensor_rates(counters: Counters) -> dict[str, float]:
 
 
 def tensor_load(counters: Counters) -> float:
-    """The part of the launch that its matrix products would take at the dense peak."""
+    """Returns the part of the launch that its matrix products would take at the dense peak."""
     busy = counters.tensor_math
     load = 0.0
     for label, names in TENSOR_RATES.items():
@@ -47,7 +47,7 @@ def tensor_load(counters: Counters) -> float:
 
 
 def _needed_part_of_dram(counters: Counters) -> float:
-    """What excess sectors and spills add is no part of the work."""
+    # What excess sectors and spills add is no part of the work.
     moved = counters.total(Metric.DRAM_READ_SECTORS, Metric.DRAM_WRITE_SECTORS)
     if not (moved and counters[Metric.IDEAL_SECTORS]):
         return 1.0
@@ -74,7 +74,7 @@ def _arithmetic_loads(counters: Counters, doubles_as_floats: bool) -> dict[str, 
 
 
 def floor(counters: Counters, *, doubles_as_floats: bool = False) -> Floor | None:
-    """None where the file lacks the DRAM traffic, or nothing was moved or computed."""
+    """Returns the launch's floor, or None without its DRAM traffic or where it did no work."""
     duration_ns, rate = counters.launch.duration_ns, counters[Metric.DRAM_BYTES_PER_S]
     peak = counters[Metric.DRAM_PEAK_BYTES] * counters[Metric.DRAM_CLOCK]
     is_rated = peak and Metric.DRAM_BYTES_PER_S in counters
@@ -102,7 +102,7 @@ def is_far_above(counters: Counters) -> bool:
 
 
 def most_saved(counters: Counters, least: Floor | None) -> float:
-    """The share of the launch that lies above its floor, at the GPU's own clock."""
+    """Returns the share of the launch that lies above its floor, at the GPU's own clock."""
     own_ns = (counters.launch.duration_ns or 0) * counters.clock_part
     return 1 - ratio(least.ns, own_ns) if least else 1.0
 

@@ -52,7 +52,7 @@ class SourceLine(NamedTuple):
 
 
 def _lines(text: str) -> list[str]:
-    """As a compiler counts them: `splitlines` would also break at a form feed."""
+    """Splits text as a compiler counts them: `splitlines` would also break at a form feed."""
     return [line.strip() for line in text.split("\n")]
 
 
@@ -61,7 +61,7 @@ def _line(lines: list[str], number: int) -> str:
 
 
 def _align(generated: list[str], own: list[str]) -> dict[int, int]:
-    """Line numbers of a generated file, to those of the string in which the member wrote them."""
+    """Maps a generated file's line numbers to those of the string that the member wrote."""
     if max(len(generated), len(own)) > _MOST_ALIGNED_LINES:
         return {}
     aligned: dict[int, int] = {}
@@ -108,7 +108,7 @@ class SourceMap:
 
 
 def stall_label(stalls: Mapping[str, float]) -> str | None:
-    """Of the main stall."""
+    """Returns the label of the main stall."""
     reasons = (reason for reason in stalls if reason != "selected")
     reason = max(reasons, key=stalls.__getitem__, default="")
     return (
@@ -138,7 +138,7 @@ def _hot_loop(pipeline: Pipeline, loop: Loop, own: Collection[int], share: float
 
 
 def hot_loops(pipeline: Pipeline) -> list[HotLoop]:
-    """Their shares leave out the warps that are idle by design."""
+    """Returns the loops with the most samples, leaving out warps that are idle by design."""
     flow, idle = pipeline.flow, pipeline.idle
     working = max(1, flow.total_samples - sum(idle.values()))
     taken: set[int] = set()
@@ -175,7 +175,7 @@ def source_lines(charges: list[Charge], sources: SourceMap) -> list[HotLine]:
 
 
 def _sass_lines(counters: Counters) -> list[HotLine]:
-    """Where the samples fell, as in Nsight Compute: one wait would scatter over many loads."""
+    """Returns where the samples fell, as ncu does: one wait would scatter over many loads."""
     pipeline = counters.pipeline
     total = pipeline.flow.total_samples - sum(pipeline.idle.values())
     lines = []
@@ -189,7 +189,7 @@ def _sass_lines(counters: Counters) -> list[HotLine]:
 
 
 def hot_lines(counters: Counters, sources: SourceMap) -> tuple[list[HotLine], str | None]:
-    """The lines, and a note on what they lack."""
+    """Returns the lines, and a note on what they lack."""
     if not counters.charges:
         return [], _NO_SAMPLES
     samples = sum(charge.instruction.samples for charge in counters.charges)
@@ -208,7 +208,7 @@ def hot_lines(counters: Counters, sources: SourceMap) -> tuple[list[HotLine], st
 
 
 def _rows(counters: Counters, places: Iterable[int]) -> list[str]:
-    """In the code's order. Of a long loop, the instructions with the most samples."""
+    """Returns these instructions in the code's order; of a long loop, only the hottest."""
     pipeline, flow = counters.pipeline, counters.pipeline.flow
     first = flow.instructions[0].address
     working = max(1, flow.total_samples - sum(pipeline.idle.values()))

@@ -18,7 +18,7 @@ from bot.reports.models import (
 
 
 class Finding(BaseModel):
-    """Its words hold figures only, never a kernel name or source, so they are safe to share."""
+    """A cost or a limit. Its words hold no kernel name or source, so they are safe to share."""
 
     kind: str
     summary: str
@@ -69,7 +69,7 @@ class Wait(BaseModel):
 
 
 class Phase(BaseModel):
-    """The loads are means, as shares of the peak."""
+    """A part of a launch, with its mean loads as shares of the peak."""
 
     name: Literal["ramp-up", "steady state", "tail"]
     duration_ns: float
@@ -219,7 +219,7 @@ class LaunchAnalysis(BaseModel):
 
 
 class Analysis(BaseModel):
-    """It never changes. `diagnosed` gives a new one once a benchmark's time is known."""
+    """All that is said of a report. `diagnosed` gives a new one once a benchmark is known."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -275,7 +275,7 @@ class Analysis(BaseModel):
 
     @property
     def has_several_shapes(self) -> bool:
-        """Then its launches are of several calls."""
+        """Whether its launches are of several calls."""
         return any(launch.spec for launch in self.launches)
 
     @property
@@ -287,7 +287,7 @@ class Analysis(BaseModel):
 
     @property
     def launch_count(self) -> int:
-        """Of the whole capture. A stored analysis keeps only some of its launches."""
+        """How many launches the capture has. A stored analysis keeps only some of them."""
         return sum(kernel.launches for kernel in self.kernels)
 
     @property
@@ -296,7 +296,7 @@ class Analysis(BaseModel):
 
     @property
     def lacks_launches(self) -> bool:
-        """The profiler or the reader may have stopped before the last one."""
+        """Whether the profiler or the reader may have stopped before the last launch."""
         return self.hit_launch_limit or self.is_partial
 
 

@@ -22,7 +22,7 @@ _KEPT_PREFIX = 12
 
 
 def _split(name: str) -> tuple[str, str, str]:
-    """The function with its namespaces, its template arguments and its parameters."""
+    """Returns the function with its namespaces, its template arguments and its parameters."""
     name = _RETURN_TYPE.sub("", _ANONYMOUS.sub("", name).strip())
     opening = _BRACKET.search(name)
     if opening is None or opening.start() == 0:
@@ -44,7 +44,7 @@ def _split(name: str) -> tuple[str, str, str]:
 
 
 def _function(name: str) -> str:
-    """Without its return type, namespaces, template arguments and parameters."""
+    """Returns the name without its return type, namespaces, template arguments and parameters."""
     return _split(name)[0].rpartition("::")[2].strip() or name
 
 
@@ -62,7 +62,7 @@ def _with_arguments(function: str, words: list[str], width: int) -> str:
 
 
 def _distinctive_arguments(function: str, arguments: str) -> list[str]:
-    """For a library's generic wrapper, the argument that says what it runs."""
+    """Returns the argument that says what a library's generic wrapper runs."""
     if not _LIBRARY_WRAPPER.fullmatch(function):
         return []
     words = [word for word in _words(arguments) if not _FILLER.fullmatch(word)]
@@ -71,13 +71,16 @@ def _distinctive_arguments(function: str, arguments: str) -> list[str]:
 
 
 def family_name(name: str) -> str:
-    """What all instances of a template share. For a library's wrapper, that is what it runs."""
+    """Returns what all instances of a template share.
+
+    For a library's wrapper, that is what it runs.
+    """
     function = _function(name)
     return next(iter(_distinctive_arguments(function, _split(name)[1])), function)
 
 
 def _differences(parts: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Each name's words, less those that all have in the same place, or that all contain."""
+    """Returns each name's words, less those that all have in the same place or all contain."""
     lists = list(parts.values())
     if len(set(map(len, lists))) == 1:
         places = [i for i, words in enumerate(zip(*lists, strict=True)) if len(set(words)) > 1]
@@ -113,7 +116,7 @@ def _shorten_family(
 
 
 def _spread_cut_names(short: dict[str, str], width: int) -> None:
-    """Plain names that differ only past the cut keep their start, and the part that differs."""
+    # Plain names that differ only past the cut keep their start, and the part that differs.
     by_short = defaultdict(list)
     for name, text in short.items():
         if text.endswith("…"):
@@ -127,7 +130,7 @@ def _spread_cut_names(short: dict[str, str], width: int) -> None:
 
 
 def shorten(names: Iterable[str], width: int = 48) -> dict[str, str]:
-    """A unique short name for each, which begins with the function's own name."""
+    """Returns a unique short name for each, which begins with the function's own name."""
     unique = list(dict.fromkeys(names))
     families = defaultdict(list)
     for name in unique:

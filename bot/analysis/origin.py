@@ -67,7 +67,7 @@ _NOT_AN_OPERATION = re.compile("elementwise|gpu")
 
 
 def language(launch: Launch, source: SourceFile | None) -> Language:
-    """In whose words to advise. A kernel in any other language gets CUDA's."""
+    """Returns the language in which to advise. Any that is not known counts as CUDA."""
     if origin(launch.name, source) == "library":
         return "library"
     if source:
@@ -78,7 +78,7 @@ def language(launch: Launch, source: SourceFile | None) -> Language:
 
 
 def definition(name: str, source: SourceFile | None) -> str:
-    """Roughly the kernel's own part of the file: from its name to the next kernel."""
+    """Returns roughly the kernel's own part of the file: from its name to the next kernel."""
     function = re.escape(family_name(name))
     start = source and re.search(
         rf"(?:__global__[^;{{]{{0,200}}|def )\b{function}\s*\(", source.text

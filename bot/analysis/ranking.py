@@ -68,7 +68,7 @@ def _share(finding: Finding) -> float:
 
 
 def launch_floor(counters: Counters, findings: Iterable[Finding]) -> Floor | None:
-    """Where the doubles are a fault, the floor is that of the same arithmetic in floats."""
+    """Returns the launch's floor. Where doubles are a fault, it is that of the same in floats."""
     in_doubles = any(
         x.kind == "fp64_pipe" and _share(x) >= _WORTH_SAYING_OF_LAUNCH for x in findings
     )
@@ -89,7 +89,7 @@ def _costs(counters: Counters, time: TimeModel, is_library: bool) -> list[Findin
 
 
 def diagnose(counters: Counters, *, is_library: bool = False) -> tuple[str, list[Finding]]:
-    """The verdict, and the findings with the most important first."""
+    """Returns the verdict, and the findings with the most important first."""
     time = TimeModel(counters)
     if not time.is_measured:
         return "Too little was measured to say what limits this launch.", []
@@ -140,14 +140,14 @@ def diagnosed(analysis: Analysis, benchmark_ns: float | None) -> Analysis:
 
 
 def _whole_ns(work: Workload, benchmark_ns: float | None) -> float:
-    """A part of the call is taken to be typical of the rest."""
+    # A part of the call is taken to be typical of the rest.
     if benchmark_ns and work.is_whole:
         return max(benchmark_ns, work.seen_ns)
     return least_call_ns(work)
 
 
 def _floor(work: Workload, benchmark_ns: float | None) -> CallFloor | None:
-    """A benchmark is the truer time, unless it found its data in L2 and so beat the floor."""
+    # A benchmark is the truer time, unless it found its data in L2 and so beat the floor.
     floor = work.floor
     if floor and floor.is_whole and benchmark_ns and benchmark_ns >= floor.ns:
         return floor.model_copy(update={"time_ns": benchmark_ns})
@@ -184,7 +184,7 @@ def _ranked(work: Workload, benchmark_ns: float | None, whole_ns: float) -> list
 
 
 def _verdict(analysis: Analysis, findings: list[Finding], work: Workload, whole_ns: float) -> str:
-    """Where nothing is to be fixed, it says what limits the call and how much is left."""
+    """Returns the first fix, or else what limits the call and how much is left to gain."""
     first, lead = next(iter(findings), None), analysis.launches[analysis.lead or 0]
     if first and not KINDS[first.kind].is_limit:
         return f"{first.summary}."

@@ -41,7 +41,7 @@ class Step:
 
     @cached_property
     def code(self) -> str:
-        """Of the member's own kernel, where their file is known."""
+        """The source of the member's own kernel, where their file is known."""
         return definition(self.launch.name, self.source)
 
     @property
@@ -86,7 +86,7 @@ class Step:
         )
 
     def saving(self, finding: Finding, part: float) -> Finding:
-        """The finding as the call's: with the time that it saves, its place, and its metrics."""
+        """Returns the finding as the call's, with its saving, its place and its metrics."""
         hot = next((x for x in self.analysed.hot_lines if x.line), None)
         own = hot if hot and self.source and hot.file == self.source.name else None
         line = own.line if own else self.launch.line
@@ -110,11 +110,14 @@ class Call:
 
     @property
     def has_order(self) -> bool:
-        """ncu's summary, which alone gives a longest time beside each average, has none."""
+        """Whether the launches are in order.
+
+        Those of ncu's summary, with longest times, are not.
+        """
         return all(step.launch.longest_ns is None for step in self.steps)
 
     def turn_of(self, line: int | None) -> int:
-        """For sorting into the program's order."""
+        """Returns a key that sorts lines into the program's order."""
         return self.sequence.index(line) if line in self.sequence else line or 0
 
     @cached_property
@@ -127,12 +130,12 @@ class Call:
 
     @cached_property
     def overhead_ns(self) -> float:
-        """Of a typical launch."""
+        """The overhead of a typical launch."""
         return median(step.time.overhead_ns for step in self.steps) if self.steps else LAUNCH_NS
 
     @cached_property
     def weighty_steps(self) -> list[Step]:
-        """Those that are worth judging one by one, and were measured well enough."""
+        """The steps that are worth judging one by one, and were measured well enough."""
         least = sum(step.ns for step in self.steps) / 200
         return [x for x in self.steps if x.ns > least and x.launch.opcodes and x.time.is_measured]
 
@@ -178,7 +181,7 @@ def line_times(
 
 
 def _is_idle(timed: TimedLine, holds_all: bool) -> bool:
-    """Of a line without a captured launch: whether it gives the GPU nothing to do."""
+    """Whether a line without a captured launch gives the GPU nothing to do."""
     if timed.state == "timed":
         return timed.ns < _SHORTEST_WORK_NS * math.sqrt(timed.runs)
     return timed.state == "untimed" and holds_all

@@ -86,14 +86,14 @@ _METRICS = {
 
 
 def occupancy_limit(counters: Counters) -> Metric | None:
-    """The count of what caps the blocks on an SM."""
+    """Returns the count of what caps the blocks on an SM."""
     if not all(metric in counters for metric in OCCUPANCY_LIMITS):
         return None
     return min(OCCUPANCY_LIMITS, key=lambda metric: counters[metric] or math.inf)
 
 
 def busy_units(counters: Counters) -> dict[Unit, float]:
-    """The share of the launch's time for which each unit is busy."""
+    """Returns the share of the launch's time for which each unit is busy."""
     busy = {unit: max(map(counters.share, metrics)) for unit, metrics in _METRICS.items()}
     opcodes = counters.launch.opcodes
     if opcodes and not any("MMA" in name for name in opcodes):  # half2 borrows the tensor pipe
@@ -112,7 +112,7 @@ def busy_units(counters: Counters) -> dict[Unit, float]:
 
 
 def _atomic_unit(counters: Counters, busiest_other: float) -> float:
-    """The counters do not tell the type. The slower is assumed only if it explains the time."""
+    # The counters do not tell the type. The slower is assumed only if it explains the time.
     hottest_slice = counters.share(Metric.BUSIEST_ATOMIC_UNIT) or counters.share(Metric.ATOMIC_UNIT)
     if_floats = ratio(hottest_slice, _FLOODED_BY_FLOATS) * SATURATED
     waiting = counters.stalled_on_loads(
@@ -130,7 +130,7 @@ _GROUPS = ((Unit.DRAM, Unit.L2, Unit.OTHER_MEMORY), L1_UNITS, PIPES)
 
 
 def measured_overhead_ns(counters: Counters) -> float | None:
-    """The time in which not even the busiest SM works."""
+    """Returns the time in which not even the busiest SM works."""
     cycles, working = counters[Metric.CYCLES], counters[Metric.BUSIEST_SM_CYCLES]
     if not (cycles and working and (duration_ns := counters.launch.duration_ns)):
         return None
@@ -145,7 +145,7 @@ def _combined(loads: Loads, overlap: float) -> float:
 
 
 def _balance(counters: Counters, overhead: float) -> float:
-    """How evenly the SMs are used. The busiest sets the time, however idle the rest are."""
+    """Returns how evenly the SMs are used. The busiest sets the time, however idle the rest are."""
     cycles = counters[Metric.SM_CYCLES]
     while_active = (counters.launch.tables.pipes or {}).get("ALU") or 0
     return (
@@ -158,14 +158,14 @@ def _balance(counters: Counters, overhead: float) -> float:
 
 
 def _blocked(counters: Counters) -> float:
-    """The part of the schedulers' working time that is lost to conflicts in the register file."""
+    """Returns the part of the schedulers' working time that register conflicts take."""
     ready = counters.stalled("dispatch_stall", "not_selected", "selected")
     blocked = ratio(counters.stalled("dispatch_stall"), ready)
     return blocked if blocked >= _USUAL_BLOCKING and ready >= _MOSTLY_READY else 0.0
 
 
 class TimeModel:
-    """Every figure is a share of the launch's time."""
+    """The loads on a launch's units. Every figure is a share of its time."""
 
     def __init__(self, counters: Counters) -> None:
         self.is_measured = all(metric in counters for metric in THROUGHPUT.values())
@@ -207,11 +207,11 @@ class TimeModel:
 
     @property
     def slack(self) -> float:
-        """As `headroom`, but within the SMs that are at work."""
+        """The same as `headroom`, but within the SMs that are at work."""
         return max(0.0, 1 - self.overhead - max(self.loads.values()))
 
     def saving(self, waste: Loads, waits: float = 0.0) -> float:
-        """What goes with this part of each unit's load, and this part of the warps' waiting."""
+        """Returns the saving from this part of each unit's load and of the warps' waiting."""
         repaired = {unit: load * (1 - waste.get(unit, 0)) for unit, load in self.loads.items()}
         relief = 1 - ratio(_combined(repaired, self._overlap), self._working)
         return min(self._working, 1 - self.overhead) * relief + self.waiting * min(1.0, waits)

@@ -57,7 +57,7 @@ def _code_lines(call: Call) -> list[tuple[int, str]]:
 
 
 def _launch_costs(step: Step, causes: list[Finding]) -> list[Finding]:
-    """Its own findings, but for symptoms of a cause that a rule of the call has named."""
+    """Returns its own findings, but for symptoms of a cause that a rule of the call has named."""
     named = {x.kind for x in causes if x.kernel == step.analysed.short_name}
     return [
         step.saving(finding, finding.share or 0)
@@ -69,7 +69,10 @@ def _launch_costs(step: Step, causes: list[Finding]) -> list[Finding]:
 
 
 def _merged(findings: list[Finding]) -> list[Finding]:
-    """One of each kind, in the words of its costliest case. One fix often serves them all."""
+    """Returns one of each kind, in the words of its costliest case.
+
+    One fix often serves them all.
+    """
     by_kind: defaultdict[str, list[Finding]] = defaultdict(list)
     for finding in sorted(findings, key=lambda x: -(x.saved_ns or 0)):
         if (finding.saved_ns or 0) > 0:
@@ -156,7 +159,7 @@ def workload(call: Call) -> Workload | None:
 
 
 def _add_lines(work: Workload, call: Call) -> None:
-    """The probe knows the lines that ncu did not reach, and how often each ran."""
+    # The probe knows the lines that ncu did not reach, and how often each ran.
     analysis = call.analysis
     made = Counter(step.launch.line for step in call.steps)
     untimed = [line for line in analysis.lines if line.time_ns is None]

@@ -76,7 +76,7 @@ class Watcher:
         await self._store.advance(changed, records, _addressed(items, subscriptions))
 
     async def _refresh_if_due(self, watches: dict[str, Watch]) -> bool:
-        """A stage changes only on a fresh list, since the deadline may have been extended."""
+        # A stage changes only on a fresh list, since the deadline may have been extended.
         self._rounds_to_catalogue -= 1
         watched = [board for board in self._catalogue.known() if board.name in watches]
         on_time = all(Stage.of(board) is watches[board.name].stage for board in watched)
@@ -96,9 +96,7 @@ class Watcher:
             ask = partial(self._api.long_lists.standings, board.name, gpu, limit=DEPTH)
             if (rows := await self._fetch(f"{board.name} on {gpu}", ask)) is not None:
                 best = seen.best_seconds
-                items += seen.see(
-                    board, gpu, seen.repair_surrogates(rows), over=watch.stage is Stage.OVER
-                )
+                items += seen.see(board, gpu, seen.completed(rows), over=watch.stage is Stage.OVER)
                 if seen.best_seconds not in (None, best):
                     records.append(Record(board.name, gpu, seen.best_seconds))
         return items
@@ -155,7 +153,7 @@ class Announcer:
             self._background.spawn(self._post_all(channel_id))
 
     def round_soon(self) -> None:
-        """A new subscription hears of everything from this moment on."""
+        """Starts a poll, so that a new subscription hears of everything from this moment on."""
         self._background.spawn(self.round())
 
     async def _post_all(self, channel_id: int) -> None:

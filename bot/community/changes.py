@@ -44,7 +44,7 @@ def moves_between(old: Top, new: Top) -> list[Move]:
     pushed_out = new.entries[-1].seconds if len(new.entries) == DEPTH else None
 
     def is_removed(entry: Standing) -> bool:
-        """Its member is gone, or is left with an older and slower submission."""
+        """Whether its member is gone, or is left with an older and slower submission."""
         if current := now.get(entry.user_id):
             return current.seconds > entry.seconds
         return pushed_out is None or entry.seconds < pushed_out
@@ -115,8 +115,8 @@ class GpuWatch(BaseModel):
     def best_seconds(self) -> float | None:
         return self.top.entries[0].seconds if self.top and self.top.entries else None
 
-    def repair_surrogates(self, rows: list[AnyRow]) -> list[StandingsRow]:
-        """A row that lacks its time or its member is as it was last seen, and so is no news."""
+    def completed(self, rows: list[AnyRow]) -> list[StandingsRow]:
+        """Fills in a row that lacks its time or its member as last seen, so it is no news."""
         seen = self.top.entries if self.top else []
         entries = []
         for row in rows:
@@ -149,7 +149,7 @@ class GpuWatch(BaseModel):
         return [*items, podium] if over else items
 
     def _see_nothing(self, over: bool) -> None:
-        """That is a glitch, unless nobody has submitted yet."""
+        """Takes an empty table for a glitch, unless nobody has submitted yet."""
         if self.top is None:
             self.top, self.empty_at = Top(entries=[]), time.time()
         self.empty_replies += over
@@ -162,13 +162,16 @@ class Watch(BaseModel):
 
     @classmethod
     def from_now(cls, board: Board, *, is_new: bool) -> Self:
-        """All entries of a new leaderboard are news. One that is long over gets no podium."""
+        """Starts a watch.
+
+        A new leaderboard's entries are news, and one long over gets no podium.
+        """
         stage = Stage.of(board)
         start = GpuWatch(top=Top(entries=[]) if is_new else None, finished=stage is Stage.OVER)
         return cls(stage=stage, gpus={gpu: start.model_copy() for gpu in board.gpus})
 
     def move_on(self, board: Board) -> list[Item]:
-        """To the stage that the deadline says, which is an earlier one if that was extended."""
+        """Moves to the stage that the deadline says: an earlier one, if that was extended."""
         earlier, self.stage = self.stage, Stage.of(board)
         if self.stage is not Stage.OVER:
             for watch in self.gpus.values():

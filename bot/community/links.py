@@ -62,7 +62,7 @@ class Links:
         return was_linked
 
     async def account_id(self, member_id: int) -> str | None:
-        """Popcorn's id for the member, which only one of their submissions can tell."""
+        """Returns Popcorn's id for the member, which only one of their submissions can tell."""
         member = await self._members.get(member_id)
         if member.account_id or not member.cli_id:
             return member.account_id
@@ -91,7 +91,7 @@ class SignIns:
         self._polls: dict[asyncio.Task[None], int] = {}
 
     async def resume(self) -> None:
-        """A sign-in may have replaced the member's old id, so a restart must not lose the new."""
+        """Carries on stored sign-ins, since each may have replaced its member's old id."""
         for sign_in in await self._members.sign_ins():
             self._watch(sign_in, None)
 

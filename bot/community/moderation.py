@@ -188,7 +188,7 @@ class ServerStatus:
         return states
 
     async def channel_problem(self, channel: object, *, for_commands: bool) -> str | None:
-        """In Discord's markup."""
+        """Says, in Discord's markup, what keeps the channel from serving."""
         if not isinstance(channel, discord.abc.GuildChannel):
             return "the channel is gone"
         if for_commands and not can_have_private_threads(channel):

@@ -28,7 +28,7 @@ from bot.units import counted
 
 @contextlib.asynccontextmanager
 async def audited(rules: Rules, actor: Actor, deed: str) -> AsyncIterator[None]:
-    """A try with no good answer is recorded too, since it may have taken effect."""
+    """Records an act, even one with no good answer, since it may have taken effect."""
     remark: str | None = "The service did not confirm it."
     try:
         yield
@@ -91,7 +91,7 @@ class Access:
 
 
 def problem_set_name(typed: str | None) -> str:
-    """Empty for all of them."""
+    """Returns the name of the problem set, or an empty one for all of them."""
     name = (typed or "").strip()
     if not re.fullmatch(r"[\w./-]{0,70}", name, re.ASCII):
         raise MemberError("A problem set is named by letters, digits, dots and dashes alone.")

@@ -74,7 +74,7 @@ class TaskViewer:
             await self._check_invited(member_id, board)
 
     async def is_public(self, board: Board) -> bool:
-        """It may have been closed since it was cached. With no quick answer, the cache decides."""
+        """Asks whether the leaderboard is still public. With no quick answer, the cache decides."""
         if board.closed:
             return False
         try:

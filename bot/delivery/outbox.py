@@ -58,11 +58,11 @@ class Outbox:
     async def send(
         self, name: str, route: Route, card: Card, *, run: int | None, ping: int | None = None
     ) -> Sent:
-        """`name` stands for this one message for good. Raises Undeliverable or TooLarge."""
+        """Sends the message that `name` stands for, once. Raises Undeliverable or TooLarge."""
         return await _persist(partial(self._send, name, route, card, run, ping))
 
     async def edit(self, sent: Sent, card: Card, *, ping: int | None) -> None:
-        """Discord parses an edit afresh, so it needs the ping again to keep the mention."""
+        """Edits a message, with its ping again, since Discord parses an edit afresh."""
 
         def replace(message: discord.PartialMessage) -> Awaitable[object]:
             return message.edit(**card.to_edit(), allowed_mentions=_only(ping))
@@ -70,7 +70,7 @@ class Outbox:
         await _persist(partial(self._awake, sent, replace))
 
     async def find(self, name: str) -> Sent | None:
-        """The message of this name, if it is known to have arrived."""
+        """Returns the message of this name, if it is known to have arrived."""
         post = await self._posts.get(name)
         return Sent(post.channel_id, post.message_id) if post and post.message_id else None
 
@@ -89,7 +89,7 @@ class Outbox:
         return False
 
     async def retract(self) -> int:
-        """Delete the messages of erased runs, and return how many are still there.
+        """Deletes the messages of erased runs, and returns how many are still there.
 
         After a passing fault, or for a message that is still on its way, the next call tries again.
         """
@@ -168,7 +168,7 @@ class Outbox:
     async def _awake(
         self, sent: Sent, act: Callable[[discord.PartialMessage], Awaitable[object]]
     ) -> None:
-        """Act on a message, reopening its thread if that has been archived."""
+        """Acts on a message, reopening its thread if that has been archived."""
         channel = self._client.get_partial_messageable(sent.channel_id)
         message = channel.get_partial_message(sent.message_id)
         try:

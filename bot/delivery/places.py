@@ -24,7 +24,7 @@ class Place(Protocol):
 
 
 class Mailbox:
-    """Posting a name that has arrived before, even before a restart, does nothing."""
+    """A durable place. Posting a name that has arrived, even before a restart, does nothing."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class Mailbox:
             await self.post(f"{name} files {names}", Card(text.strip(), files=card.files))
 
     async def revise(self, name: str, card: Card) -> None:
-        """Edit a message that was posted earlier, even before a restart. It never sends one."""
+        """Edits a message that was posted earlier, even before a restart. It never sends one."""
         if sent := await self._outbox.find(f"{self._purpose} {self._run} {name}"):
             self._sent[name] = sent
             with contextlib.suppress(Undeliverable):
@@ -115,7 +115,7 @@ class Replies:
 
 
 def _file_limit(guild: discord.Guild | None) -> int:
-    """discord.py knows what boosts allow, but its figure for other servers is too low."""
+    # discord.py knows what boosts allow, but its figure for other servers is too low.
     return max(guild.filesize_limit if guild else 0, DEFAULT_FILE_LIMIT)
 
 

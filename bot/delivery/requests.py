@@ -67,7 +67,7 @@ def is_too_large(error: BaseException) -> bool:
 
 
 class InFlight(Generic[Key, Made]):
-    """One that fails is forgotten. One that succeeds is kept until it is dropped."""
+    """Requests under way. One that fails is forgotten, and one that succeeds is kept."""
 
     def __init__(self) -> None:
         self._tasks: dict[Key, asyncio.Task[Made]] = {}

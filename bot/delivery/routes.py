@@ -59,7 +59,7 @@ def lacking_permissions(
 def missing_permissions(
     channel: discord.abc.GuildChannel, needed: discord.Permissions
 ) -> list[str]:
-    """By the names that Discord shows."""
+    """Returns the missing permissions, by the names that Discord shows."""
     lacking = lacking_permissions(channel, needed)
     return [name.replace("_", " ").title() for name, lacks in lacking if lacks]
 
@@ -81,7 +81,7 @@ def _moderates(role: discord.Role, moderator_roles: Collection[int]) -> bool:
 async def outsiders(
     parent: discord.TextChannel, bot_id: int, moderator_roles: Collection[int]
 ) -> list[discord.Role | discord.Member]:
-    """Those who can read every private thread of the channel, and are not the server's moderators.
+    """Returns who, besides the moderators, can read every private thread of the channel.
 
     A role counts even if it cannot view the channel, since its holders may through another.
     """
@@ -131,16 +131,17 @@ class Threads:
         self._asked_at = weakref.WeakKeyDictionary[asyncio.Task[Any], float]()
 
     async def prepare(self, origin: Origin) -> None:
-        """Have the thread ready while the GPU works, with the member in it even if they left."""
+        """Has the thread ready while the GPU works, with the member in it even if they left."""
         self._unconfirmed.add(origin)
         with contextlib.suppress(Delayed, *ANY_FAULT):
             await self.of(origin, patient=False)
 
     async def of(self, origin: Origin, *, patient: bool = True) -> int | None:
-        """None where the bot cannot post a whole result, the member could not read it, or others
-        than moderators could.
+        """Returns the id of the member's thread.
 
-        Unless `patient`, it may raise Delayed. The thread is then still made, for a later call.
+        None where the bot cannot post a whole result, the member could not read it, or others than
+        moderators could. Unless `patient`, it may raise Delayed. The thread is then still made, for
+        a later call.
         """
         async with self._locks.setdefault(origin, asyncio.Lock()):
             try:
@@ -183,7 +184,7 @@ class Threads:
         return thread_id
 
     async def _private_parent(self, origin: Origin) -> discord.TextChannel | None:
-        """The channel, if as of now its threads are fit for a member's code."""
+        """Returns the channel, if as of now its threads are fit for a member's code."""
         parent = self._client.get_channel(origin.channel_id)
         if parent is None:  # a run that was cut off is delivered before the gateway has the server
             parent = await self._client.fetch_channel(origin.channel_id)
@@ -212,7 +213,7 @@ class Threads:
         return task.result()
 
     async def _add_member(self, thread_id: int, origin: Origin) -> None:
-        """A thread that is gone, locked or archived is left for the message to find out."""
+        # A thread that is gone, locked or archived is left for the message to find out.
         try:
             await self._client.http.add_user_to_thread(thread_id, origin.member_id)
         except discord.HTTPException as error:
@@ -246,12 +247,12 @@ class Routes:
         return route
 
     async def for_share(self, user_id: int) -> Route | None:
-        """Discord's policy lets an app write only to those who have allowed it."""
+        """Returns the way to a member who has allowed shares, as Discord's policy demands."""
         takes_shares = (await self._store.members.get(user_id)).takes_shares
         return self.direct(user_id) if takes_shares else None
 
     def private(self, origin: Origin) -> Route:
-        """The member's thread, a new one in place of a dead one, and a DM.
+        """Returns the member's thread, a new one in place of a dead one, and a DM.
 
         A thread that Discord holds up is waited for only if the DM is refused. A member who chose
         DMs never gets one.

@@ -181,11 +181,11 @@ class RecordedSubmissions:
         return int(kept["id"])
 
     def count(self, board: str, *, ranked: bool) -> int:
-        """Since the demo began, for the hourly limit."""
+        """Counts the submissions since the demo began, for the hourly limit."""
         return self._sent.count((board, ranked))
 
     def best(self, board: str) -> list[Any]:
-        """The member's row of the standings, if they have one. The earliest wins a tie."""
+        """Returns the member's row of the standings, if they have one. The earliest wins a tie."""
         rows = [
             examples.MEMBER
             | {
@@ -251,7 +251,7 @@ class RecordedApi(httpx.AsyncBaseTransport):
         self._stages = iter(_STAGES)
 
     def stage_next(self) -> bool:
-        """Move an invented leaderboard one step toward its end. False once it is over."""
+        """Moves an invented leaderboard one step toward its end. False once it is over."""
         if (left := next(self._stages, None)) is None:
             return False
         changes = {"deadline": (datetime.now(UTC) + left).isoformat(), "gpu_types": [examples.GPU]}

@@ -64,12 +64,12 @@ def board_of(name: str) -> str:
 
 
 def board(name: str) -> Any:
-    """The leaderboard of this example."""
+    """Returns the leaderboard of this example."""
     return next(x for x in reply("leaderboards") if x["name"] == board_of(name))
 
 
 def kernel_named(source: bytes, *, probed: bool = False) -> str | None:
-    """Which example this is, whatever its line endings and directives."""
+    """Returns which example this is, whatever its line endings and directives."""
 
     def sent(name: str) -> bytes:
         return with_probe(content(name).decode()).encode() if probed else content(name)
@@ -85,7 +85,7 @@ def kernel_named(source: bytes, *, probed: bool = False) -> str | None:
 
 
 def profile(name: str, shape: int | None, *, probed: bool) -> bytes:
-    """The reply's body. A `shape` of None is all of them."""
+    """Returns the reply's body. A `shape` of None is all of them."""
     if _is_as_replied(name, probed) and (whole := PROFILES.get((name, shape))):
         return content(f"{whole}.body")
     specs = dict(enumerate(board(name)["task"]["benchmarks"]))
@@ -101,7 +101,7 @@ def profile(name: str, shape: int | None, *, probed: bool) -> bytes:
 
 
 def submission(name: str, mode: str) -> Any:
-    """As the polling route gives it."""
+    """Returns the example's submission, as the polling route gives it."""
     if whole := SUBMISSIONS.get((name, mode)):
         return reply(whole)
     wanted = _RANKED_STAGES if mode == "leaderboard" else (mode,)
@@ -127,14 +127,14 @@ def _polled(name: str, stage: str, evaluation: Any) -> Any:
 
 
 def _score(name: str, figures: dict[str, str]) -> float:
-    """In seconds, by the service's rule."""
+    """Returns the score in seconds, by the service's rule."""
     means = [float(value) / 1e9 for key, value in figures.items() if key.endswith(".mean")]
     is_last = board(name)["task"]["ranking_by"] == "last"
     return means[-1] if is_last else statistics.geometric_mean(means)
 
 
 def _stages(name: str, wanted: Collection[str], *, probed: bool) -> dict[str, Any]:
-    """Those of the wanted stages that were recorded."""
+    """Returns those of the wanted stages that were recorded."""
     kernel = name.removesuffix(".py")
     prefix = f"{kernel}-{'probed' if probed else 'plain'}-"
     measured = json.loads(content("measured.json"))
@@ -148,7 +148,7 @@ def _stages(name: str, wanted: Collection[str], *, probed: bool) -> dict[str, An
 
 
 def _is_as_replied(name: str, probed: bool) -> bool:
-    """The whole replies are of files without the probe, but for the one that needs it."""
+    # The whole replies are of files without the probe, but for the one that needs it.
     return probed == (name == PROBED)
 
 
@@ -162,7 +162,7 @@ def _in_replies(name: str) -> dict[str, Any]:
 
 
 def _zips(kernel: str, runs: Collection[str]) -> dict[str, bytes]:
-    """By run. A kernel that does not compile has none."""
+    """Returns the zips by run. A kernel that does not compile has none."""
     packed = FOLDER / f"measured_{kernel}.tar.xz"
     if not packed.is_file():
         return {}

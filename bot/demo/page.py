@@ -64,11 +64,11 @@ class Page:
 
     @property
     def version(self) -> object:
-        """It changes when the bot does anything, or the member writes."""
+        """A value that changes when the bot does anything, or the member writes."""
         return len(self.preview.env.http_requests), len(self._messages)
 
     def surround_actions(self, acting: Callable[[], AbstractAsyncContextManager[None]]) -> None:
-        """Each click, pick and command is taken inside `acting`, whatever has arrived meanwhile."""
+        """Takes each click, pick and command inside `acting`, whatever has arrived meanwhile."""
         handle = self.preview._action
 
         async def act(context_id: str | None, body: Any) -> dict[str, Any]:
@@ -86,7 +86,7 @@ class Page:
             tab.target_id = tab.window_end_id = message_id
 
     def keep_links_inside(self, copy_ids: Mapping[int, int]) -> None:
-        """A link to a message leads to it, or to its copy, on this page."""
+        """Makes a link to a message lead to it, or to its copy, on this page."""
 
         def inside(link: re.Match[str]) -> str:
             return str(URL(self.preview.url) % {"message": copy_ids.get(int(link[1]), link[1])})
@@ -95,7 +95,7 @@ class Page:
             message.content = _MESSAGE_LINK.sub(inside, message.content)
 
     def _reset_menus(self, message_id: int) -> None:
-        """The page keeps a menu's choice under its id, and ignores the same choice again."""
+        # The page keeps a menu's choice under its id, and ignores the same choice again.
         message = self._messages.get(message_id)
         for row in message.components if message else []:
             for control in row["components"]:

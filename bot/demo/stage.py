@@ -52,17 +52,17 @@ class Stage:
     friend: simcord.UserHandle  # whom a run can be shared with
 
     def messages(self) -> list[discord.Message]:
-        """What the page shows, ephemeral replies included."""
+        """Returns what the page shows, ephemeral replies included."""
         return self.thread.history(viewer=self.member)
 
 
 def set_clock(env: simcord.Env) -> None:
-    """simcord's own stands still, and the bot's messages carry real times."""
+    """Sets simcord's clock, which stands still, since the bot's messages carry real times."""
     env.backend.advance_clock(max(0, time.time() - env.backend.clock.now().timestamp()))
 
 
 def _demo_settings(given: Settings, folder: Path, user_id: int, *, live: bool) -> Settings:
-    """Nothing of a real bot's comes along: not its data, its key or its tokens."""
+    # Nothing of a real bot's comes along: not its data, its key or its tokens.
     if live:
         return Settings(data_dir=folder, api_url=given.api_url, brev_url=given.brev_url)
     return Settings(
@@ -113,7 +113,7 @@ async def staged(
 
 
 async def _start_over_if_forgotten(stage: Stage, origin: Origin, pressed: discord.Message) -> None:
-    """/forget drops the thread, and the page can show no other."""
+    # /forget drops the thread, and the page can show no other.
     posts = stage.services.store.posts
     if await posts.thread(origin):
         return
@@ -141,7 +141,7 @@ class Mirror:
         self._clicks: list[tuple[simcord.UserHandle, discord.Message, str]] = []
 
     def copy_ids(self) -> dict[int, int]:
-        """By the original's."""
+        """Returns the ids of the copies, by those of their originals."""
         return {original: copy.id for original, (copy, _) in self._copies.items()}
 
     async def copy_news(self) -> None:
@@ -158,7 +158,7 @@ class Mirror:
             await self._copies.pop(original)[0].delete()
 
     def _elsewhere(self) -> Iterator[tuple[str, list[discord.Message], simcord.UserHandle | None]]:
-        """Each place, its messages, and their reader if that is not the member."""
+        """Returns each place, its messages, and their reader if that is not the member."""
         stage = self._stage
         yield "In #competition", stage.channel.history(), None
         yield "By DM", stage.member.user.dm_channel.history(), None
@@ -187,6 +187,6 @@ class Mirror:
     async def _click_for(
         self, friend: simcord.UserHandle, message: discord.Message, click: discord.Interaction
     ) -> None:
-        """It is done later, since simcord takes one act at a time."""
+        # It is done later, since simcord takes one act at a time.
         await defer_update(click)
         self._clicks.append((friend, message, str(dict(click.data or {})["custom_id"])))

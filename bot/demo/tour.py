@@ -124,7 +124,7 @@ class Tour(Cog):
         await self.services.progress.confirm(admitted, partial(answer, interaction))
 
     async def _sign_in(self, interaction: discord.Interaction, provider: str) -> None:
-        """In place of the real one, whose links lead to Discord and GitHub."""
+        """Signs in, in place of the real one, whose links lead to Discord and GitHub."""
         await defer_update(interaction)
         await self.services.links.link_if_valid(interaction.user.id, str(uuid.uuid4()))
         await answer(interaction, card(content=_SIGNED_IN, rows=_examples()))

@@ -40,7 +40,7 @@ class Prospect(BaseModel):
 
 
 class Score(Time):
-    """Of the benchmark stage, so that a benchmark and a ranked run compare like with like."""
+    """A score of the benchmark stage, so that a benchmark and a ranked run compare alike."""
 
     ranking_by: str
     previous: Earlier | None = None
@@ -58,7 +58,7 @@ class Scored(NamedTuple):
 
 
 def combined(times: Sequence[Time], ranking_by: str | None) -> Time | None:
-    """Popcorn's rule. Each shape's error is its own, so they add as squares."""
+    """Makes a score of the times, by Popcorn's rule. The shapes' errors add as squares."""
     if not times or ranking_by not in ("geom", "mean", "last"):
         return None
     if ranking_by == "last":
@@ -80,7 +80,10 @@ def verdict(old: Earlier, new: Time, noise: float = _NOISE) -> Verdict:
 
 
 def distance(ns: float, reachable_ns: float, ranking_by: str | None) -> float:
-    """What a shape has to win. In a plain mean its µs count, and in a geometric one its ratio."""
+    """Returns what a shape has to win.
+
+    In a plain mean its µs count, and in a geometric one its ratio.
+    """
     return ns - reachable_ns if ranking_by == "mean" else ns / reachable_ns
 
 
@@ -103,7 +106,7 @@ class RunFailed(MemberError):
 
 
 class Change(BaseModel):
-    """Against the member's previous run of the same leaderboard, GPU and shape."""
+    """The change from the member's previous run of the same leaderboard, GPU and shape."""
 
     since_run: int
     headline: str
@@ -156,7 +159,7 @@ class ShapeResult(BaseModel):
 
     @property
     def is_unread(self) -> bool:
-        """It is only outlined so far."""
+        """Whether it is only outlined so far."""
         return self.outline is not None and self.analysis is None and self.failure is None
 
     @property
@@ -168,12 +171,15 @@ class ShapeResult(BaseModel):
 
     @property
     def total_ns(self) -> float | None:
-        """Of the whole call where the probe timed it, and else of the captured launches."""
+        """The time of the whole call if the probe timed it, or else of the captured launches."""
         return (timed.call_ns or timed.total_ns) if (timed := self.timed) else None
 
     @property
     def floor(self) -> CallFloor | None:
-        """An outline has only how busy the GPU was, which puts the floor too high if anything."""
+        """The call's floor.
+
+        An outline has only how busy the GPU was, so its floor may be too high.
+        """
         if self.analysis or not self.outline:
             return self.analysis.floor if self.analysis else None
         launches = self.outline.launches

@@ -139,7 +139,7 @@ class Request(BaseModel):
         return Capture(self.kernel or "", self.launches or default_limit)
 
     def capture_options(self) -> dict[str, str]:
-        """The options given, under the names of /profile."""
+        """Returns the options given, under the names of /profile."""
         given = self.model_dump(include={"shape", "kernel", "kernel_name_base", "launches"})
         return {name: str(value) for name, value in given.items() if value is not None}
 

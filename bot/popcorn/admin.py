@@ -56,7 +56,7 @@ class PopcornAdmin:
     async def sync(
         self, problem_set: str | None, *, force: bool, visibility: Visibility | None = None
     ) -> SyncReport:
-        """The visibility is that of the leaderboards that it creates. The others keep theirs."""
+        """Syncs a problem set. Only the leaderboards that it creates get this visibility."""
         given = {"problem_set": problem_set, "visibility": visibility}
         body = {"force": force, **{name: value for name, value in given.items() if value}}
         path = "/admin/update-problems"
@@ -72,7 +72,7 @@ class PopcornAdmin:
         return (await self._call(_Stats, "GET", "/admin/stats")).stats
 
     async def create_invites(self, boards: Sequence[str], count: int) -> list[str]:
-        """Each code lets one account into all of these leaderboards."""
+        """Returns codes, each of which lets one account into all of these leaderboards."""
         body = {"leaderboards": list(boards), "count": count}
         return (await self._call(_Codes, "POST", "/admin/invites", json=body)).codes
 

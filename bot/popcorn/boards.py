@@ -22,7 +22,7 @@ _NAME_A_GPU = phrase("Set the {gpu} option.")
 
 
 class Gaps(NamedTuple):
-    """Both are False where the source does not tell, so that the run is tried."""
+    """What an evaluator lacks. Both are False where its source does not tell."""
 
     lacks_profile_mode: bool = False
     lacks_nvtx_range: bool = False
@@ -67,27 +67,27 @@ class Board(Reply):
 
     @property
     def cannot_be_profiled(self) -> bool:
-        """On any of its GPUs. Of the two profilers, only rocPROF can follow several."""
+        """Whether none of its GPUs can be profiled. Only rocPROF can follow several at once."""
         return self.lacks_profile_mode or (self.multi_gpu and not any(map(is_amd, self.gpus)))
 
     def needs_probe(self, gpu: str) -> bool:
-        """rocPROF traces the whole process, so it needs no NVTX range."""
+        """Whether nothing is captured without the probe. rocPROF needs no NVTX range."""
         return self.lacks_nvtx_range and not is_amd(gpu)
 
     @property
     def only_scored_shape(self) -> int | None:
-        """None where every shape counts."""
+        """The one shape that is scored, or None where every shape counts."""
         return len(self.shapes) - 1 if self.ranking_by == "last" and len(self.shapes) > 1 else None
 
     def shape_number(self, spec: str, reported: int) -> int:
-        """Where only the last shape is benchmarked, the server calls it 0."""
+        """Returns the shape's number. Where only the last is benchmarked, the server calls it 0."""
         matches = [n for n, shape in enumerate(self.shapes) if same_spec(shape, spec)]
         if self.only_scored_shape in matches:
             return max(matches)
         return reported if reported in matches or not matches else matches[0]
 
     def gpu_named(self, typed: str | None) -> str:
-        """The leaderboard's spelling of a GPU; with none typed, its only one."""
+        """Returns the leaderboard's spelling of a GPU; with none typed, its only one."""
         if not self.gpus:
             if typed and typed.strip():
                 return typed.strip()[:50]  # for Popcorn to judge
@@ -111,7 +111,7 @@ def is_amd(gpu: str) -> bool:
 
 
 def matching(typed: str, names: Sequence[str]) -> str | None:
-    """The name that was meant: the exact one, or else one in another letter case."""
+    """Returns the name that was meant: the exact one, or else one in another letter case."""
     typed = typed.strip()
     if typed in names:
         return typed
@@ -119,7 +119,7 @@ def matching(typed: str, names: Sequence[str]) -> str | None:
 
 
 def open_first(boards: Iterable[Board]) -> list[Board]:
-    """Open ones by nearest deadline, then ended ones by latest."""
+    """Returns open ones by nearest deadline, then ended ones by latest."""
 
     def place(board: Board) -> tuple[bool, float, str]:
         return board.ended, -board.ends_at if board.ended else board.ends_at, board.name
@@ -136,7 +136,7 @@ def open_names(boards: Iterable[Board]) -> str:
 
 
 def read_listed(item: bytes) -> ListedBoard | None:
-    """A null or odd field costs that field. Only the name cannot be done without."""
+    """Parses one leaderboard. A null or odd field costs that field, and only a name is needed."""
     try:
         return ListedBoard.model_validate_json(repair_surrogates(item))
     except ValueError:

@@ -55,7 +55,7 @@ class Brev:
             await self._api.call(Reply, "GET", "/health")
 
     async def check_filters(self, request: Request) -> None:
-        """A filter that the service ignored would profile other kernels than were asked for."""
+        """Refuses a filter that the service would ignore, and so profile other kernels."""
         wanted = [name for name in request.capture_options() if name != "shape"]
         if not wanted:
             return

@@ -63,7 +63,10 @@ class Catalogue:
         return self._boards
 
     async def boards(self, patience: float = _PATIENCE_SECONDS) -> list[Board]:
-        """Open ones first. Only an empty cache is waited for, and may stay empty."""
+        """Returns the list, open ones first.
+
+        Only an empty cache is waited for, and may stay empty.
+        """
         if time.monotonic() - self._fetched > _FRESH_SECONDS:
             await self._recheck(0 if self._boards else patience)
         return self.known()
@@ -76,7 +79,7 @@ class Catalogue:
         return (await self.look_up(typed))[0] or self.refuse(typed)
 
     async def look_up(self, typed: str) -> tuple[Board | None, float]:
-        """Also gives how many seconds before this call the list was fetched."""
+        """Returns the leaderboard, and how many seconds before this call the list was fetched."""
         asked = time.monotonic()
         await self.boards()
         board = self.cached(typed)
@@ -126,14 +129,14 @@ class _Round:
 
 
 class Tasks:
-    """Only `/leaderboards` has them. It is fetched once at a time, for all who wait by then."""
+    """Tasks from `/leaderboards`, which is fetched once at a time for all who wait by then."""
 
     def __init__(self, transport: Transport) -> None:
         self._api, self._long_lists = transport, LongLists(transport)
         self._lock, self._next = asyncio.Lock(), _Round()
 
     async def fetch(self, name: str) -> Task:
-        """Closed or not: Popcorn gives every task to anyone, so `check_access` comes next."""
+        """Returns the task, even a closed one, so `check_access` has to come next."""
         own = self._next
         own.names.add(name)
         async with self._lock:
@@ -194,7 +197,7 @@ def _place(name: str) -> tuple[int, str]:
 
 
 def _without_seeds(text: str, seeds: Iterable[object]) -> str:
-    """A task's author may have written one into a file, its name or the description."""
+    # A task's author may have written one into a file, its name or the description.
     for digits in filter(None, (re.search(r"\d{1,40}", str(seed)) for seed in seeds)):
         seed = int(digits[0])
         spellings = f"{seed}|{seed:_}|{seed:,}|0x0*{seed:x}(?![a-f])"

@@ -74,7 +74,9 @@ class Pace:
 
     @contextlib.asynccontextmanager
     async def slot(self, *, member: Hashable | None = None) -> AsyncIterator[None]:
-        """Routine polls name their `member`, and each member has one of them in line at a time.
+        """Waits for a place under the cap.
+
+        Routine polls name their `member`, and each member has one of them in line at a time.
 
         However many of those wait, any other request has at most one of them ahead of it.
         """
@@ -99,7 +101,7 @@ class LongLists:
         return await self.from_each_board(read_board)
 
     async def from_each_board(self, read: Callable[[bytes], T | None]) -> list[T]:
-        """What `read` keeps of each one's JSON, which has the task's files and its secret seed."""
+        """Returns what `read` keeps of each one's JSON, which has its files and secret seed."""
         splitter, kept = ListSplitter(), list[T]()
 
         def take(block: bytes) -> None:
@@ -117,7 +119,10 @@ class LongLists:
     async def standings(
         self, board: str, gpu: str, cli_id: str | None = None, limit: int | None = None
     ) -> list[AnyRow]:
-        """A long table takes megabytes, so keep only the rows that you need across an `await`."""
+        """Fetches a table.
+
+        A long one takes megabytes, so keep few of its rows across an `await`.
+        """
         url = self._api.base_url + route("submissions", board, gpu)
         options = {"headers": signed(cli_id), "params": {"limit": limit} if limit else {}}
         try:
@@ -172,7 +177,7 @@ class Popcorn:
         self._upload_timeout = httpx.Timeout(silence_seconds, connect=15)
 
     def now(self) -> float:
-        """The time by Popcorn's clock, to a second."""
+        """Returns the time by Popcorn's clock, to a second."""
         return time.time() + self._api.clock_ahead
 
     async def check_health(self) -> None:
@@ -191,7 +196,7 @@ class Popcorn:
         return (await self._api.call(_Joined, "POST", "/user/join", **options)).leaderboards
 
     async def start_sign_in(self, provider: SignInProvider) -> str:
-        """The CLI id that the sign-in will make valid."""
+        """Returns the CLI id that the sign-in will make valid."""
         query = {"provider": provider}
         return (await self._api.call(_SignInState, "GET", "/auth/init", params=query)).state
 
@@ -207,7 +212,7 @@ class Popcorn:
     async def submissions(
         self, cli_id: str, limit: int, board: str | None = None
     ) -> list[SubmissionEntry]:
-        """Newest first."""
+        """Lists the member's submissions, newest first."""
         query = {"limit": str(limit)} | ({"leaderboard": board} if board else {})
         options = {"headers": signed(cli_id), "params": query}
         return await self._api.call(list[SubmissionEntry], "GET", "/user/submissions", **options)
@@ -224,7 +229,7 @@ class Popcorn:
         return await self._api.call(Accepted, "POST", path, **options)
 
     async def profile(self, cli_id: str, request: Request, source: bytes, to: Sink) -> None:
-        """By the hosted route where the GPU and the server have it, and else by the legacy one."""
+        """Profiles by the hosted route if the GPU and server have it, or else the legacy one."""
         if is_hosted(request.gpu or ""):
             try:
                 return await self.profile_hosted(cli_id, request, source, to)
@@ -282,7 +287,7 @@ class SubmissionRoutes:
     async def listed(
         self, cli_id: str, board: str | None, offset: int, limit: int
     ) -> list[ListedSubmission]:
-        """Newest first. Popcorn does not say how many there are."""
+        """Lists a page, newest first. Popcorn does not say how many there are."""
         query = {"limit": limit, "offset": offset, **({"leaderboard": board} if board else {})}
         options = {"headers": signed(cli_id), "params": query}
         return await self._api.call(list[ListedSubmission], "GET", "/user/submissions", **options)

@@ -82,7 +82,7 @@ def quoting(cause: Cause, title: str, advice: Text, lines: Sequence[str]) -> Fai
 
 
 def explain_log(lines: Sequence[str], own: OwnFile, own_lines: int | None = None) -> Failure | None:
-    """None if it names no error."""
+    """Returns the failure that the log names, if it names one."""
     raised = list(exceptions(lines, own_lines))
     if found := _compile_error(lines, raised, own) or _gpu_crash(lines):
         return found
@@ -155,12 +155,12 @@ def _python_error(raised: Raised) -> Failure:
 
 
 def with_probe_in(failure: Failure) -> Failure:
-    """The probe opens the NVTX range, so an empty capture is not for the lack of one."""
+    """Corrects a failure for a probed file, whose capture is never empty for lack of a range."""
     return NOTHING_LAUNCHED if failure.cause == Cause.NO_NVTX else failure
 
 
 def lacks_profile_mode(run: EvaluatorOutput) -> bool:
-    """Most evaluators just exit, before they name a shape."""
+    """Whether the evaluator has no profile mode. Most just exit, before they name a shape."""
     if _NO_SUCH_MODE.search(run.result.get("error", "")):
         return True
     is_argparse = "usage:" in run.stderr  # in the member's file, of the evaluator's arguments
@@ -187,7 +187,7 @@ def diagnose(
     own: OwnFile,
     profiled: bool = True,
 ) -> Failure:
-    """Explain an evaluation that gave no profile, or no verdict on its cases.
+    """Explains an evaluation that gave no profile, or no verdict on its cases.
 
     Past `own_lines`, the submission is the probe, to which no traceback is to point.
     """
@@ -206,7 +206,7 @@ def diagnose(
 
 
 def service_fault(detail: str) -> Failure:
-    """The runner or the server broke down, with no log of the member's code."""
+    """Explains that the runner or the server broke down, with no log of the member's code."""
     if "'NoneType' object has no attribute 'encode'" in detail:  # describing an empty capture
         return NO_NVTX
     if re.search(r"timed? ?out", detail, re.IGNORECASE):

@@ -50,7 +50,7 @@ class Fault(NamedTuple):
     elsewhere: str = ""  # its place, where that is not known in the member's file
 
     def rows(self) -> list[str]:
-        """An indented row is code, and any other is prose."""
+        """Returns the rows to quote. An indented one is code, and any other is prose."""
         place = f"Line {self.line}" if self.line else self.elsewhere
         reason = f"{place}: {self.reason}" if place else self.reason
         return [reason, f"    {self.code.strip()}"] if self.code.strip() else [reason]
@@ -62,7 +62,7 @@ class Origin(NamedTuple):
 
 
 def layouts(source: str) -> dict[str, list[Origin]]:
-    """For each file, the origin of its lines, as far as its strings can be followed."""
+    """Returns the origin of each generated file's lines, as far as strings can be followed."""
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(source)))
@@ -115,7 +115,7 @@ def _strings(argument: ast.expr | None, names: Mapping[str, ast.expr]) -> list[a
 
 
 def _line_numbers(string: ast.expr, lines: Sequence[str]) -> Sequence[int] | None:
-    """Of each line of its text. None where they cannot be told, as for strings in a row."""
+    """Returns the number of each line of its text, or None, as for strings in a row."""
     if not isinstance(string, ast.Constant | ast.JoinedStr):
         return None
     parts = string.values if isinstance(string, ast.JoinedStr) else [string]
@@ -136,7 +136,7 @@ def _line_numbers(string: ast.expr, lines: Sequence[str]) -> Sequence[int] | Non
 
 
 def _squeezed(text: str) -> str:
-    """Without what a Python string's escapes and a compiler's quoting change."""
+    """Returns the text without what a Python string's escapes and a compiler's quoting change."""
     return re.sub(r"[\s\\{}]", "", text)
 
 
@@ -174,7 +174,7 @@ class OwnFile:
         return same[0] if len(same) == 1 else None
 
     def triton_line(self, number: int, quoted: Sequence[str]) -> int | None:
-        """`quoted` ends with line `number` of a kernel."""
+        """Returns the member's line, given that `quoted` ends with line `number` of a kernel."""
         wanted = [line.strip() for line in quoted]
         found = [
             start + number - 1
@@ -194,7 +194,7 @@ class OwnFile:
 
 
 def compiler_faults(lines: Sequence[str], own: OwnFile) -> list[Fault]:
-    """The first at each place, since the others there follow from it."""
+    """Returns the first error at each place, since the others there follow from it."""
     faults: dict[object, Fault] = {}
     for number, whole in enumerate(lines):
         line = whole[:1000]
@@ -212,7 +212,7 @@ def compiler_faults(lines: Sequence[str], own: OwnFile) -> list[Fault]:
 
 
 def _placed(error: re.Match[str], under: list[str], own: OwnFile) -> Fault:
-    """Under an error stand the rest of its text, the line, a mark, and what instantiated it."""
+    # Under an error stand the rest of its text, the line, a mark, and what instantiated it.
     path, number = error["path"], int(error["n"] or error["m"])
     rows = [_GUTTER.sub("", row) for row in under]
     mark = next((n for n, row in enumerate(rows) if n and _MARK.fullmatch(row)), None)
@@ -246,7 +246,7 @@ class Raised(NamedTuple):
 
 
 def exceptions(lines: Sequence[str], own_lines: int | None) -> Iterator[Raised]:
-    """Past `own_lines`, the submission is the probe, to which no traceback is to point."""
+    """Yields the log's exceptions. Past `own_lines` is the probe, to which none is to point."""
     own_frame: Fault | None = None
     functions: list[str] = []
     in_traceback = is_chained = False
@@ -272,7 +272,7 @@ def exceptions(lines: Sequence[str], own_lines: int | None) -> Iterator[Raised]:
 
 
 def triton_fault(raised: Sequence[Raised], own: OwnFile) -> Fault | None:
-    """The chain starts with the reason, and goes on through each kernel that led there."""
+    """Finds a compile error. Its chain starts with the reason, then each kernel that led there."""
     faults = [(n, fault) for n, each in enumerate(raised) if (fault := _marked(each, own))]
     if not faults:
         return None

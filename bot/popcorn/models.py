@@ -25,7 +25,7 @@ _HALF_A_CHARACTER = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\
 
 
 def repair_surrogates(body: bytes) -> str:
-    """JSON without its broken characters, one of which would make the parser refuse it all."""
+    """Returns JSON without its broken characters, one of which would make the parser refuse it."""
     text = body.decode(errors="replace")
     return _HALF_A_CHARACTER.sub(lambda match: "?" if match[1] else match[0], text)
 
@@ -72,7 +72,7 @@ class Lenient(Reply):
 
 
 class Output(Lenient):
-    """Of a compiler or of the evaluator."""
+    """The output of a compiler or of the evaluator."""
 
     success: bool | None = None
     exit_code: int | None = None
@@ -146,7 +146,7 @@ class SubmissionJob(Lenient):
 
 
 class RunnerQueue(Lenient):
-    """Only an upload's reply has the queue of the right runner."""
+    """The length of a runner's queue. Only an upload's reply has that of the right runner."""
 
     queued_jobs: int | None = None
 
@@ -166,7 +166,10 @@ class Submission(SubmissionEntry):
 
     @property
     def finished(self) -> bool:
-        """`done` is set a moment before the job's verdict, so the job has the last word."""
+        """Whether it has its verdict.
+
+        `done` is set a moment early, so the job has the last word.
+        """
         if self.job and self.job.status:
             return self.job.status not in ("initial", "pending", "running")
         return self.done
@@ -221,7 +224,7 @@ class SyncReport(Reply):
 
 
 def spec_text(shape: dict[str, Any]) -> str:
-    """A shape as the evaluator prints it."""
+    """Returns a shape as the evaluator prints it."""
     return "; ".join(f"{key}: {value}" for key, value in shape.items())
 
 
@@ -245,7 +248,7 @@ def timed(rows: Iterable[AnyRow]) -> list[StandingsRow]:
 
 
 def parse_standings(body: bytes) -> list[AnyRow]:
-    """The rows come in the order of their ranks."""
+    """Parses a table, whose rows come in the order of their ranks."""
     rows: list[AnyRow] = []
     for place, row in enumerate(_ROWS.validate_json(repair_surrogates(body)), 1):
         row.rank = row.rank or place

@@ -46,7 +46,7 @@ class Source(BaseModel):
         return self.stem + (self.suffix or (".py" if language == "py" else ".cu"))
 
     def text_for(self, board: str) -> str:
-        """Unchanged but for the letter case of the leaderboard's name in a directive."""
+        """Returns the text, with the directive's leaderboard in Popcorn's letter case."""
         written, start = self.leaderboard or "", self.leaderboard_at
         if start is None or written.casefold() != board.casefold():
             return self.text
@@ -85,7 +85,7 @@ def parse_source(name: str, data: bytes) -> Source:
 
 
 def _read(directives: list[_Directive], key: str) -> _Directive | None:
-    """The directive that the server reads, or else, as in popcorn-cli, the last one."""
+    """Returns the directive that the server reads, or else, as in popcorn-cli, the last one."""
     found = (x for x in directives if x.key == key and x.values)
     return max(found, key=lambda x: (x.binding, x.line), default=None)
 
@@ -104,7 +104,7 @@ def _name_parts(name: str) -> tuple[str, str]:
 
 
 def safe_stem(text: str) -> str:
-    """What may stand in a file name, a header and a shell command."""
+    """Returns what may stand in a file name, a header and a shell command."""
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", text)[:60].strip("._-")
 
 

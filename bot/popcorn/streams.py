@@ -93,7 +93,7 @@ class Splitter:
 
 
 def write_pieces(folder: Path, pieces: Iterable[Piece]) -> None:
-    """It can be repeated, as after a full disk. A zip gets its name when it is whole."""
+    """Writes zips' pieces, and can be repeated. A zip gets its name when it is whole."""
     for piece in pieces:
         path = folder / piece.name
         if piece.is_zip and path.exists():
@@ -110,7 +110,7 @@ def write_pieces(folder: Path, pieces: Iterable[Piece]) -> None:
 
 
 def partial_result(text: bytes) -> ResultEvent | None:
-    """What a result that was cut short says up to the cut."""
+    """Returns what a result that was cut short says up to the cut."""
     event = _FINAL_EVENT.search(text)
     if event and event[1] == b"result":
         with contextlib.suppress(ValueError):
@@ -122,7 +122,7 @@ def partial_result(text: bytes) -> ResultEvent | None:
 
 
 def final_event(text: bytes) -> ResultEvent | ErrorEvent | None:
-    """None for a reply that was cut short."""
+    """Returns the result or the error, or None for a reply that was cut short."""
     if not (event := _FINAL_EVENT.search(text)):
         return None
     data = repair_surrogates(text[event.end() :].partition(b"\n")[0])
@@ -149,7 +149,7 @@ class ListSplitter:
         self._is_whole = False
 
     def feed(self, block: bytes) -> list[bytes]:
-        """The items that end in this block. Raises ValueError if this is no list."""
+        """Returns the items that end in this block. Raises ValueError if this is no list."""
         data, at, items = self._held + block, 0, []
         self._held = b""
         while at < len(data):

@@ -43,7 +43,7 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def new_client(transport: httpx.AsyncBaseTransport | None = None) -> httpx.AsyncClient:
-    """No connection is reused: an upload down a stale one would look like a lost run."""
+    """Returns a client that reuses no connection: a stale one would look like a lost upload."""
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
     try:
         return httpx.AsyncClient(transport=transport, limits=limits, timeout=30)
@@ -55,7 +55,7 @@ def new_client(transport: httpx.AsyncBaseTransport | None = None) -> httpx.Async
 
 
 def route(*segments: object) -> str:
-    """A path in which each segment stays one segment, whatever it holds."""
+    """Returns a path in which each segment stays one segment, whatever it holds."""
     quoted = (quote(str(segment), safe="") for segment in segments)
     return "".join("/" + (x.replace(".", "%2E") if x in (".", "..") else x) for x in quoted)
 
@@ -137,7 +137,7 @@ async def chunks_of(response: httpx.Response, limit: int = MAX_REPLY_BYTES) -> A
 
 
 async def spool(response: httpx.Response, path: Path, limit: int = MAX_REPLY_BYTES) -> None:
-    """Write the body to disk as it comes. What came before a cut is written too."""
+    """Writes the body to disk as it comes. What came before a cut is written too."""
     pending = bytearray()
     with path.open("wb") as file:
         try:

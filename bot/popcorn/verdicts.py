@@ -55,7 +55,7 @@ _RANKED_FAILED = (
 
 
 def printed_by_member(output: Output | None, own_lines: int | None = None) -> list[str]:
-    """Past `own_lines`, the submission is the probe. A line that repeats is given once."""
+    """Returns the member's own lines, each once. Past `own_lines`, the file is the probe."""
 
     def own_warning(found: re.Match[str]) -> str:
         is_own = found[1].endswith(_OWN_FILE) and int(found[2]) <= (own_lines or int(found[2]))
@@ -71,7 +71,7 @@ def printed_by_member(output: Output | None, own_lines: int | None = None) -> li
 
 
 def evaluators_table(report: str) -> Analysis | None:
-    """None unless it has GPU times, which it cannot get while ncu holds CUPTI."""
+    """Reads the evaluator's table, unless it lacks GPU times, as it does while ncu holds CUPTI."""
     try:
         text = base64.b64decode(report[:_LONGEST], b"+*").decode(errors="replace")
     except ValueError:
@@ -177,7 +177,7 @@ def _printed(runs: Mapping[str, SubmissionRun]) -> list[str]:
 
 
 def _public_runs(submission: Submission, request: Request) -> dict[str, SubmissionRun]:
-    """By mode. Only a ranked submission has secret runs, one beside each public one."""
+    """Returns the public runs by mode. A ranked submission has a secret one beside each."""
     hidden = {run.mode for run in submission.runs if run.secret}
 
     def is_public(run: SubmissionRun) -> bool:
@@ -234,7 +234,7 @@ def _run_failure(run: SubmissionRun, own: OwnFile) -> Failure:
 def _job_failure(
     submission: Submission, request: Request, runs: Mapping[str, SubmissionRun]
 ) -> Failure | None:
-    """Every public run passed, or there is none."""
+    """Returns the job's failure, where every public run passed or there is none."""
     job = submission.job
     if job and job.status == "hacked":
         advice = f"Ask the organisers if you think that is a mistake. {_verdict(submission)}"
@@ -256,7 +256,7 @@ def _job_failure(
 
 
 def _unfinished(detail: str, *, has_passed: bool) -> Failure:
-    """A crashed secret runner gives the same error as a failed secret run, but leaves no run."""
+    # A crashed secret runner gives the same error as a failed secret run, but leaves no run.
     passed = "Every run that it finished passed. " if has_passed else ""
     return service_fault(detail).model_copy(
         update={

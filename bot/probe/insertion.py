@@ -44,12 +44,15 @@ def opens_range(source: str) -> bool:
 
 
 def lines_of(source: str) -> list[str]:
-    """As Python counts them: `splitlines` would also break at a form feed."""
+    """Splits text as Python counts them: `splitlines` would also break at a form feed."""
     return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", source)
 
 
 def with_probe(source: str, *, launches: int | None = None, filtered: bool = False) -> str:
-    """With a kernel filter the whole call is captured, as the kernel may be on any line."""
+    """Returns the source with the probe in it.
+
+    With a kernel filter the whole call is captured, as the kernel may be on any line.
+    """
     lines = lines_of(source)
     bindings = [n for n, line in enumerate(lines, 1) if _BINDING.match(line.lstrip()[:300])]
     if number := _line_for_prefix(source, lines):
@@ -64,7 +67,7 @@ def with_probe(source: str, *, launches: int | None = None, filtered: bool = Fal
 
 
 def _line_for_prefix(source: str, lines: list[str]) -> int | None:
-    """As late as can be, since the file may set variables that cpp_extension reads on import."""
+    """Finds the latest place, since the file may set variables that cpp_extension reads."""
     if "cpp_extension" not in source:
         return None
     try:

@@ -31,7 +31,7 @@ def brief(
     launch: int | None = None,
     words: Words = REPORT_COMMAND,
 ) -> str:
-    """`task` names the leaderboard. By default it is about the launch that leads."""
+    """Writes the brief, by default of the launch that leads. `task` names the leaderboard."""
     index = analysis.lead if launch is None else launch
     shown = None if index is None else analysis.launches[index]
     call = map(as_markdown, call_page(analysis, words, BRIEF))
@@ -55,7 +55,7 @@ def _size(paragraphs: Iterable[str]) -> int:
 
 
 def _fitted(paragraphs: Iterable[str], room: int) -> list[str]:
-    """Whole paragraphs, so that no fence is left open."""
+    """Keeps whole paragraphs, so that no fence is left open."""
     kept: list[str] = []
     for text in paragraphs:
         if text and _size([*kept, text]) <= room:
@@ -95,7 +95,7 @@ def _sass(launch: LaunchAnalysis) -> Iterator[str]:
 
 
 def _notes(analysis: Analysis, launch: LaunchAnalysis | None, name: str) -> dict[int, str]:
-    """By line of the member's file: the probe's time, and the launch's samples."""
+    """Returns by line of the member's file: the probe's time, and the launch's samples."""
     notes = {line.line: f"GPU time {line_figures(line)}" for line in analysis.lines}
     for hot in _sampled(launch):
         if hot.file == name and hot.line:

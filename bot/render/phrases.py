@@ -40,7 +40,7 @@ def finding_title(finding: Finding) -> str:
 
 
 def finding_heading(finding: Finding) -> str:
-    """A limit's share is how busy its unit is, which its evidence says, and not a cost."""
+    """Returns the title and the saving. A limit's share is how busy its unit is, and no saving."""
     kind, cost = KINDS.get(finding.kind), None
     if finding.share and not (kind and kind.is_limit):
         cost = f"estimated saving {percent(finding.share)}"
@@ -59,7 +59,7 @@ def _dimensions(sizes: Dimensions) -> str:
 
 
 def _occupancy_limit(glance: Glance) -> str | None:
-    """Nothing limits a launch that can fill every warp slot."""
+    # Nothing limits a launch that can fill every warp slot.
     if not glance.occupancy_limit or (glance.theoretical_occupancy or 0) >= 100:
         return None
     blocks = counted(glance.blocks_per_sm or 0, "block")
@@ -98,7 +98,7 @@ def glance_lines(glance: Glance) -> list[str]:
 
 
 def total_figures(total: Total, whole_ns: float | None) -> str:
-    """Such as "424 µs (77%) · 8 × 53.0 µs"."""
+    """Returns a text such as "424 µs (77%) · 8 × 53.0 µs"."""
     if total.total_ns is None:
         return joined(counted(total.launches, "launch", "launches"), "time not measured")
     share = f" ({percent(total.total_ns / whole_ns)})" if whole_ns else ""
@@ -116,12 +116,12 @@ def name_of(total: Total) -> str:
 
 
 def kernel_label(kernel: Kernel | LaunchAnalysis) -> str:
-    """A library's kernel goes by what it does, and then by as much of its name as fits."""
+    """Returns a kernel's name. A library's goes by what it does, and then by its name."""
     return joined(kernel.operation, kernel.short_name, by=": ")
 
 
 def launch_place(launch: LaunchAnalysis, number: int, analysis: Analysis) -> str | None:
-    """Which launches its figures are of. A summary has no order to number them by."""
+    """Returns which launches its figures are of. A summary has no order to number them by."""
     if any(each.averaged > 1 for each in analysis.launches):
         return f"average of {launch.averaged:,} launches" if launch.averaged > 1 else "one launch"
     count = analysis.launch_count
@@ -129,7 +129,7 @@ def launch_place(launch: LaunchAnalysis, number: int, analysis: Analysis) -> str
 
 
 def finding_place(finding: Finding) -> str | None:
-    """Such as "Lines 7, 14 and 15"."""
+    """Returns a text such as "Lines 7, 14 and 15"."""
     numbers = list(map(str, finding.lines[:_MOST_LINES]))
     if len(numbers) < 2:
         return f"Line {numbers[0]}" if numbers else None
@@ -144,7 +144,7 @@ def profiler_name(analysis: Analysis) -> str:
 
 
 def time_basis(analyses: Iterable[Analysis | None]) -> str:
-    """What the times of these captures are the sum of."""
+    """Returns what the times of these captures are the sum of."""
     by_line = [bool(analysis.call_ns) for analysis in analyses if analysis]
     if not any(by_line):
         return Basis.LAUNCHES
@@ -228,7 +228,7 @@ def shape_time(shape: ShapeResult) -> str:
 
 
 def probe_would_help(analysis: Analysis) -> bool:
-    """The capture was cut off, is mostly of libraries' kernels, or has no source lines."""
+    """Whether the capture was cut off, is mostly of libraries' kernels, or has no source lines."""
     if analysis.lead is None:
         return False
     library_ns = sum(x.duration_ns or 0 for x in analysis.launches if x.origin == "library")
@@ -244,7 +244,7 @@ def score_rule(ranking_by: str, shapes: int) -> str | None:
 
 
 def amount(old_ns: float, new_ns: float) -> str:
-    """Such as "1.5%" of the earlier time, or "2.4×"."""
+    """Returns a text such as "1.5%" of the earlier time, or "2.4×"."""
     if max(old_ns, new_ns) >= 1.995 * min(old_ns, new_ns):
         return factor(old_ns, new_ns)
     return f"{abs(new_ns - old_ns) / old_ns:.1%}"
@@ -255,7 +255,7 @@ def change(old_ns: float, new_ns: float) -> str:
 
 
 def floor_figure(shape: ShapeResult) -> str | None:
-    """Such as "4.1× its floor"."""
+    """Returns a text such as "4.1× its floor"."""
     if (floor := shape.floor) is None:
         return None
     at_least = "" if shape.analysis else "≥ "
@@ -265,7 +265,7 @@ def floor_figure(shape: ShapeResult) -> str | None:
 def by_possible_gain(
     shapes: Sequence[ShapeResult], ranking_by: str | None, only_scored: int | None
 ) -> list[int]:
-    """The shapes' positions: those that failed, and then where the score can be won the most."""
+    """Returns the shapes' positions: those that failed, and then those with most to gain."""
 
     def room(position: int) -> tuple[bool, bool, float]:
         shape, floor = shapes[position], shapes[position].floor

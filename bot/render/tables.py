@@ -53,7 +53,7 @@ def short_label(label: str) -> str:
 
 
 def tables_of(tables: Tables, most: int | None = None) -> list[Table]:
-    """Those that the launch has: every row, or the `most` largest that are not zero."""
+    """Returns the launch's tables: every row, or the `most` largest that are not zero."""
     held: dict[str, Rows | None] = dict(tables)
     return [_table(key, rows, most) for key, rows in held.items() if rows]
 

@@ -20,7 +20,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, length: int) -> str:
-    """For places without Markdown: footers, menus, choices and charts."""
+    """Cuts text to one line, for places without Markdown: footers, menus, choices and charts."""
     return clip(" ".join(printable(text[: length * 20]).split()), length)
 
 
@@ -34,7 +34,7 @@ def escape(text: str, length: int = 200) -> str:
 
 
 def prose(text: str, length: int = 900) -> str:
-    """The bot's own sentences, which quote others' words. Only `code` stays markup."""
+    """Escapes the bot's own sentences, which quote others' words. Only `code` stays markup."""
     parts = _CODE_SPAN.split(one_line(text, length))
     return "".join(code(part) if n % 2 else _escaped(part) for n, part in enumerate(parts))
 
@@ -58,17 +58,17 @@ def lines(*parts: str | None) -> str:
 
 
 def moment(seconds: float, style: str = "R") -> str:
-    """Discord shows it in the reader's own time zone."""
+    """Returns a timestamp, which Discord shows in the reader's own time zone."""
     return f"<t:{int(seconds)}:{style}>"
 
 
 def units(text: str) -> int:
-    """Discord counts an emoji as two."""
+    """Returns the length as Discord counts it, with an emoji as two."""
     return len(text.encode("utf-16-le", "replace")) // 2
 
 
 def shortened(markup: str, limit: int) -> str:
-    """Cut by whole lines, since half a code span would turn the rest of it into Markdown."""
+    """Cuts by whole lines, since half a code span would turn the rest of it into Markdown."""
     if units(markup) <= limit:
         return markup
     kept, room = [], limit - len("\n```\n…")

@@ -45,7 +45,7 @@ _FROM_TEXT = (
 
 
 def _text_near(entries: Mapping[str, ZipEntry], report_name: str, name: str) -> str | None:
-    """The file of this name in the report's folder, or in the nearest folder above it."""
+    """Returns the file of this name in the report's folder, or in the nearest folder above it."""
     for folder in islice(PurePosixPath(report_name).parents, _DEEPEST_FOLDER):
         entry = entries.get(str(folder / name))
         if entry and entry.size <= limits.MAX_NOTE_BYTES:
@@ -55,7 +55,7 @@ def _text_near(entries: Mapping[str, ZipEntry], report_name: str, name: str) -> 
 
 
 def _command_words(text: str) -> list[str]:
-    """The command is a list or a line, bare or as a value of an object."""
+    # The command is a list or a line, bare or as a value of an object.
     try:
         command = json.loads(text)
         for value in command.values() if isinstance(command, dict) else [command]:
@@ -84,7 +84,7 @@ class Notes:
     submission: SourceFile | None = None
 
     def add_to(self, report: Report) -> None:
-        """What the report itself tells comes first."""
+        """Adds to the report what it does not tell itself."""
         report.passed, report.submission = self.passed, self.submission
         report.spec = report.spec or self.spec
         report.launch_limit = report.launch_limit or self.launch_limit
@@ -111,7 +111,7 @@ def read_notes(entries: Mapping[str, ZipEntry], report_name: str) -> Notes:
 
 
 def _natural_order(entry: ZipEntry) -> list[str]:
-    """Shape 2 before shape 10."""
+    """Returns a key that puts shape 2 before shape 10."""
     return [piece.zfill(20) for piece in re.split(r"(\d+)", entry.name.lower())]
 
 
@@ -171,7 +171,7 @@ def _fullest(binaries: list[ZipEntry], texts: list[tuple[ZipEntry, Export]]) -> 
 
 
 def parts_of(entries: list[ZipEntry], with_ncu_reports: bool) -> list[Part]:
-    """Text beside an .ncu-rep is taken for an export of it, and is not unpacked."""
+    """Groups entries into reports. Text beside an .ncu-rep is its export, and is not unpacked."""
     entries = sorted(entries, key=_natural_order)
     kinds = [kind for kind in BINARY_KINDS if with_ncu_reports or kind not in _NCU_KINDS]
     binaries = [entry for entry in entries if entry.kind in kinds]
@@ -191,7 +191,7 @@ def _nothing_to_read(entries: list[ZipEntry]) -> UnreadableFile:
 
 
 def _tell_apart(parts: list[Part], labels: list[str | None]) -> list[str | None]:
-    """A spec where that is enough; otherwise the entry's name, of which the end says most."""
+    """Returns specs where those are enough, or else the entries' names, whose ends say most."""
     if len(parts) == 1:
         return labels
     uses = Counter(labels)
@@ -215,7 +215,7 @@ class _Archive:
         return read_binary(path, entry.kind, self._scratch, self._detail)
 
     def _add_own_facts(self, report: Report) -> None:
-        """What the zip's stamp says, or else its name."""
+        """Adds what the zip's stamp says, or else its name."""
         if stamp := read_stamp(self._path):
             report.work, report.passed = stamp.work, stamp.passed
             report.shape, report.spec = stamp.shape, stamp.spec or report.spec

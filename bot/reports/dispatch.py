@@ -54,7 +54,7 @@ def recognise(open_file: Opener) -> Export | None:
 
 
 def read_exports(exports: Sequence[Export]) -> Report:
-    """One report, from one export or from all the files of a run."""
+    """Returns one report, from one export or from all the files of a run."""
     row = TEXT_FORMATS[exports[0].format]
     report = row.read(exports)
     report.profiler = row.profiler

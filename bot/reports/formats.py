@@ -200,6 +200,6 @@ def refusal(kind: FileKind) -> UnreadableFile:
 
 
 def near_miss(head: str) -> UnreadableFile | None:
-    """For text that is a profiler's, but in a form that is not read."""
+    """Returns a refusal for text that is a profiler's, but in a form that is not read."""
     found = (said for pattern, said in _NEAR_MISSES.items() if re.search(pattern, head))
     return UnreadableFile(*said) if (said := next(found, None)) else None

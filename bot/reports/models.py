@@ -29,7 +29,7 @@ class SourceFile(BaseModel):
 
 
 class Tables(BaseModel):
-    """ncu's labels in full. Pipes and warp states are sorted by falling value."""
+    """The three tables, with ncu's labels in full. Pipes and warp states fall by value."""
 
     throughput: Rows | None = None
     pipes: Rows | None = None
@@ -102,7 +102,7 @@ class Launch(BaseModel):
 
 
 def lead_index(launches: Sequence[Launch]) -> int | None:
-    """The longest launch of the kernel with the most time."""
+    """Returns the longest launch of the kernel with the most time."""
     totals: defaultdict[str, float] = defaultdict(float)
     for launch in launches:
         totals[launch.name] += (launch.duration_ns or 0) * launch.repeats * launch.averaged
@@ -139,7 +139,7 @@ class Lane(BaseModel):
 
 
 class Timeline(BaseModel):
-    """Every list of totals is sorted by total time. A summary has no lanes and no span."""
+    """A trace or a summary. Totals are sorted by time, and a summary has no lanes and no span."""
 
     kernels: list[Total] = []
     copies: list[Total] = []

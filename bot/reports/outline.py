@@ -21,7 +21,7 @@ _RANGE = re.compile(r'"[^:"]*:([^"]*?)(?::[^:"]*){6}"')
 
 
 def read_outline(path: Path) -> Report | None:
-    """None unless the zip has one report, and beside it a CSV that times each of its launches."""
+    """Reads the CSV of a zip that has one report, if it times each of that report's launches."""
     try:
         with open_zip(path) as entries:
             reports = [entry for entry in entries if entry.kind is FileKind.NCU_REP]
@@ -47,7 +47,7 @@ def _wanted_rows(table: ZipEntry) -> tuple[bytes, list[bytes]]:
 
 
 def _ranges(header: bytes, rows: list[bytes]) -> list[list[str]]:
-    """The names of each launch's NVTX ranges, which carry what the probe measured."""
+    """Returns the names of each launch's NVTX ranges, which carry what the probe measured."""
     timed = [header, *(row for row in rows if _DURATION in row)]
     return [
         _RANGE.findall(next((row[x] or "" for x in row if x and _RANGES_COLUMN in x), ""))

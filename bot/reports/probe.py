@@ -29,7 +29,7 @@ class Measurement(BaseModel):
 
 
 def measurement_in(ranges: Sequence[str]) -> Measurement | None:
-    """Anyone can give a range such a name, so one that does not fit is not the probe's."""
+    """Returns what the probe measured. A range whose name does not fit is someone else's."""
     note = next((name.removeprefix(_NOTE) for name in ranges if name.startswith(_NOTE)), "")
     try:
         return Measurement.model_validate_json(unquote(note))
@@ -38,5 +38,5 @@ def measurement_in(ranges: Sequence[str]) -> Measurement | None:
 
 
 def line_in(ranges: Sequence[str]) -> int | None:
-    """The line of the member's file that made the launch."""
+    """Returns the line of the member's file that made the launch."""
     return next((int(m[1]) for name in reversed(ranges) if (m := _LINE.fullmatch(name))), None)

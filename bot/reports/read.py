@@ -19,10 +19,10 @@ def _opener(path: Path) -> Opener:
 def read_file(
     path: Path, scratch: Path, detail: Detail = "lead", only: int | None = None
 ) -> list[Report]:
-    """Every report in the file, or just the one at index `only`.
+    """Returns every report in the file, or just the one at index `only`.
 
-    `scratch` is an empty folder for temporary files, which the caller deletes. An index past
-    the last report raises IndexError.
+    `scratch` is an empty folder for temporary files, which the caller deletes. An index past the
+    last report raises IndexError.
     """
     if path.stat().st_size > limits.MAX_UPLOAD_BYTES:
         raise UnreadableFile(

@@ -44,7 +44,7 @@ _STARTS = {
 
 
 def _is_perfetto(head: bytes) -> bool:
-    """A trace has no signature, but is a row of protobuf packets: 0x0A, a length, the packet."""
+    # A trace has no signature, but is a row of protobuf packets: 0x0A, a length, the packet.
     position = 0
     while position < len(head):
         if head[position] != 0x0A:

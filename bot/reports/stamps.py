@@ -26,7 +26,7 @@ def read_stamp(path: Path) -> Stamp | None:
 
 
 def write_stamp(path: Path, stamp: Stamp) -> None:
-    """The zip's files stay as they are, and so does a zip that is damaged."""
+    """Sets the zip's comment. Its files stay as they are, and so does a damaged zip."""
     with contextlib.suppress(zipfile.BadZipFile), path.open("r+b") as file:
         zipfile.ZipFile(file).close()  # in mode "a", zipfile would start a new zip behind it
         with zipfile.ZipFile(file, "a") as archive:

@@ -56,7 +56,7 @@ class Header:
         return all(key in self.columns for key in keys)
 
     def cell(self, row: list[str], key: str) -> str:
-        """Empty where the file has no such column, or the row stops short of it."""
+        """Returns the cell, or "" if the file has no such column or the row is too short."""
         try:
             return row[self.columns[key]].strip()
         except LookupError:
@@ -90,7 +90,10 @@ def damaged(row_number: int) -> UnreadableFile:
 
 
 def rows_below(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """The numbered rows. The end mark is swallowed if the file stops inside a quoted value."""
+    """Returns the numbered rows.
+
+    The end mark is swallowed if the file stops inside a quoted value.
+    """
     rows = enumerate(_reader(chain(lines, ["\n", _END]), header.delimiter), 1)
     number = 0
     try:
@@ -104,20 +107,20 @@ def rows_below(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list
 
 
 def prefix_of_tables(lines: Iterable[str]) -> str:
-    """What stands before the first table's row of dashes."""
+    """Returns what stands before the first table's row of dashes."""
     rules = (_TABLE_RULE.match(line) for line in lines)
     return next((rule[1].strip() for rule in rules if rule), "")
 
 
 def prefix_of_csv(header_line: str) -> str:
-    """Not one that ends in a comma: that is a column, such as the row numbers that pandas adds."""
+    """Returns a logger's prefix. One that ends in a comma is a column, as pandas adds."""
     header = _CSV_HEADER.match(header_line)
     prefix = header[1].strip() if header else ""
     return "" if prefix.endswith(",") else prefix
 
 
 def csv_header(line: str) -> tuple[Header, str]:
-    """The header, and the prefix that stood before it."""
+    """Returns the header, and the prefix that stood before it."""
     prefix = prefix_of_csv(line)
     return header_of(line.lstrip().removeprefix(prefix).lstrip() if prefix else line), prefix
 
@@ -147,19 +150,19 @@ def lines_of(open_file: Opener) -> Iterator[str]:
 
 
 def cost_of(line: str) -> int:
-    """In characters. A line costs time however short it is."""
+    """Returns what a line costs, in characters. It costs time however short it is."""
     return max(len(line), 16)
 
 
 def clipped(name: str, most_chars: int = limits.MAX_NAME_CHARS) -> str:
-    """A name of bounded length that still differs from other names."""
+    """Returns a name of bounded length that still differs from other names."""
     if len(name) <= most_chars:
         return name
     return f"{name[:most_chars]}… {zlib.crc32(name.encode(errors='replace')):08x}"
 
 
 def quoted(value: str) -> str:
-    """A value from a file, short enough for a one-line message."""
+    """Returns a value from a file, short enough for a one-line message."""
     words = " ".join(value[:200].split())
     return f'"{words[:40]}…"' if len(words) > 40 else f'"{words}"'
 
@@ -213,7 +216,7 @@ _PATTERNS = {mark: _pattern(mark) for mark in MARKS}
 
 
 def parse_number(text: str, mark: Mark) -> Decimal | None:
-    """The number, if the text is one with this decimal mark."""
+    """Returns the number, if the text is one with this decimal mark."""
     found = len(text) <= _LONGEST_NUMBER and _PATTERNS[mark].fullmatch(text.replace("−", "-"))
     if not found or not (found[2] or found[3]):
         return None
@@ -222,12 +225,12 @@ def parse_number(text: str, mark: Mark) -> Decimal | None:
 
 
 def readings(text: str) -> dict[Mark, Decimal]:
-    """The number under each decimal mark that it could have been printed with."""
+    """Returns the number under each decimal mark that it could have been printed with."""
     return {mark: value for mark in MARKS if (value := parse_number(text, mark)) is not None}
 
 
 def whole_number(text: str) -> int | None:
-    """A count or a timestamp. With an exponent it has lost digits, and is not taken."""
+    """Returns a count or a timestamp. With an exponent it has lost digits, and is not taken."""
     if text.isdecimal() and len(text) <= _LONGEST_NUMBER:
         return int(text)
     if "e" in text.lower():
@@ -241,7 +244,7 @@ def is_time_unit(unit: str) -> bool:
 
 @lru_cache(maxsize=256)
 def power_of_ten(unit: str) -> int:
-    """From this unit to the base one: nanoseconds, bytes, hertz, and rates per second."""
+    """Returns the exponent to the base unit: nanoseconds, bytes, hertz, or a rate per second."""
     amount, _, per = unit.lower().partition("/")
     prefixed = _PREFIXED.fullmatch(amount)
     power = 3 * ("kmgtp".index(prefixed[1]) + 1) if prefixed else _TIME_POWERS.get(amount, 0)

@@ -41,7 +41,7 @@ _ZIP_FAULTS = (
 
 
 class PastLimit(UnreadableFile):
-    """The fault is the whole file's, not that of one report in it."""
+    """A fault of the whole file's, and not of one report in it."""
 
 
 def _too_large() -> PastLimit:
@@ -84,7 +84,7 @@ class Scratch:
         return Path(file.name)
 
     def save_compressed_report(self, path: Path, suffix: str) -> Path:
-        """The plain report inside an .ncu-repz."""
+        """Returns the plain report inside an .ncu-repz."""
 
         def unpacked() -> IO[bytes]:
             decompressor = zstandard.ZstdDecompressor()
@@ -117,7 +117,7 @@ def _gzip_faults() -> Iterator[None]:
 
 
 class Gzipped:
-    """A gzip file does not declare its size, so it is unpacked once just to count its bytes."""
+    """A gzip file. It declares no size, so it is unpacked once just to count its bytes."""
 
     def __init__(self, open_packed: Opener, most_bytes: int) -> None:
         self._open_packed = open_packed
@@ -137,7 +137,7 @@ class Gzipped:
 
 
 class _GzipStream(io.RawIOBase):
-    """GzipFile leaves the file that it was given open."""
+    """A GzipFile that also closes the file that it was given."""
 
     def __init__(self, packed: IO[bytes]) -> None:
         self._packed, self._source = packed, gzip.GzipFile(fileobj=packed)
@@ -154,7 +154,7 @@ class _GzipStream(io.RawIOBase):
 
 
 class _EntryStream(io.RawIOBase):
-    """zipfile stops at an entry's declared size, so the declared sizes bound what is streamed."""
+    """An entry's bytes. zipfile stops at the declared size, which so bounds what is read."""
 
     def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> None:
         with _zip_faults():
@@ -183,13 +183,13 @@ class ZipEntry:
         return self._open()
 
     def gunzip(self, most_bytes: int) -> None:
-        """From now on it is the file inside. PyTorch gzips its traces, and people zip a few."""
+        """Makes the entry stand for the file inside. People zip PyTorch's gzipped traces."""
         inside = Gzipped(self._open, most_bytes)
         self._open, self.size, self.kind = inside.open, inside.size, inside.kind
 
 
 def _refuse_huge_directory(path: Path) -> None:
-    """zipfile makes an object of every record before they can be counted, and millions fit."""
+    # zipfile makes an object of every record before they can be counted, and millions fit.
     records = 0
     with path.open("rb") as file:
         while chunk := file.read(_CHUNK_BYTES):
@@ -199,7 +199,7 @@ def _refuse_huge_directory(path: Path) -> None:
 
 
 def _is_content(info: zipfile.ZipInfo) -> bool:
-    """False for folders, and for the twin that macOS adds to each file."""
+    """Whether it is neither a folder nor the twin that macOS adds to each file."""
     *folders, name = info.filename.split("/")
     return bool(name) and "__MACOSX" not in folders and not name.startswith("._")
 

@@ -115,14 +115,14 @@ class Admission:
             yield
 
     async def finish(self, seconds: float) -> None:
-        """Wait until every command that is being admitted has been answered."""
+        """Waits until every command that is being admitted has been answered."""
         if self._commands:
             await asyncio.wait(self._commands, timeout=seconds)
 
     async def admit(
         self, origin: Origin, asked: Request, upload: Upload, *, remember: bool = True
     ) -> Admitted:
-        """The run is on disk, file and all, by the time that this returns.
+        """Stores a run with its file, and queues it.
 
         With `remember`, a wish for or against the probe holds for the member's later runs too.
         """
@@ -133,7 +133,7 @@ class Admission:
             return await self._admit(origin, asked, upload, remember)
 
     async def default_leaderboard(self, origin: Origin) -> str | None:
-        """For a file that names none."""
+        """Returns the leaderboard for a file that names none."""
         of_channel = (await self._store.rules.of(origin.guild_id)).channels.get(origin.channel_id)
         return of_channel or (await self._store.members.get(origin.member_id)).last_leaderboard
 
@@ -220,7 +220,7 @@ class Admission:
             raise too_big(upload.size)
 
     def _check_queue_length(self, request: Request, jobs: list[Job]) -> None:
-        """Only Popcorn's own limit may turn a ranked entry away."""
+        # Only Popcorn's own limit may turn a ranked entry away.
         most = self._settings.max_waiting
         alike = [
             job
@@ -271,7 +271,7 @@ class Attachments:
         return Upload(run.request.file_name, len(data), lambda path: write_durably(path, data))
 
     async def probed(self, run: Run) -> bytes:
-        """The file as it was sent with the probe, or else as it would be."""
+        """Returns the file as it was sent with the probe, or else as it would be."""
         if run.request.probe:
             return self._kept(run, PROBED_SOURCE)
         text = self._kept(run, SOURCE).decode()

@@ -56,7 +56,7 @@ BOT_FAULT = Failure(
 
 @dataclass(eq=False)
 class Job:
-    """Only the scheduler sets its fields."""
+    """An unfinished run, with what only this process knows. Only the scheduler sets its fields."""
 
     run: Run
     task: asyncio.Task[None] | None = None
@@ -89,7 +89,7 @@ def _shapes(result: SubmissionResult) -> list[str]:
 def scored_runs(
     history: Sequence[Benchmarked], like: SubmissionResult, ranking_by: str | None
 ) -> list[Scored]:
-    """A task's shapes can change, and a score over other shapes is no match for this one."""
+    """Returns the runs' scores over the same shapes, since a task's shapes can change."""
     shapes = _shapes(like)
     return [
         Scored(number, digest, time, result.score_seconds is not None)
@@ -99,7 +99,7 @@ def scored_runs(
 
 
 def twin_of(case: Case, others: Sequence[Case]) -> Case | None:
-    """The timed case of the same shape. A task may list one shape twice."""
+    """Returns the timed case of the same shape. A task may list one shape twice."""
     twins = [x for x in others if x.time and spec_key(x.spec) == spec_key(case.spec)]
     return min(twins, key=lambda twin: twin.index != case.index, default=None)
 
@@ -118,7 +118,10 @@ def set_against(result: SubmissionResult, previous: Benchmarked, own_digest: str
 
 
 def _of_version(runs: Sequence[Earlier]) -> Earlier:
-    """A file's runs of one shape, as one time. They often differ by more than their errors say."""
+    """Returns a file's runs of one shape, as one time.
+
+    They often differ by more than their errors say.
+    """
     times = [run.ns for run in runs]
     spread = stdev(times) if len(times) > 1 else 0
     return runs[-1].model_copy(
@@ -175,7 +178,7 @@ def _time_of(shape: ShapeResult, cases: Sequence[Case]) -> float | None:
 
 
 async def _benchmarks_of(store: Store, run: Run) -> list[Case]:
-    """The benchmarked cases of this profile's file and GPU, the latest first."""
+    """Returns the benchmarked cases of this profile's file and GPU, the latest first."""
     cases = []
     for number in (await store.outcomes.of_same_file(run, "submit"))[:_MOST_RUNS]:
         if (outcome := await store.outcomes.get(number)) and outcome.submission:
@@ -184,7 +187,7 @@ async def _benchmarks_of(store: Store, run: Run) -> list[Case]:
 
 
 async def _revise_profiles(store: Store, run: Run, cases: Sequence[Case]) -> list[Revision]:
-    """Give the file's profiles their benchmark times, and tell what that changes in the latest."""
+    """Gives the file's profiles their benchmark times, and tells what changes in the latest."""
     revisions: dict[int | None, Revision] = {}
     for number in (await store.outcomes.of_same_file(run, "profile"))[:_MOST_RUNS]:
         outcome = await store.outcomes.get(number)
@@ -225,7 +228,7 @@ async def _add_earlier_times(store: Store, run: Run, result: SubmissionResult) -
 
 
 async def stored_outcome(store: Store, run: Run) -> Outcome | None:
-    """The run's own row has the last word, as a fault may have come after its outcome or for it."""
+    """Returns the outcome. The run's own row has the last word, as a fault may have come later."""
     if run.cause != Cause.BOT_FAULT:
         return await store.outcomes.get(run.number)
     outcome = Outcome()
@@ -294,7 +297,7 @@ class Execution:
         self._runner_for, self._ended = runner_for, ended
 
     async def perform(self, job: Job) -> Outcome | None:
-        """None if the run was given another ending meanwhile."""
+        """Returns the run's outcome, or None if it was given another ending meanwhile."""
         run = job.run
         run.state, run.started_at = "running", run.started_at or time.time()
         await self._store.runs.save_progress(run)
@@ -319,7 +322,7 @@ class Execution:
         return concluded
 
     async def fail(self, run: Run) -> None:
-        """For an error of the bot's own, before the run's ending or after."""
+        """Ends a run for an error of the bot's own, before the run's ending or after."""
         had_ended = run.ending is not None
         await self._store.runs.fail(run, BOT_FAULT.cause, BOT_FAULT.title)
         if not had_ended:

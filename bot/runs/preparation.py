@@ -53,7 +53,7 @@ class Choice:
 def follow_on(
     earlier: Request, catalogue: Catalogue, mode: Mode | None, shape: int | None
 ) -> Request:
-    """For a result's buttons: a submission, a profile of one shape, or else the same again."""
+    """Returns a button's request: a submission, a profile of one shape, or the same again."""
     board, gpu = earlier.leaderboard, earlier.gpu
     if mode:
         known = catalogue.cached(board or "")
@@ -69,7 +69,7 @@ def follow_on(
 
 
 def again(earlier: Request, probe: bool | None = None) -> Request:
-    """The same options, but the probe only as the member chooses now."""
+    """Returns the same options, but the probe only as the member chooses now."""
     return earlier.model_copy(update={"probe": probe})
 
 
@@ -130,7 +130,7 @@ async def _board(
 
 
 async def _open_board(typed: str, asked: Request, catalogue: Catalogue) -> Board:
-    """A deadline may have been extended, so without a fresh list Popcorn decides."""
+    # A deadline may have been extended, so without a fresh list Popcorn decides.
     board, list_age = await catalogue.look_up(typed)
     is_fresh = list_age <= RECHECK_SECONDS
     if board is None:
@@ -160,7 +160,7 @@ def _ended(board: Board, boards: list[Board]) -> MemberError:
 
 
 async def _brev_board(typed: str, catalogue: Catalogue, notes: list[Text]) -> Board:
-    """Brev has its own tasks, and decides for itself which of them it runs."""
+    # Brev has its own tasks, and decides for itself which of them it runs.
     with contextlib.suppress(MemberError):
         return await catalogue.find(typed)
     name = one_line(typed, 80)

@@ -62,7 +62,7 @@ class Progress:
         return running_status(now - (job.run.started_at or now), job.note)
 
     async def confirm(self, admitted: Admitted, edit: Edit) -> None:
-        """If this first edit fails, the run goes on all the same."""
+        """Makes the first edit of the reply. If that fails, the run goes on all the same."""
         reply = _Reply(admitted.job, admitted.notes, edit)
         if await self._show(reply, self.status(reply.job), last=reply.job.over):
             self._replies.add(reply)
@@ -95,7 +95,7 @@ class Progress:
         return not last
 
     async def flush(self) -> None:
-        """Before the bot stops, as the next process cannot edit these replies."""
+        """Makes the last edits before the bot stops, as its next process cannot edit them."""
         for reply in self._replies:
             reply.made = -math.inf
         with contextlib.suppress(TimeoutError):
@@ -117,7 +117,10 @@ class HoldUpNotices:
         self._told: dict[Job, asyncio.Task[None]] = {}
 
     async def tick(self) -> None:
-        """Of a member's runs of one kind, only the first gets a notice."""
+        """Sends the notices that are due.
+
+        Of a member's runs of one kind, only the first gets one.
+        """
         first: dict[object, Job] = {}
         for job in self._jobs.jobs():
             if job.run.ending is None:

@@ -25,7 +25,7 @@ _TURN_SECONDS = 30
 
 class FairQueue:
     def __init__(self, slots: int | None) -> None:
-        """With no slots, everything starts at once, even several runs of one member."""
+        # With no slots, everything starts at once, even several runs of one member.
         self._slots = slots
         self._waiting: dict[int, list[Job]] = {}  # by member, in the order of their turns
         self._turns: dict[int, set[Job]] = {}  # a member's turn lasts until the result is delivered
@@ -64,7 +64,7 @@ class FairQueue:
         self._in_slots.discard(job)
 
     def leave(self, job: Job) -> None:
-        """End the job's turn, if it has one. Its member goes to the back."""
+        """Ends the job's turn, if it has one. Its member goes to the back."""
         self.free_slot(job)
         member = job.run.origin.member_id
         if job in (turns := self._turns.get(member, set())):
@@ -75,7 +75,7 @@ class FairQueue:
                 self._waiting[member] = self._waiting.pop(member)
 
     def line(self, paused: Collection[int]) -> list[Job]:
-        """The waiting jobs, in the order in which they are expected to start."""
+        """Returns the waiting jobs, in the order in which they are expected to start."""
         members = sorted(self._waiting, key=lambda member: member in self._turns)
         rounds = zip_longest(*(self._waiting[member] for member in members))
         return [x for jobs in rounds for x in jobs if x and x.run.origin.guild_id not in paused]
@@ -124,7 +124,7 @@ class Scheduler:
         return job
 
     def jobs(self) -> list[Job]:
-        """Oldest first, those being delivered included."""
+        """Returns the jobs, oldest first, those being delivered included."""
         return list(self._jobs.values())
 
     def unended_of(self, member_id: int) -> list[Job]:
@@ -135,7 +135,7 @@ class Scheduler:
         return self._jobs.get(number)
 
     def positions(self) -> dict[Job, int]:
-        """From 1, within each queue. A paused server's jobs have none."""
+        """Returns each job's place in its queue, from 1. A paused server's jobs have none."""
         lines = (queue.line(self._paused) for queue in self._queues.values())
         return {job: position for line in lines for position, job in enumerate(line, 1)}
 
@@ -143,7 +143,7 @@ class Scheduler:
         return job.waiting and job.run.origin.guild_id in self._paused
 
     def hold_up(self, job: Job) -> Note | None:
-        """What keeps this run, or those ahead of it, from going on."""
+        """Returns what keeps this run, or those ahead of it, from going on."""
         if self.is_paused(job):
             return None
         ahead = self._queue(job).in_slots if job.waiting else [job]
@@ -154,7 +154,7 @@ class Scheduler:
         self._advance()
 
     async def cancel(self, job: Job, reason: Failure, *, tell: bool) -> bool:
-        """False if the run ended first. The stored ending decides that race."""
+        """Cancels a run. Returns False if it ended first: the stored ending decides that race."""
         if not await self._execution.conclude(job.run, Outcome(failure=reason), deliver=tell):
             return False
         await self._halt([job])
@@ -164,7 +164,7 @@ class Scheduler:
         return True
 
     async def abandon(self, member_id: int) -> None:
-        """Stop a member's jobs without an ending, since their rows are erased.
+        """Stops a member's jobs without an ending, since their rows are erased.
 
         When it returns, no thread or worker writes a file for them any more.
         """
@@ -177,7 +177,7 @@ class Scheduler:
         self._advance()
 
     async def close(self, grace_seconds: float) -> None:
-        """What is cut off stays stored as it is, and the next start carries on."""
+        """Stops the queue. What is cut off stays stored as it is, and the next start carries on."""
         self.closing = True
         for job in self._jobs.values():
             job.closing = True
@@ -225,7 +225,7 @@ class Scheduler:
         await stop(tasks)
 
     async def _work(self, job: Job) -> None:
-        """After an error of our own, each next way asks less of the code that failed."""
+        # After an error of our own, each next way asks less of the code that failed.
         current_run.set(job.run.number)
         current_member.set(job.run.origin.member_id)
         for way in (self._steps, self._fail_and_tell, self._park):
@@ -243,7 +243,7 @@ class Scheduler:
     async def _through_storage_faults(
         self, way: Callable[[Job], Awaitable[None]], job: Job
     ) -> None:
-        """Every step can be repeated."""
+        # Every step can be repeated.
         pause: float = _RETRY_SECONDS
         while True:
             try:

@@ -63,7 +63,7 @@ def settle(files: DataFolder, live: DataFolder) -> set[str]:
 
 
 async def _erase_again(files: DataFolder, live: DataFolder) -> None:
-    """Opening the database also brings it up to this version's schema."""
+    # Opening the database also brings it up to this version's schema.
     db = await Database.open(files.database)
     try:
         await Erasures(db, live).replay()
@@ -85,7 +85,7 @@ def _end_unfinished_runs(db: sqlite3.Connection, files: DataFolder) -> None:
 
 
 def _skip_numbers(db: sqlite3.Connection, table: str) -> None:
-    """Discord still has the buttons and nonces made after the backup, which go by number."""
+    # Discord still has the buttons and nonces made after the backup, which go by number.
     row = "FROM sqlite_sequence WHERE name = ?"
     (last,) = db.execute(f"SELECT total(seq) {row}", [table]).fetchone()
     db.execute(f"DELETE {row}", [table])
@@ -93,7 +93,7 @@ def _skip_numbers(db: sqlite3.Connection, table: str) -> None:
 
 
 def back_up(files: DataFolder, target: Path) -> int:
-    """Safe while the bot runs. Returns how many runs the backup holds.
+    """Writes a backup, also while the bot runs, and returns how many runs it holds.
 
     An earlier backup is replaced only by one that `restore` would take.
     """
@@ -160,7 +160,7 @@ class Restored(NamedTuple):
 
 
 def restore(files: DataFolder, source: Path) -> Restored:
-    """Into a folder with no database."""
+    """Restores a backup into a folder with no database."""
     with files.claimed():
         if has_database(files):
             raise SetupError(
@@ -190,7 +190,7 @@ def restore(files: DataFolder, source: Path) -> Restored:
 
 
 def _set_aside(files: DataFolder, known: set[str]) -> int:
-    """The next start would delete the folders that the database does not know."""
+    # The next start would delete the folders that the database does not know.
     unknown = [folder for folder in files.runs.glob("*") if folder.name not in known]
     for folder in unknown:
         files.set_aside.mkdir(mode=0o700, exist_ok=True)

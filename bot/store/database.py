@@ -19,7 +19,7 @@ _SCRUB_WAIT_MS = 200  # every write waits meanwhile
 
 
 def migrations() -> list[str]:
-    """The script at index N takes the schema from version N to N + 1."""
+    """Returns the scripts. The one at index N takes the schema from version N to N + 1."""
     scripts = (resources.files("bot.store") / "migrations").iterdir()
     named = sorted((x for x in scripts if x.name.endswith(".sql")), key=lambda x: x.name)
     return [script.read_text("utf-8") for script in named]
@@ -40,7 +40,7 @@ async def _connect(path: Path) -> aiosqlite.Connection:
 
 
 class Database:
-    """A SELECT has its own connection, so it never queues behind a write that waits for a lock."""
+    """Two connections, so that a SELECT never queues behind a write that waits for a lock."""
 
     def __init__(self, connection: aiosqlite.Connection) -> None:
         self._connection = self._reader = connection
@@ -87,7 +87,7 @@ class Database:
         return row[0] if row else None
 
     async def together(self, statements: Iterable[Statement]) -> list[sqlite3.Row]:
-        """Run all or none, and return the rows of the last."""
+        """Runs all or none, and returns the rows of the last."""
         rows: Iterable[sqlite3.Row] = ()
         async with self._lock:
             try:
@@ -109,7 +109,10 @@ class Database:
             await self.scrub()
 
     async def scrub(self) -> bool:
-        """Empty the write-ahead log, which still holds deleted rows. A backup can be in the way."""
+        """Empties the write-ahead log, which still holds deleted rows.
+
+        A backup can be in the way.
+        """
         run = self._connection.execute_fetchall
         async with self._lock:
             try:
@@ -129,7 +132,7 @@ def read_only(database: Path) -> contextlib.closing[sqlite3.Connection]:
 
 
 def has_database(files: DataFolder) -> bool:
-    """SQLite takes an empty file for a new database, and likewise one that has only its header."""
+    """Whether there is one. SQLite would take an empty file, or a bare header, for a new one."""
     # Opening an empty file would delete the write-ahead log beside it.
     if not files.database.exists() or files.database.stat().st_size == 0:
         return False
@@ -141,7 +144,7 @@ def has_database(files: DataFolder) -> bool:
 
 
 def check_not_lost(files: DataFolder) -> None:
-    """A new database would know none of the stored files, so they would all be tidied away."""
+    """Refuses to start without the database, as a new one would tidy all stored files away."""
     if not has_database(files) and any(files.runs.glob("*/*")):
         raise SetupError(
             f"The database {files.database} is missing or empty, but members' files are still "
@@ -151,7 +154,7 @@ def check_not_lost(files: DataFolder) -> None:
 
 
 def is_whole(db: sqlite3.Connection) -> bool:
-    """It reads every page, and holds each index against its table."""
+    """Reads every page, and holds each index against its table."""
     try:
         return bool(db.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok")
     except sqlite3.Error as error:

@@ -31,7 +31,7 @@ RESERVE_BYTES = 100_000_000  # left for the database, and for unpacking reports
 
 class DiskSpace:
     def __init__(self, free_bytes: Callable[[], int], reserve: int) -> None:
-        """With no reserve, nothing is set aside: only a write that fails is waited for."""
+        # With no reserve, nothing is set aside: only a write that fails is waited for.
         self._free_bytes, self._reserve = free_bytes, reserve
         self._set_aside = self._waiting = 0
 
@@ -52,14 +52,17 @@ class DiskSpace:
             self._set_aside -= size
 
     async def wait_for_more(self, most_seconds: float, notify: Notify) -> None:
-        """After a write failed. The time is capped, as a quota can be full on a disk with room."""
+        """Waits after a write failed.
+
+        The time is capped, as a quota can be full on an empty disk.
+        """
         enough, end = self._free_bytes() + _WORTH_A_TRY_BYTES, time.monotonic() + most_seconds
         with self._waited_for(notify):
             while self._free_bytes() < enough and (left := end - time.monotonic()) > 0:
                 await asyncio.sleep(min(left, _LOOK_SECONDS))
 
     async def retry_write(self, write: Callable[[], None], notify: Notify) -> None:
-        """Repeat a write, in a thread, until there is room for it."""
+        """Repeats a write, in a thread, until there is room for it."""
         while True:
             try:
                 return await in_thread(write)
@@ -85,7 +88,7 @@ def member_key(member_id: int) -> str:
 
 
 def whole_zips(folder: Path) -> list[Path]:
-    """Of a run's folder, in the order in which they arrived. Empty ones are left out."""
+    """Returns a run's zips in the order in which they arrived, without the empty ones."""
     paths = sorted(folder.glob("trace-*.zip"), key=lambda path: (len(path.name), path.name))
     return [x for x in paths if x.stat().st_size > EMPTY_ZIP_BYTES and zipfile.is_zipfile(x)]
 
@@ -111,7 +114,7 @@ class DataFolder:
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        """Keep other processes out. The system lets go of the lock when this one dies."""
+        """Keeps other processes out. The system lets go of the lock when this one dies."""
         lock = filelock.FileLock(self.root / "lock", thread_local=False)
         try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -131,7 +134,7 @@ class DataFolder:
             lock.release()
 
     def tidy(self, kept: Collection[str]) -> None:
-        """Remove what a crash left behind."""
+        """Removes what a crash left behind."""
         shutil.rmtree(self._scratch, ignore_errors=True)
         for folder in (self.runs, self._scratch):
             folder.mkdir(mode=0o700, exist_ok=True)
@@ -143,7 +146,7 @@ class DataFolder:
         return shutil.disk_usage(self.root).free
 
     def new_run_folder(self, expected_bytes: int, member_id: int) -> Path:
-        """Its name tells whose it is, so that /forget reaches it even without its row."""
+        """Makes a folder that is named for its member, so /forget reaches it without a row."""
         if self.free_bytes() < expected_bytes + self._reserve:
             raise DiskFull
         folder = self.runs / (member_key(member_id) + secrets.token_hex(8))
@@ -154,7 +157,7 @@ class DataFolder:
         await in_thread(shutil.rmtree, self.runs / folder, ignore_errors=True)
 
     async def keep_only(self, folder: str | None, names: Collection[str]) -> None:
-        """Whole zips stay too, since the service cannot send them again."""
+        """Removes all else but whole zips, which the service cannot send again."""
         if folder:
             await in_thread(prune, self.runs / folder, names)
 

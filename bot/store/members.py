@@ -33,7 +33,7 @@ class Vault:
 
 
 def stored_vault(given_key: str | None, key_file: Path, sample: bytes | None) -> Vault | None:
-    """The vault whose key opens `sample`, or None where there is neither key nor sample yet."""
+    """Returns the vault whose key opens `sample`, or None if there is no key or sample yet."""
     if given_key:
         vault, origin = Vault(given_key, KEY_VARIABLE), KEY_VARIABLE
     elif key_file.exists():
@@ -157,7 +157,7 @@ class Members:
         await self._db.rows("DELETE FROM sign_ins WHERE expires_at < ?", time.time())
 
     async def erase(self, member_id: int) -> None:
-        """All but blocks, the hourly count and the audit log, which are the server's."""
+        """Erases all but blocks, the hourly count and the audit log, which are the server's."""
         await self._db.together([*deletions("all", member_id), noted("all", member_id)])
 
     async def _update(self, member_id: int, **columns: object) -> None:

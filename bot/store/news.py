@@ -64,10 +64,12 @@ class NewsStore:
         records: Iterable[Record],
         announcements: Iterable[tuple[int, str]],
     ) -> None:
-        """One transaction, so that a change is either still unseen or surely due.
+        """Stores a poll's changes.
 
-        A state of None is forgotten. A slower record replaces the faster ones, which were
-        removed from the standings.
+        One transaction, so that a change is either still unseen or surely due.
+
+        A state of None is forgotten. A slower record replaces the faster ones, which were removed
+        from the standings.
         """
         statements: list[Statement] = [
             ("INSERT OR REPLACE INTO watched VALUES (?, ?)", (board, state))
@@ -84,7 +86,7 @@ class NewsStore:
             await self._db.together(statements)
 
     async def records(self, board: str, gpu: str) -> list[tuple[float, float]]:
-        """When each first place was seen, and its seconds."""
+        """Returns when each first place was seen, and its seconds."""
         rows = await self._db.rows(
             "SELECT seen_at, seconds FROM records WHERE leaderboard = ? AND gpu = ? ORDER BY 1",
             board,

@@ -31,7 +31,7 @@ def _target(run: Run) -> tuple[object, ...]:
 
 
 def _stored(shape: ShapeResult) -> str:
-    """Without the listings of its code, which are to go when the run's files do."""
+    """Returns the shape's JSON without its listings, which are to go with the run's files."""
     return shape.model_dump_json(exclude={"analysis": {"launches": {"__all__": {"listing"}}}})
 
 
@@ -48,7 +48,7 @@ class Outcomes:
     async def conclude(
         self, run: Run, outcome: Outcome, *, summary: str, stored_bytes: int, deliver: bool = True
     ) -> bool:
-        """Give the run its one ending. False if it has one already."""
+        """Gives the run its one ending. False if it has one already."""
         ending: Ending = "done" if outcome.cause is None else "failed"
         ending = "cancelled" if outcome.cause == Cause.CANCELLED else ending
         state: State = "delivering" if deliver else "closed"
@@ -78,7 +78,7 @@ class Outcomes:
         return True
 
     async def get(self, number: int) -> Outcome | None:
-        """None before the run's end, and once its figures are no longer kept."""
+        """Returns the outcome, or None before the run's end and once its figures are gone."""
         sql = "SELECT outcome, request FROM outcomes JOIN runs ON number = run WHERE run = ?"
         if (stored := await self._db.row(sql, number)) is None:
             return None
@@ -102,7 +102,7 @@ class Outcomes:
         )
 
     async def drop(self, number: int) -> None:
-        """The run keeps its row in the list."""
+        """Deletes the figures. The run keeps its row in the list."""
         steps = (
             "DELETE FROM shapes WHERE run = ?",
             "DELETE FROM outcomes WHERE run = ?",
@@ -113,7 +113,7 @@ class Outcomes:
     async def earlier_captures(
         self, run: Run, shape: ShapeResult
     ) -> AsyncIterator[tuple[int, Analysis]]:
-        """Newest first: the member's correct profiles of this target, shape and filter."""
+        """Yields the member's correct profiles of this target, shape and filter, newest first."""
         rows = await self._db.rows(
             "SELECT number, position, request FROM runs JOIN shapes ON run = number"
             f" WHERE {_SAME_TARGET} AND shape IS ? AND measured"
@@ -130,7 +130,7 @@ class Outcomes:
                     yield number, earlier.timed
 
     async def benchmarked(self, member_id: int, board: str, gpu: str) -> list[Benchmarked]:
-        """Oldest first: the member's benchmarks and ranked runs that passed.
+        """Returns the member's benchmarks and ranked runs that passed, oldest first.
 
         Of those before the last `MOST_BENCHMARKS`, only the first and the best are given.
         """
@@ -160,7 +160,7 @@ class Outcomes:
         )
 
     async def benchmarked_targets(self, member_id: int) -> list[tuple[str, str]]:
-        """The leaderboards and GPUs on which the member has a score, the latest first."""
+        """Returns the leaderboards and GPUs on which the member has a score, the latest first."""
         rows = await self._db.rows(
             "SELECT leaderboard, gpu FROM runs WHERE member_id = ? AND kind = 'submit'"
             " AND ending = 'done' AND json_extract(request, '$.mode') != 'test'"
@@ -170,7 +170,7 @@ class Outcomes:
         return [(row[0], row[1]) for row in rows]
 
     async def floors(self, run: Run) -> list[tuple[str, float]]:
-        """Each shape's lowest floor in the member's recent correct profiles, by its spec."""
+        """Returns each spec's lowest floor in the member's recent correct profiles."""
         rows = await self._db.rows(
             "SELECT json_extract(result, '$.spec') AS spec,"
             " min(json_extract(result, '$.analysis.floor.ns')) FROM shapes WHERE run IN"
@@ -183,7 +183,7 @@ class Outcomes:
         return [(row[0], row[1]) for row in rows if row[1]]
 
     async def of_same_file(self, run: Run, kind: RunKind) -> list[int]:
-        """Newest first: the member's recent runs of this very file, leaderboard and GPU."""
+        """Returns the member's recent runs of this very file, leaderboard and GPU, newest first."""
         request = run.request
         rows = await self._db.rows(
             "SELECT number FROM (SELECT * FROM runs WHERE member_id = ? AND leaderboard = ?"
@@ -196,7 +196,7 @@ class Outcomes:
         return [row[0] for row in rows]
 
     async def measured_runs(self, member_id: int, limit: int, below: int | None) -> list[int]:
-        """Newest first: the runs with a profile or a timeline."""
+        """Returns the runs with a profile or a timeline, newest first."""
         rows = await self._db.rows(
             "SELECT number FROM runs WHERE member_id = ? AND number < ifnull(?, number + 1)"
             " AND EXISTS (SELECT 1 FROM shapes WHERE run = number AND measured)"

@@ -28,7 +28,7 @@ class Posts:
     async def note_try(
         self, name: str, run: int | None, channel_id: int, fingerprint: str
     ) -> Post | None:
-        """None if the run has been erased."""
+        """Records a try before it is made. Returns None if the run has been erased."""
         post = Post(channel_id, fingerprint, time.time(), None)
         noted = await self._db.rows(
             "INSERT OR REPLACE INTO posts SELECT ?1, ?2, ?3, ?4, ?5, NULL"
@@ -75,7 +75,7 @@ class Posts:
         )
 
     async def set_thread(self, origin: Origin, thread_id: int, *, for_a_run: bool = False) -> None:
-        """One made for a run is not stored if the member's runs have been erased meanwhile."""
+        """Stores the thread, unless it was made for a run that has been erased meanwhile."""
         await self._db.rows(
             "INSERT OR REPLACE INTO threads SELECT ?1, ?2, ?3"
             " WHERE NOT ?4 OR EXISTS (SELECT 1 FROM runs WHERE member_id = ?1)",

@@ -82,7 +82,7 @@ class Rules:
         return reason
 
     async def quota_frees_at(self, origin: Origin, quota: int) -> float | None:
-        """When the member may start a run again; None if they may now."""
+        """Returns when the member may start a run again; None if they may now."""
         moment: float | None = await self._db.value(
             "SELECT at + ? FROM usage WHERE guild_id = ? AND member_id = ? AND at > ?"
             " ORDER BY at DESC LIMIT 1 OFFSET ?",

@@ -69,7 +69,10 @@ class Runs:
         *,
         held: bool = False,
     ) -> Run:
-        """Store a waiting run, and count it toward the quota. A held one never starts or counts."""
+        """Stores a waiting run, and counts it toward the quota.
+
+        A held one never starts or counts.
+        """
         now = time.time()
         columns = {
             **vars(origin),
@@ -145,7 +148,7 @@ class Runs:
         return number
 
     async def fail(self, run: Run, cause: str, summary: str) -> None:
-        """Whatever its ending was, unless it was cancelled. It touches no other table."""
+        """Marks a run as failed, unless it was cancelled. It touches no other table."""
         if await self._db.rows(
             "UPDATE runs SET state = 'delivering', ending = 'failed', cause = ?, summary = ?,"
             " is_wrong = 0, has_unread = 0, ended_at = ifnull(ended_at, ?)"
@@ -155,7 +158,7 @@ class Runs:
             run.state, run.ending, run.cause, run.is_wrong = "delivering", "failed", cause, False
 
     async def latest_unread(self) -> Run | None:
-        """Of the delivered runs that have shapes which are only outlined."""
+        """Returns the latest delivered run that has shapes which are only outlined."""
         row = await self._db.row(
             f"SELECT * FROM runs WHERE has_unread AND NOT {_UNFINISHED}"
             " ORDER BY number DESC LIMIT 1"
@@ -190,7 +193,7 @@ class Runs:
         return int(total)
 
     async def holdings(self, pool: Pool) -> dict[int, int]:
-        """The bytes that each member has in this pool."""
+        """Returns the bytes that each member has in this pool."""
         size, condition = _POOLS[pool]
         sql = f"SELECT member_id, total({size}) FROM runs WHERE {condition} GROUP BY member_id"
         return {row[0]: int(row[1]) for row in await self._db.rows(sql)}

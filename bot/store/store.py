@@ -58,12 +58,12 @@ class Store:
         self.news = NewsStore(db)
 
     def folder_of(self, run: Run) -> Path:
-        """For an unfinished run, whose files are always kept."""
+        """Returns the folder of an unfinished run, whose files are always kept."""
         assert run.folder
         return self.files.runs / run.folder
 
     def spare_zips(self, run: Run, outcome: Outcome | None) -> list[Path]:
-        """Those that arrived whole, and that the result does not show."""
+        """Returns the zips that arrived whole, and that the result does not show."""
         shown = outcome.files if outcome and outcome.cause != Cause.BOT_FAULT else set()
         zips = whole_zips(self.files.runs / run.folder) if run.folder else []
         return [path for path in zips if path.name not in shown]
@@ -74,7 +74,7 @@ class Store:
 
 
 def inspect(files: DataFolder, key: str | None) -> Vault | None:
-    """Check the database, its version and the key, and change nothing."""
+    """Checks the database, its version and the key, and changes nothing."""
     sample = None
     try:
         check_not_lost(files)

@@ -33,7 +33,7 @@ def run_number(path: Path) -> int:
 
 @contextlib.contextmanager
 def incoming_folder(out: Path) -> Iterator[Path]:
-    """Inside `out`, which proves it writable, and makes saving a rename that cannot fill a disk."""
+    """Yields a folder inside `out`, which proves it writable and makes saving a mere rename."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="popcorn-incoming-", dir=out)).absolute()
@@ -51,7 +51,7 @@ def incoming_folder(out: Path) -> Iterator[Path]:
 
 
 def arrived_shapes(folder: Path, request: Request) -> list[ShapeResult]:
-    """The shapes of a run that was cut off, as far as their zips are whole."""
+    """Returns the shapes of a run that was cut off, as far as their zips are whole."""
     replies = judge_replies(folder, request)
     whole = {path.name for path in whole_zips(folder)}
     shapes = [judged.shape for judged in replies.shapes if judged.shape.archive in whole]
@@ -107,7 +107,10 @@ class Baseline:
 async def read_baselines(
     given: Sequence[Path], request: Request, workers: Workers, files: DataFolder
 ) -> list[Baseline]:
-    """Before the upload, so that a bad one costs no run. One in a folder is only passed over."""
+    """Reads the baselines.
+
+    Before the upload, so that a bad one costs no run. One in a folder is only passed over.
+    """
 
     async def read(path: Path) -> list[Baseline]:
         try:
@@ -133,7 +136,7 @@ async def read_baselines(
 
 
 def _latest_in(folder: Path, request: Request) -> list[Path]:
-    """Each shape's latest zip that its name and its stamp do not rule out."""
+    """Returns each shape's latest zip that its name and its stamp do not rule out."""
     latest: dict[int, Path] = {}
     by_age = sorted(folder.glob("*.zip"), key=lambda x: (x.stat().st_mtime, run_number(x)))
     for path in by_age:
@@ -149,7 +152,10 @@ def _latest_in(folder: Path, request: Request) -> list[Path]:
 
 
 def baseline_of(later: Analysis, baselines: Sequence[Baseline], *, alone: bool) -> Baseline | None:
-    """Where a run has one shape, a named zip is taken whatever it is of, and told to differ."""
+    """Picks a shape's baseline.
+
+    Where a run has one shape, a named zip is taken whatever it is of, and told to differ.
+    """
     named = [x for x in baselines if x.is_named and (alone or _is_same_shape(x.analysis, later))]
     if named:
         chosen = counterpart(later, 0, [x.analysis for x in named])

@@ -144,7 +144,7 @@ def _shape(result: Result, position: int) -> dict[str, Any]:
 
 
 def result_text(result: Result, options: Options) -> str:
-    """Beside a brief, it has all but the shape in full."""
+    """Returns the result's text. Beside a brief, it has all but the shape in full."""
     parts = (
         as_text(_overview(result)),
         *failure_texts(result),
@@ -158,7 +158,7 @@ def result_text(result: Result, options: Options) -> str:
 
 
 def failure_texts(result: Result) -> Iterator[str]:
-    """Shapes that fail alike, as after a compile error, are told together."""
+    """Yields a text for each failure. Shapes that fail alike are told together."""
     outcome = result.outcome
     if outcome.failure:
         yield _failure_text(outcome.failure, None, outcome.log)
@@ -176,13 +176,13 @@ def _failure_text(failure: Failure, which: str | None, log: str | None) -> str:
 
 
 def _with_log(section: Section, log: str | None) -> str:
-    """A failure's title is shown even where nothing more is known."""
+    # A failure's title is shown even where nothing more is known.
     rows = [*section.rows, Block([f"Log: {log}"] if log else [])]
     return as_text([replace(section, rows=rows)]) or text_span(section.title)
 
 
 def _printed(result: Result) -> Iterator[Section]:
-    """Shapes that printed the same are told together."""
+    # Shapes that printed the same are told together.
     alike: dict[str, list[ShapeResult]] = {}
     for shape in result.outcome.shapes:
         if shape.printed:

@@ -85,7 +85,7 @@ class Stopped(Exception):
 
 
 class Stopper:
-    """It holds the signals until the event loop closes."""
+    """Turns a signal into an exception. It holds the signals until the event loop closes."""
 
     def __init__(self) -> None:
         self.signal: int | None = None
@@ -264,7 +264,7 @@ def run_profile(settings: Settings, flags: argparse.Namespace) -> int:
         result = asyncio.run(profile(settings, options, cli_id, source))
 
     def censored(text: str) -> str:
-        """Only this id, as a folder's name can look like one."""
+        """Hides only this id, as a folder's name can look like one."""
         return re.sub(cli_id, "[id]", text, flags=re.IGNORECASE) if cli_id else text
 
     said, printed = _streams(result, options)
@@ -276,7 +276,7 @@ def run_profile(settings: Settings, flags: argparse.Namespace) -> int:
 
 
 def _streams(result: Result, options: Options) -> tuple[str, str | None]:
-    """For stderr, which always names a failure, and for stdout."""
+    """Returns the texts for stderr, which always names a failure, and for stdout."""
     failures = "\n".join(text.partition("\n")[0] for text in failure_texts(result))
     if options.form == "json":
         return failures, result_json(result)

@@ -78,7 +78,7 @@ def _with_benchmark(
 async def _read(
     settings: Settings, path: Path, source: SourceFile | None, detail: Detail
 ) -> list[Analysis]:
-    """In a worker, since a damaged report can crash NVIDIA's reader."""
+    """Reads in a worker, since a damaged report can crash NVIDIA's reader."""
     workers = Workers(settings, is_shared=False)
     with tempfile.TemporaryDirectory(prefix="popcorn-report-") as folder:
         try:
@@ -94,7 +94,7 @@ async def _read(
 
 
 def _as_regular_file(path: Path, folder: Path) -> Path:
-    """A worker cannot open this process's pipes, nor what /dev/stdin stands for."""
+    # A worker cannot open this process's pipes, nor what /dev/stdin stands for.
     with path.open("rb") as file:
         if path.is_file():
             return path.resolve() if path.is_symlink() else path

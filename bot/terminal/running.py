@@ -54,7 +54,7 @@ def tell(text: str) -> None:
 
 
 async def beat() -> None:
-    """Whole lines, as they read the same in a terminal, a log and an agent's transcript."""
+    """Says that the run goes on, in whole lines, which read the same in a terminal and a log."""
     start = time.monotonic()
     while True:
         await asyncio.sleep(_BEAT_SECONDS)

@@ -87,7 +87,9 @@ class WorkerPool:
         singly: bool = False,
         seconds: float | None = None,
     ) -> T:
-        """Heavy tasks, those of huge files, always leave one worker to the rest.
+        """Runs a call on the next free worker.
+
+        Heavy tasks, those of huge files, always leave one worker to the rest.
 
         Clicks go first, so a member's clicks of one kind join the line one at a time. With
         `singly`, so do their other tasks.
@@ -193,7 +195,7 @@ class Workers:
         return await pool.call(call, priority, heavy=is_heavy(path), singly=uploaded)
 
     async def outline(self, path: Path, capture: Capture, priority: Priority) -> Outline | None:
-        """None where only reading the report itself can tell the shape's time."""
+        """Returns the zip's outline, or None where only the report itself can tell its time."""
         call = Call(tasks.outline_zip, path, capture)
         try:
             return await self._outliners.call(call, priority, heavy=is_heavy(path))
@@ -209,7 +211,7 @@ class Workers:
         detail: Detail,
         capture: Capture | None,
     ) -> list[Analysis]:
-        """With every launch and kernel, for the command line. Only a profile has a `capture`."""
+        """Reads every launch and kernel, for the command line. Only a profile has a `capture`."""
         answer = scratch / "analyses.json"
         pool = self._readers if capture else self._uploads
         await pool.call(Call(tasks.read_whole, path, scratch, source, detail, capture, answer))
@@ -229,7 +231,7 @@ class Workers:
         return await self._texts.call(call, priority, heavy=heavy, singly=True, seconds=seconds)
 
     async def compare(self, before: Analysis, after: Analysis) -> Comparison:
-        """Matching kernels takes time by the length of their names, which is mostly short."""
+        """Compares two analyses. Matching kernels takes time by their names' length."""
         call = Call(compare, before, after)
         if sum(len(x.name) for x in (*before.kernels, *after.kernels)) < _LONG_NAMES_CHARS:
             return call.run_here()
@@ -242,7 +244,7 @@ class Workers:
         return await self._painter.call(Call(tasks.has_cjk_font))
 
     async def chart(self, plot: Plot | None, priority: Priority = CLICK) -> bytes | None:
-        """None where there is nothing to draw, or drawing fails: no message fails for its chart."""
+        """Returns the PNG, or None if there is no plot or drawing fails. Its message goes on."""
         if plot is None:
             return None
         try:

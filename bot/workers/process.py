@@ -46,7 +46,7 @@ _REFUSAL: TypeAdapter[tuple[str, Text]] = TypeAdapter(tuple[str, Text])
 
 @cache
 def adapters_of(task: Callable[..., Any]) -> dict[str, TypeAdapter[Any]]:
-    """One for each parameter, and one under "return"."""
+    """Returns one for each parameter, and one under "return"."""
     return {
         name: TypeAdapter(hint, config=_BASE64 if hint is bytes else None)
         for name, hint in get_type_hints(task).items()
@@ -54,7 +54,7 @@ def adapters_of(task: Callable[..., Any]) -> dict[str, TypeAdapter[Any]]:
 
 
 class Call(Generic[T]):
-    """`task` has to stand at the top level of its module."""
+    """A call of `task`, which has to stand at the top level of its module."""
 
     def __init__(self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> None:
         self.task: Callable[..., T] = task
@@ -119,14 +119,14 @@ class Worker:
         return bool(self._process and self._process.returncode is None) and not self._lock.locked()
 
     async def keep_warm(self) -> None:
-        """Start the process, and return when it has ended."""
+        """Starts the process, and returns when it has ended."""
         with contextlib.suppress(WorkerFailed):
             async with self._lock:
                 process = await self._started()
             await process.wait()
 
     async def call(self, call: Call[T], seconds: float | None = None) -> T:
-        """`seconds` shortens the time that a task is allowed."""
+        """Runs a call in the process. `seconds` shortens the time that it is allowed."""
         request = call.request() | {"seconds": min(seconds or self._seconds, self._seconds)}
         async with self._lock:
             try:
@@ -194,7 +194,7 @@ class Worker:
         raise WorkerFailed("The report reader had an internal error.")
 
     async def _answer(self, seconds: float) -> str:
-        """One line. A process that does not give it is ended, as its next would be stale."""
+        """Reads one line. A process that does not give it is ended, as its next would be stale."""
         assert self._process and self._process.stdout
         reading = asyncio.ensure_future(self._process.stdout.readline())
         deadline = time.monotonic() + seconds
@@ -224,7 +224,7 @@ class Worker:
 
 
 def serve(warm_up: Callable[[], None]) -> None:
-    """The child's side. It ends when its parent closes the pipe, or dies."""
+    """Runs the child's side, until its parent closes the pipe or dies."""
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8", errors="replace")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what libraries print is no answer
     for stopping in (signal.SIGINT, signal.SIGTERM):  # the parent's grace period needs its workers

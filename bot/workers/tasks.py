@@ -85,7 +85,7 @@ def _trimmed_timeline(whole: Timeline, analysis: Analysis, limits: _Limits) -> T
 
 
 def outlined(report: Report, analysis: Analysis) -> Outline:
-    """The findings are left out, as they would rest on a few of the counters."""
+    """Makes an outline without findings, as those would rest on a few of the counters."""
     times = trimmed(Analysis(**{name: getattr(analysis, name) for name in _TIMES})).analysis
     assert times
     launches = [
@@ -101,7 +101,7 @@ def outlined(report: Report, analysis: Analysis) -> Outline:
 
 
 def _launches_to_keep(analysis: Analysis, lead: int) -> list[int]:
-    """The longest launch of each shape and kernel, and then the longest others."""
+    """Returns the longest launch of each shape and kernel, and then the longest others."""
     launches = analysis.launches
     by_time = sorted(range(len(launches)), key=lambda n: -(launches[n].duration_ns or 0))
     longest = {launches[n].name: n for n in reversed(by_time)}
@@ -110,7 +110,7 @@ def _launches_to_keep(analysis: Analysis, lead: int) -> list[int]:
 
 
 def _as_asked(report: Report, capture: Capture | None) -> Report:
-    """The analysis has to know whether a filter or a limit left launches out."""
+    # The analysis has to know whether a filter or a limit left launches out.
     if capture:
         report.kernel_filter, limit = capture
         report.launch_limit = report.launch_limit or (limit if report.launches else None)

@@ -35,7 +35,7 @@ _GENERAL_PIPES = (Unit.ISSUE, Unit.FMA, Unit.ALU)
 
 
 def _idle_lanes(counters: Counters, names: Iterable[str] = ()) -> float:
-    """Of these opcodes where the file counts them, and else of all instructions."""
+    """Returns the idle part of the lanes: of these opcodes if they are counted, or else of all."""
     if executed := counters.executed(*names):
         threads = counters.working_threads(*names)
         return 1 - ratio(threads, executed * WARP)
@@ -53,7 +53,7 @@ def _idle_samples(charge: Charge) -> float:
 
 
 def _is_select_chain(counters: Counters) -> bool:
-    """All lanes keep comparing, and most of what follows is switched off."""
+    """Whether all lanes keep comparing, and most of what follows is switched off."""
     comparisons = _part_of_issue(counters, ["ISETP"], 0) >= _CHAINED_COMPARISONS
     return comparisons and _idle_lanes(counters, ["ISETP"]) <= _USUAL_IDLE_LANES
 
@@ -97,21 +97,21 @@ def divergence(counters: Counters, time: TimeModel) -> Finding | None:
 
 
 def _part_of_issue(counters: Counters, names: Iterable[str], estimate: float) -> float:
-    """The part of all instructions that have these opcodes."""
+    """Returns the part of all instructions that have these opcodes."""
     if not counters.launch.opcodes:
         return estimate
     return ratio(counters.executed(*names), counters.executed(*counters.launch.opcodes))
 
 
 def _double_conversions(counters: Counters) -> float:
-    """The part of the special-function pipe's work that converts floats to doubles and back."""
+    """Returns the part of the special-function pipe's work that converts to and from doubles."""
     # At most, both inputs and the result of each double-precision instruction are converted.
     conversions = min(counters.executed("F2F"), 3 * counters.executed(*_FP64_OPCODES))
     return ratio(conversions, counters.executed(*_SPECIAL_OPCODES))
 
 
 def _pipe_saving(counters: Counters, time: TimeModel, waste: Loads, names: Iterable[str]) -> float:
-    """The load of idle lanes is left out, since divergence is its cause."""
+    # The load of idle lanes is left out, since divergence is its cause.
     idle = _idle_lanes(counters, names)
     waits = waste[Unit.ISSUE] * (1 - counters.stalled(*_WHOLE_WARP_STALLS))
     return time.saving(waste, waits) * (1 - idle if idle > _USUAL_IDLE_LANES else 1)

@@ -27,7 +27,7 @@ _FEWER_LAUNCHES = (
 
 
 def idle_ns(work: Workload, benchmark_ns: float | None) -> float | None:
-    """None where it is not known. Launches past the limit and memcpys are no idle time."""
+    """Returns the GPU's idle time, if known. Uncaptured launches and memcpys are not idle time."""
     if benchmark_ns is None or not work.is_whole:
         return None
     gap = benchmark_ns - work.seen_ns - work.unseen_copies_ns
@@ -35,14 +35,14 @@ def idle_ns(work: Workload, benchmark_ns: float | None) -> float | None:
 
 
 def least_call_ns(work: Workload) -> float:
-    """Without a benchmark: what the host's part makes certain."""
+    """Returns the least time that the host's part makes certain, where there is no benchmark."""
     waits = sum(line.runs for line in work.waits if line.runs >= _MANY)
     issuing = work.launches * _LEAST_ISSUE_NS if _is_many(work) else 0
     return max(work.seen_ns, issuing) + waits * _WAIT_NS
 
 
 def _is_many(work: Workload) -> bool:
-    """Short launches, known to be many. A capture that was cut off must show a loop."""
+    """Whether the launches are short and known to be many. A cut capture must show a loop."""
     is_known = work.is_whole or work.in_loop
     return is_known and work.launches >= _MANY and work.typical_ns < 2 * _LEAST_ISSUE_NS
 
@@ -52,7 +52,7 @@ def _starting_ns(work: Workload) -> float:
 
 
 def _least_saving_ns(work: Workload) -> float:
-    """Of doing many tiny launches in one, where no benchmark tells."""
+    """Returns the saving of doing many tiny launches in one, where no benchmark tells."""
     return least_call_ns(work) - work.seen_ns + _starting_ns(work)
 
 

@@ -185,7 +185,7 @@ _ROOFS = {
 
 
 def _limiting(counters: Counters, time: TimeModel) -> dict[Unit, float]:
-    """The units that are busy enough to be the limit, with how busy each is."""
+    """Returns the units that are busy enough to be the limit, with how busy each is."""
     dram = counters.total(Metric.DRAM_READ_SECTORS, Metric.DRAM_WRITE_SECTORS)
     is_streaming = ratio(dram, counters[Metric.L2_SECTORS]) >= _STREAMING
     busy = time.busy | {unit: ratio(time.busy[unit], 1 - time.blocked) for unit in DISPATCHED}

@@ -32,7 +32,7 @@ _ACCESSES = (Metric.GLOBAL_LOADS, Metric.GLOBAL_STORES, Metric.SHARED_ACCESSES, 
 
 
 def _waits(counters: Counters, waste: Callable[[Instruction], float], unsampled: float) -> float:
-    """The wasted part of the samples that each instruction causes, or failing that an estimate."""
+    """Returns the wasted part of the samples that each instruction causes, or an estimate."""
     if not counters.charges:
         return unsampled
     return sum(charge.share * waste(charge.instruction) for charge in counters.charges)
@@ -47,7 +47,10 @@ def _l1_sectors(counters: Counters) -> float:
 
 
 def _below_l1(counters: Counters, of_requests: float, of_dram: float) -> dict[Unit, float]:
-    """The waste past L1. L2 serves the SMs' requests, and also carries all that DRAM moves."""
+    """Returns the waste past L1.
+
+    L2 serves the SMs' requests, and also carries all that DRAM moves.
+    """
     requests, dram = counters[Metric.L2_SECTORS], counters.total(*_DRAM_SECTORS)
     of_l2 = ratio(of_requests * requests + of_dram * dram, requests + dram)
     return {Unit.L1_PORT: of_requests, Unit.L2: of_l2, Unit.DRAM: of_dram}
@@ -72,7 +75,10 @@ def uncoalesced(counters: Counters, time: TimeModel) -> Finding | None:
         return None
 
     def beyond_need(traffic: float) -> float:
-        """A cache may serve the excess. Below it, only what exceeds the ideal is surely waste."""
+        """Returns the wasted part of this traffic.
+
+        A cache may serve the excess. Below it, only what exceeds the ideal is surely waste.
+        """
         needed = sectors - excess + counters.tma_sectors + counters.local_l2_sectors
         return min(wasted, ratio(traffic - needed, traffic))
 

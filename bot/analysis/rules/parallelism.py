@@ -40,17 +40,17 @@ _QUEUED = ("not_selected", "math_pipe_throttle", "mio_throttle", "lg_throttle", 
 
 
 def _gain(time: TimeModel, filled: float) -> float:
-    """What it saves to fill the GPU, when only this part of it is at work."""
+    """Returns what it saves to fill the GPU, when only this part of it is at work."""
     return min(time.headroom, (1 - filled) * (1 - time.overhead))
 
 
 def _hidden_latency(counters: Counters, time: TimeModel, filled: float) -> float:
-    """What more warps on each SM save, when it has only this part of them."""
+    """Returns what more warps on each SM save, when it has only this part of them."""
     return min(time.slack, (1 - filled) * (1 - time.overhead)) * (1 - counters.stalled(*_QUEUED))
 
 
 def _spread(counters: Counters) -> float:
-    """How evenly the grid can be dealt out: the mean of blocks on an SM, over the most."""
+    """Returns how evenly the grid can be dealt out: the mean of blocks on an SM, over the most."""
     each = counters.blocks / counters.sms if counters.sms else 0
     return ratio(each, math.ceil(each)) or 1.0
 
@@ -61,7 +61,7 @@ def _has_nothing_to_split(counters: Counters) -> bool:
 
 
 def _divisible(counters: Counters, time: TimeModel) -> float:
-    """The part of a block's time that shrinks with its share of the work."""
+    """Returns the part of a block's time that shrinks with its share of the work."""
     running_ns = (counters.launch.duration_ns or 0) - time.overhead_ns
     part = 1 - ratio(_FIRST_ACCESS_NS, running_ns) if running_ns > 0 else 1
     return part * (_SMALLER_TILES_KEEP if time.is_pipelined else 1)
@@ -99,7 +99,7 @@ def small_grid(counters: Counters, time: TimeModel) -> Finding | None:
 
 
 def _limiter(counters: Counters) -> tuple[str, str, str] | None:
-    """What caps the blocks on an SM: its name, its figure and the way out."""
+    """Returns what caps the blocks on an SM: its name, its figure and the way out."""
     if (metric := occupancy_limit(counters)) is None:
         return None
     shared = byte_size(counters.total(Metric.SHARED_STATIC, Metric.SHARED_DYNAMIC))
@@ -164,7 +164,7 @@ def barrier_wait(counters: Counters, time: TimeModel) -> Finding | None:
 
 
 def partial_wave(counters: Counters, time: TimeModel) -> Finding | None:
-    """Some SMs get one block more than the rest, and the last blocks run with few warps."""
+    """Finds a last wave of blocks that leaves most SMs with few warps."""
     blocks, sms, waves = counters.blocks, counters.sms, counters[Metric.WAVES]
     if not 0 < sms < blocks or not 0 < waves < _FEW_WAVES:
         return None

@@ -77,7 +77,7 @@ def _of_step(step: Step) -> _Work:
 
 
 def _beside_launches(call: Call, line: LineTime) -> _Work | None:
-    """What the probe timed on a line, and ncu did not list."""
+    """Returns what the probe timed on a line, and ncu did not list."""
     captured_ns = sum(step.ns for step in call.steps if step.launch.line == line.line)
     rest_ns = (line.time_ns or 0) - captured_ns
     if rest_ns < max(_LEAST_MEMCPY_NS, captured_ns * (_MORE_THAN_KERNELS - 1)):
@@ -92,7 +92,7 @@ def _beside_launches(call: Call, line: LineTime) -> _Work | None:
 
 
 def _all_work(call: Call) -> list[_Work]:
-    """In the program's order. A kernel filter hides what lies between, so then there is none."""
+    """Returns the work in the program's order, or none if a filter hides what lies between."""
     work = [] if call.analysis.kernel_filter else list(map(_of_step, call.steps))
     if call.analysis.probe and call.analysis.probe.aimed:
         work += filter(None, (_beside_launches(call, line) for line in call.analysis.lines))
@@ -100,7 +100,7 @@ def _all_work(call: Call) -> list[_Work]:
 
 
 def _traffic(work: Sequence[_Work]) -> dict[str, float]:
-    """Of all its captured launches."""
+    """Returns the traffic of all its captured launches."""
     steps = [each.step for each in work if each.step]
     names = (Metric.DRAM_READ_SECTORS, Metric.DRAM_WRITE_SECTORS) if steps else ()
     return {name: sum(step.counters[name] for step in steps) for name in names}
@@ -142,7 +142,7 @@ def _large(run: Sequence[_Work]) -> list[_Work]:
 
 
 def _one_pass_ns(run: Sequence[_Work], call: Call) -> float:
-    """It has to read as much as any of them does, and to write what the last one writes."""
+    # It has to read as much as any of them does, and to write what the last one writes.
     large = [each for each in _large(run) if each.moved_bytes]
     moved = max(each.read_bytes for each in large) + large[-1].written_bytes
     return call.overhead_ns + moved / call.bytes_per_ns
@@ -253,7 +253,7 @@ def _bytes_per_block(step: Step) -> float:
 
 
 def _is_slow_stream(step: Step, most_instructions: float, spare_bytes: float = 0) -> bool:
-    """It touches each byte about once, but for some to spare, with little work on it."""
+    """Whether it touches each byte about once, but for some to spare, with little work on it."""
     return (
         step.language != "library"
         and step.first_kind not in _OTHER_CAUSES
@@ -266,7 +266,7 @@ def _is_slow_stream(step: Step, most_instructions: float, spare_bytes: float = 0
 
 
 def _closing(step: Step) -> str | None:
-    """What each block pays at its end, however little it did."""
+    """Returns what each block pays at its end, however little it did."""
     counters = step.counters
     if counters.has_closing_atomic:
         return "a reduction and an atomic"

@@ -39,7 +39,7 @@ class _Cause(NamedTuple):
 
 
 def confined(finding: Finding, counters: Counters, waste: Callable[[Instruction], int]) -> Finding:
-    """A fault in the epilogue saves at most the time for which that holds the main loop up."""
+    """Caps what a fault in the epilogue saves at the time for which it holds the main loop up."""
     pipeline = counters.pipeline
     instructions = pipeline.flow.instructions
     in_epilogue = sum(waste(instructions[place]) for place in pipeline.epilogue_code)
@@ -60,7 +60,7 @@ def confined(finding: Finding, counters: Counters, waste: Callable[[Instruction]
 
 
 def _room(counters: Counters, time: TimeModel, *others: float) -> float:
-    """What feeding the tensor cores can save, before they or the memory system set the pace."""
+    """Returns what feeding the tensor cores can save, before they or the memory set the pace."""
     tensor = ratio(counters.tensor_math, time.balance)
     busiest = max(tensor, time.dram_at_own_clock, *others)
     return max(0.0, 1 - time.overhead - busiest / _WELL_FED)
@@ -170,7 +170,7 @@ def pipeline_starved(counters: Counters, time: TimeModel) -> Finding | None:
 
 
 def _issued(pipeline: Pipeline, loop: Loop) -> str | None:
-    """What a lane loop is there to issue, by its name in PTX."""
+    """Returns what a lane loop is there to issue, by its name in PTX."""
     found = (ptx for name, ptx in _ISSUED_BY_ONE.items() if pipeline.flow.has(loop.body, name))
     return next(found, None)
 

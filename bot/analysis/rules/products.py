@@ -80,7 +80,10 @@ def _tensor_advice(step: Step, is_half: bool) -> str:
 
 
 def _tensor_peak(step: Step, is_half: bool) -> float:
-    """FMAs a nanosecond. ncu counts two operations for each, and doubles that for sparsity."""
+    """Returns FMAs a nanosecond.
+
+    ncu counts two operations for each, and doubles that for sparsity.
+    """
     peaks = (
         step.counters[TENSOR_PEAKS[name]] for name in TENSOR_RATES["FP16" if is_half else "TF32"]
     )
@@ -120,7 +123,7 @@ def no_tensor_cores(step: Step) -> Finding | None:
 
 
 def _loaded_bytes(step: Step) -> float:
-    """Into registers: from global memory, and 128 bytes for each wavefront of shared memory."""
+    """Returns the bytes loaded into registers, with 128 for each wavefront of shared memory."""
     counters = step.counters
     return counters[Metric.IDEAL_SECTORS] * SECTOR_BYTES + counters[Metric.IDEAL_WAVEFRONTS] * 128
 

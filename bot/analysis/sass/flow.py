@@ -27,7 +27,7 @@ _MOVES = ("UMOV", "MOV", "R2UR", "UIADD3", "IADD3", "VIADD")
 
 
 class Sass(NamedTuple):
-    """All is empty where the instruction was not disassembled."""
+    """The parts of one line of SASS. All are empty where it was not disassembled."""
 
     guard: str  # such as "@!P0 "
     name: str  # with its modifiers, such as "UTMALDG.2D"
@@ -39,7 +39,7 @@ class Sass(NamedTuple):
 
     @property
     def target(self) -> int | None:
-        """Of a branch."""
+        """The address that a branch goes to."""
         found = self.opcode == "BRA" and _TARGET.search(self.operands)
         return int(found[1], 16) if found else None
 
@@ -74,7 +74,7 @@ class Loop:
 def reached(
     starts: Iterable[int], edges: Sequence[list[int]], ends: Container[int] = ()
 ) -> set[int]:
-    """The walk takes in `ends`, and goes no further from them."""
+    """Returns what can be reached from `starts`. The walk takes in `ends`, and stops there."""
     seen = set(starts)
     waiting = list(seen)
     while waiting:
@@ -113,7 +113,7 @@ class Flow:
         return any(self.sass[place].name.startswith(names) for place in places)
 
     def is_lane_loop(self, loop: Loop) -> bool:
-        """The compiler wraps what only one thread can issue in a loop over the warp's lanes."""
+        """Whether this is the compiler's loop over lanes, around what only one thread can issue."""
         return self.sass[max(loop.body)].name == "BRA.U.ANY"
 
     @cached_property
@@ -123,7 +123,7 @@ class Flow:
         return sorted(found, key=lambda loop: len(loop.body))
 
     def _back_edges(self) -> dict[int, list[int]]:
-        """By a depth-first walk: the compiler also jumps back from code that it moved aside."""
+        """Finds loops depth-first: the compiler also jumps back from code that it moved aside."""
         edges: defaultdict[int, list[int]] = defaultdict(list)
         seen: set[int] = set()
         for start in range(len(self.after)):
@@ -166,7 +166,7 @@ class BarrierWait:
 
 
 def barrier_of(flow: Flow, place: int) -> str:
-    """The address that an instruction uses, traced back to a base, such as "UR5+0x10"."""
+    """Returns the address that an instruction uses, traced back to a base, such as "UR5+0x10"."""
     found = _ADDRESS.search(flow.sass[place].operands)
     if not found:
         return ""
@@ -180,7 +180,7 @@ def barrier_of(flow: Flow, place: int) -> str:
 
 
 def _readers(flow: Flow, check: int) -> set[int]:
-    """The first instruction on each path that needs the test's result, and so waits for it."""
+    """Returns the first instruction on each path that needs the test's result, and so waits."""
     predicate = flow.sass[check].operands.partition(",")[0]
     readers, seen, waiting = set(), {check}, list(flow.after[check])
     while waiting:

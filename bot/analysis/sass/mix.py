@@ -26,7 +26,7 @@ _GROUP_OF = {name: group for group, names in _GROUPS.items() for name in names.s
 
 
 def _named(name: str) -> str:
-    """The opcode, with its first modifier where that changes what it is for."""
+    """Returns the opcode, with its first modifier where that changes what it is for."""
     with_modifier = ".".join(name.split(".")[:2])
     return with_modifier if with_modifier in _GROUP_OF else name.partition(".")[0]
 
@@ -44,7 +44,7 @@ def _counts(launch: Launch) -> Counter[str]:
 
 
 def mix(launch: Launch) -> dict[str, int]:
-    """The largest group first."""
+    """Counts the instructions that ran by their group, the largest first."""
     groups: Counter[str] = Counter()
     for name, executed in _counts(launch).items():
         groups[_group(name)] += executed
@@ -57,19 +57,19 @@ def share_of(launch: Launch, group: str) -> float:
 
 
 def main_opcodes(launch: Launch, group: str) -> dict[str, float]:
-    """Those that make up a fifth of the group or more, with their shares of all instructions."""
+    """Returns the opcodes that are a fifth of the group or more, with their shares of all."""
     every = _counts(launch)
     counts = Counter({name: n for name, n in every.items() if _group(name) == group})
     return {name: n / every.total() for name, n in counts.most_common(3) if n >= counts.total() / 5}
 
 
 def widening_part(launch: Launch) -> float:
-    """Of the FP16 additions, those that only turn a half into a float."""
+    """Returns the part of the FP16 additions that only turn a half into a float."""
     counts = _counts(launch)
     return counts["HADD2.F32"] / max(1, counts["HADD2.F32"] + counts["HADD2"])
 
 
 def divisions(launch: Launch) -> int:
-    """By a variable. Each begins by converting its integer divisor, rounded up."""
+    """Counts divisions by a variable. Each begins by converting its divisor, rounded up."""
     modified = launch.modified_opcodes.items()
     return sum(n for name, n in modified if name.startswith("I2F") and name.endswith(".RP"))

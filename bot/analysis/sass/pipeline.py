@@ -81,7 +81,7 @@ class Roles:
 
     @cached_property
     def of_loops(self) -> dict[int, Role]:
-        """Whose loop each instruction is in. Warps that multiply may load and store as well."""
+        """The role of each instruction's loop. Warps that multiply may load and store as well."""
         roles: dict[int, Role] = {}
         for loop in self.written_loops:  # an outer loop comes later, and decides
             if role := self._role_of(loop):
@@ -113,7 +113,7 @@ class Roles:
 
     @cached_property
     def of(self) -> list[Role]:
-        """Of each instruction. What leads to no more work is the end of the role before it."""
+        """Each instruction's role. What leads to no more work is the end of the role before it."""
         roles: list[Role] = []
         for place in range(len(self.flow.sass)):
             earlier = [roles[x] for x in self.flow.before[place] if x < place]
@@ -182,14 +182,14 @@ class Pipeline:
 
     @cached_property
     def _own_commits(self) -> set[str]:
-        """Some wait has to be for data. If none is left, two addresses only looked alike."""
+        # Some wait has to be for data. If none is left, two addresses only looked alike.
         waits = [x for x in self._barrier_waits if self.roles.of[x.check] == "mma"]
         own = {self._barriers[x.check] for x in waits if self._follows_own_commit(x)}
         looping = {self._barriers[x.check] for x in waits if x.check in self.roles.main_loop}
         return own if looping - own else set()
 
     def _follows_own_commit(self, wait: BarrierWait) -> bool:
-        """It waits on the very barrier that its last `tcgen05.commit` will signal."""
+        """Whether it waits on the very barrier that its last `tcgen05.commit` will signal."""
         flow = self.flow
         for place in range(wait.check - 1, -1, -1):
             if flow.sass[place].opcode == _COMMIT:
@@ -200,12 +200,12 @@ class Pipeline:
         return False
 
     def _follows_own_load(self, wait: BarrierWait) -> bool:
-        """In a loop with one stage, each load is waited for before the next is issued."""
+        # In a loop with one stage, each load is waited for before the next is issued.
         last = max((place for place in self.roles.work if place < wait.check), default=-1)
         return last in self.roles.main_loop and self.roles.work[last] == "producer"
 
     def _is_last_before_mma(self, wait: BarrierWait) -> bool:
-        """As in a turn that was peeled off the main loop."""
+        """Whether an MMA follows this wait, as in an iteration peeled off the main loop."""
         own = self._barriers[wait.check]
         others = {
             check for check, barrier in self._barriers.items() if barrier != own
@@ -228,7 +228,7 @@ class Pipeline:
         return frozenset(place for wait in self._barrier_waits for place in wait.places)
 
     def working_stalls(self, place: int) -> dict[str, int]:
-        """An instruction's samples by reason: none that are idle, and an mbarrier's as such."""
+        """Returns an instruction's samples by reason: none idle, and an mbarrier's as such."""
         stalls = dict(self.flow.instructions[place].stalls)
         if place in self._parked:
             del stalls["barrier"]
@@ -242,7 +242,7 @@ class Pipeline:
 
     @cached_property
     def _parked(self) -> dict[int, float]:
-        """Warps with no part in the main loop sit at a barrier, and are sampled after it."""
+        # Warps with no part in the main loop sit at a barrier, and are sampled after it.
         flow, parked = self.flow, {}
         busiest = max((wait.entries for wait in self._barrier_waits), default=0)
         for place, sass in enumerate(flow.sass[:-1]):
@@ -262,13 +262,13 @@ class Pipeline:
         return times
 
     def time_of(self, role: Role) -> float:
-        """In samples. Where one loop loads and multiplies, both roles have all of its time."""
+        """Returns the role's samples. Where one loop loads and multiplies, both roles have all."""
         if role in ("producer", self.roles.consumer) and not self.roles.has_producer:
             return self._times["producer"] + self._times[self.roles.consumer]
         return self._times[role]
 
     def waiting(self, role: Role, *awaited: Awaited) -> float:
-        """The share of the role's own time."""
+        """Returns the share of the role's own time."""
         samples = sum(x.wait.samples for x in self.waits if x.role == role and x.awaited in awaited)
         return min(1.0, samples / max(1, self.time_of(role)))
 
@@ -294,7 +294,7 @@ class Pipeline:
         return work / max(1, work + max(slept, self.time_of("mma") - in_mma))
 
     def summary(self) -> list[Wait]:
-        """One for each role and what it waits for, the longest first."""
+        """Returns one for each role and what it waits for, the longest first."""
         groups: defaultdict[tuple[Role, Awaited], list[RoleWait]] = defaultdict(list)
         for each in sorted(self.waits, key=lambda x: -x.wait.samples):
             groups[each.role, each.awaited].append(each)

@@ -65,7 +65,7 @@ def _move(waiter: Charge, reason: str, causes: Sequence[Charge]) -> None:
 
 
 def _charge_loads(charges: list[Charge], reason: str, loads: Callable[[Instruction], bool]) -> None:
-    """The compiler issues loads in batches, so a wait is for the batch that precedes it."""
+    # The compiler issues loads in batches, so a wait is for the batch that precedes it.
     batch: list[Charge] = []
     waited = False
     for charge in charges:
@@ -79,7 +79,7 @@ def _charge_loads(charges: list[Charge], reason: str, loads: Callable[[Instructi
 
 
 def charge_waits(instructions: Sequence[Instruction], pipeline: Pipeline) -> list[Charge]:
-    """The pipeline's mbarrier waits are kept apart, and its idle warps left out."""
+    """Moves samples to what is waited for. Mbarrier waits stay apart, and idle warps stay out."""
     idle = pipeline.idle
     total = sum(instruction.samples for instruction in instructions) - sum(idle.values())
     if total <= 0:

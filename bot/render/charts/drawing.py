@@ -73,7 +73,7 @@ _STYLE: dict[Any, object] = {
 
 @cache
 def cjk_family() -> str | None:
-    """The system's font for Chinese, Japanese and Korean, if it has one."""
+    """Returns the system's font for Chinese, Japanese and Korean, if it has one."""
     paths = sorted(findSystemFonts())
     for pattern in _CJK_FILES:
         if path := next((x for x in paths if re.match(pattern, Path(x).name)), None):
@@ -83,7 +83,10 @@ def cjk_family() -> str | None:
 
 
 def lettering(text: str, family: str) -> tuple[str, list[str]]:
-    """The text as it can be drawn, and its fonts. What no font has is spelt in Latin letters."""
+    """Returns the text as it can be drawn, and its fonts.
+
+    What no font has is spelt in Latin letters.
+    """
     if all(_has(family, character) for character in text):
         return text, [family]
     families = [family, *filter(None, [cjk_family()])]
@@ -98,7 +101,7 @@ def _has(family: str, character: str) -> bool:
 
 
 def columns(text: str) -> int:
-    """How wide it is drawn. A CJK character is as wide as two others."""
+    """Returns how wide it is drawn. A CJK character is as wide as two others."""
     drawn, _ = lettering(text, "sans-serif")
     return sum(2 if unicodedata.east_asian_width(x) in "WF" else 1 for x in drawn)
 
@@ -143,7 +146,7 @@ def _write(figure: Figure, x: float, y: float, text: str, **style: Any) -> None:
 
 
 def _bars(plot: Bars) -> Figure:
-    """Placed by hand, row by row: axes and a layout engine take three times as long."""
+    """Draws bars by hand, row by row: axes and a layout engine take three times as long."""
     rows = sum(len(panel.bars) + 1.5 for panel in plot.panels) + 0.2
     figure = Figure(figsize=(_WIDTH, rows * _ROW))
     every = [bar for panel in plot.panels for bar in panel.bars]
@@ -244,7 +247,7 @@ def _lanes(plot: Lanes) -> Figure:
 
 
 def _loads(plot: Loads) -> Figure:
-    """With fixed margins, as for the bars: nearly every result has one of the two."""
+    """Draws the loads with fixed margins, for speed, as nearly every result has them or bars."""
     figure, activity = Figure(figsize=(_WIDTH, 3.2)), plot.activity
     axes = figure.add_axes((0.135, 0.2, 0.81, 0.62))
     figure.text(0.03, 0.93, "Inside the launch", weight="bold", size=12)
@@ -308,7 +311,7 @@ def _record(plot: Record) -> Figure:
 
 
 def _progress(plot: Progress) -> Figure:
-    """Run by run, since on a clock an evening's versions would be one blot."""
+    """Draws the scores run by run, since on a clock an evening's versions would be one blot."""
     figure, axes = _axes("Your scores: lower is better", 3.3)
     scores, places = plot.scores_ns, range(len(plot.runs))
     axes.plot(

@@ -72,7 +72,7 @@ class Progress(BaseModel):
 
 
 class Day(BaseModel):
-    """Runs in each of the last hours, oldest first."""
+    """A chart of the runs in each of the last hours, oldest first."""
 
     kind: Literal["day"] = "day"
     done: list[int]
@@ -140,7 +140,7 @@ def analysis_plot(analysis: Analysis, launch: int | None, *, named: bool = True)
 
 
 def _lines_plot(analysis: Analysis, marked: int | None) -> CodeBars:
-    """In the file's order. The line of the launch that is shown stands out."""
+    """Plots the lines in the file's order. The line of the launch that is shown stands out."""
     bars = [
         CodeBar(
             label=str(line.line),
@@ -157,10 +157,8 @@ def _lines_plot(analysis: Analysis, marked: int | None) -> CodeBars:
 
 
 def _true_to_scale(spans: list[Span], whole_ns: float) -> list[Span]:
-    """Many thin spans, each widened to be seen, would fill a lane that is mostly idle.
-
-    Then one of them is drawn each time that those of its name add up to that width.
-    """
+    # Many thin spans, each widened to be seen, would fill a lane that is mostly idle. Then one of
+    # them is drawn each time that those of its name add up to that width.
     least_ns = whole_ns * THINNEST_SPAN
     added_ns = sum(max(0, least_ns - (span.end_ns - span.start_ns)) for span in spans)
     if added_ns <= _MOST_OVERDRAWN * whole_ns:
@@ -263,7 +261,7 @@ def progress_plot(scored: Sequence[Scored], leader_ns: float | None) -> Progress
 
 
 def scores_plot(result: SubmissionResult) -> Bars | None:
-    """Each shape has its own scale, since shapes can differ a thousandfold."""
+    """Plots each shape on its own scale, since shapes can differ a thousandfold."""
     bars = [
         Bar(
             label=f"shape {case.index}",

@@ -49,7 +49,7 @@ def warnings_of(analysis: Analysis, words: Words) -> list[str]:
 
 
 def warning_rows(analysis: Analysis, words: Words, depth: Depth) -> list[Row]:
-    """A card says in a row of its own that the result is wrong."""
+    """Returns the warnings. A card says in a row of its own that the result is wrong."""
     shown = (
         warnings_of(analysis, words)
         if depth.is_full

@@ -140,7 +140,7 @@ def _summary(shape: ShapeResult, change: Change | Comparison | None, depth: Dept
 
 
 def failure_section(failure: Failure, words: Words, which: str | None = None) -> Section:
-    """`which` names the shapes that failed."""
+    """Lays out a failure. `which` names the shapes that failed."""
     retry = Join("Try again ", Moment(failure.retry_at), ".", by="") if failure.retry_at else None
     return Section(
         Join(Prose(failure.title, 200), which and Quote(which), by=", in "),

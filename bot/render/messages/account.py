@@ -63,7 +63,7 @@ _MORE = [
 
 
 def shares_button(*, takes_shares: bool) -> Button:
-    """It changes the choice."""
+    """Returns the button that changes the choice."""
     label = "Refuse shared runs" if takes_shares else "Allow shared runs"
     return Button(label, action(Act.TAKE_SHARES, int(not takes_shares)))
 

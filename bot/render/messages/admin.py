@@ -72,7 +72,7 @@ class Status:
 
 
 def queue_card(runs: Sequence[tuple[Run, int | None]], number: int) -> Card:
-    """Each run comes with its position, if it has one."""
+    """Shows the queue. Each run comes with its position, if it has one."""
     page = Page(number, len(runs), _QUEUE_ROWS)
     rows = [
         lines(
@@ -157,7 +157,7 @@ def confirmation(question: str, act: Act, *arguments: object) -> Card:
 
 
 def _remarks(remarks: Sequence[SyncRemark]) -> str:
-    """Those with one reason share a line, and the commonest reason comes last."""
+    # Those with one reason share a line, and the commonest reason comes last.
     names: dict[str, list[str]] = {}
     for remark in remarks:
         names.setdefault(remark.reason or remark.error, []).append(remark.name)
@@ -166,7 +166,7 @@ def _remarks(remarks: Sequence[SyncRemark]) -> str:
 
 
 def _visibility_text(report: SyncReport, boards: Sequence[Board], wanted: Visibility | None) -> str:
-    """As Popcorn lists them now, since a sync sets the visibility of new leaderboards alone."""
+    """Says who sees each now, since a sync sets the visibility of new leaderboards alone."""
     now = {board.name: "closed" if board.closed else "public" for board in boards}
     touched = [*report.created, *report.updated, *(x.name for x in report.skipped)]
     others = [name for name in touched if wanted and now.get(name, wanted) != wanted]
@@ -203,7 +203,7 @@ def sync_card(
 
 
 def _readable(value: object) -> object:
-    """The service gives a duration as ISO 8601 does, such as PT2M10S."""
+    # The service gives a duration as ISO 8601 does, such as PT2M10S.
     if isinstance(value, str) and value.lstrip("-").startswith("P"):
         with contextlib.suppress(ValueError):
             seconds = TypeAdapter(timedelta).validate_python(value).total_seconds()
@@ -212,7 +212,7 @@ def _readable(value: object) -> object:
 
 
 def stats_card(stats: Mapping[str, object]) -> Card:
-    """The service names a runner's figures NAME.RUNNER."""
+    """Shows the service's figures, which it names NAME.RUNNER for a runner."""
     groups: dict[str, list[str]] = {"": []}
     for key, value in stats.items():
         name, _, runner = key.partition(".")

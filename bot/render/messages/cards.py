@@ -27,7 +27,10 @@ Field = tuple[str, str]
 
 
 def action(name: str, *arguments: object) -> str:
-    """A control's custom id. It holds all of the control's state, so it outlives a restart."""
+    """Returns a control's custom id.
+
+    It holds all of the control's state, so it outlives a restart.
+    """
     return ":".join((ACTION_PREFIX, name, *(quote(str(x)) for x in arguments)))
 
 
@@ -77,7 +80,7 @@ class Card:
         return replace(self, embeds=[x.copy().set_image(url=None) for x in self.embeds], files=())
 
     def with_chart(self, png: bytes | None) -> "Card":
-        """The chart becomes the picture of the last embed."""
+        """Returns the card with the chart as the picture of its last embed."""
         if png is None:
             return self
         pictured = self.embeds[-1].copy().set_image(url=f"attachment://{CHART_NAME}")
@@ -206,7 +209,7 @@ def embed(
     footer: str = "",
     colour: int = NEUTRAL,
 ) -> discord.Embed:
-    """A field with no value is left out. The footer is plain text, and all else is markup."""
+    """Makes an embed, without the empty fields. The footer is plain text, and all else markup."""
     made = discord.Embed(
         title=title and cut_to(title, _TITLE),
         description=shortened(description, _DESCRIPTION) or None,
@@ -220,7 +223,7 @@ def embed(
 
 
 def spread_fields(heading: str, rows: Sequence[str]) -> list[Field]:
-    """As many fields as the rows need. Only the first has a heading."""
+    """Returns as many fields as the rows need. Only the first has a heading."""
     values = [""]
     for row in rows:
         if values[-1] and units(values[-1]) + units(row) >= _FIELD_VALUE:
@@ -241,7 +244,7 @@ def fields_of(*sections: Section) -> list[Field]:
 def card(
     *embeds: discord.Embed, content: str = "", rows: Sequence[Menu | Sequence[Button]] = ()
 ) -> Card:
-    """Over the limit for a message, the first embed gives up its last fields."""
+    """Makes a message. Over Discord's limit, the first embed gives up its last fields."""
     while (excess := sum(map(_size, embeds)) - _ALL_EMBEDS) > 0:
         first = embeds[0]
         if first.fields:

@@ -25,7 +25,7 @@ _NAMES_ROOM = 280
 
 
 def advice_card(rules: Sequence[RuleMessage]) -> Card:
-    """The largest estimates come first."""
+    """Shows NVIDIA's advice, the largest estimates first."""
     ranked = sorted(rules, key=lambda rule: rule.speedup_percent or 0, reverse=True)
     fields: list[Field] = []
     left_out = []
@@ -48,7 +48,7 @@ def _heading(rule: RuleMessage, title: str) -> str:
 
 
 def _fields(rule: RuleMessage) -> list[Field]:
-    """A long message goes on in another field, from the start of a sentence."""
+    # A long message goes on in another field, from the start of a sentence.
     values: list[str] = []
     for sentence in _SENTENCE_END.split(rule.message):
         text = prose(sentence, len(sentence) + 1)
@@ -77,7 +77,7 @@ def _left_out_field(rules: list[RuleMessage]) -> Field:
 
 
 def details_cards(run: Run, shape: ShapeResult, launch: LaunchAnalysis) -> tuple[Card, Card]:
-    """The figures, and then NVIDIA's own messages."""
+    """Returns the figures, and then NVIDIA's own messages."""
     is_counted = launch.floor and launch.floor.arithmetic_ns is not None
     timed = [line_times_section(shape.analysis, DETAILS, "")] if shape.analysis else []
     figures = embed(

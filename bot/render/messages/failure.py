@@ -53,7 +53,7 @@ def download_line(shape: ShapeResult) -> str | None:
 def failure_card(
     run: Run, outcome: Outcome, failure: Failure, shapes: Sequence[ShapeResult] = ()
 ) -> Card:
-    """`shapes` are those that failed in this way; none, if the run failed as a whole."""
+    """Shows a failure of these `shapes`, or with none, of the run as a whole."""
     which = None
     if len(shapes) == 1:
         which = shape_name(shapes[0])

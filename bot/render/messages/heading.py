@@ -85,7 +85,7 @@ def title(run: Run, *details: str | None) -> str:
 
 
 def device_of(outcome: Outcome, shape: ShapeResult) -> str | None:
-    """The one that really ran, which need not be the one that was asked for."""
+    """Returns the one that really ran, which need not be the one that was asked for."""
     in_report = shape.analysis.device if shape.analysis else None
     is_timeline = shape.analysis and shape.analysis.timeline
     return (outcome.device or in_report) if is_timeline else (in_report or outcome.device)

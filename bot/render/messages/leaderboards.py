@@ -40,7 +40,7 @@ _PLACES = {1: "first", 2: "second", 3: "third"}
 
 
 def board_key(board: str, gpu: str | None = None) -> str:
-    """Short enough for a custom id, however long the names are."""
+    """Returns a key that is short enough for a custom id, however long the names are."""
     return hashlib.sha256(f"{board}\n{gpu}".encode()).hexdigest()[:16]
 
 
@@ -142,7 +142,7 @@ def standings_card(
 
 
 def _unwrapped(text: str) -> list[str]:
-    """A phone would wrap each broken line again."""
+    # A phone would wrap each broken line again.
     rows, is_broken = list[str](), False
     for line in text.strip("\n").splitlines():
         if is_broken and line.strip() and not _ITEM.match(line):
@@ -253,7 +253,7 @@ def _move(move: Move) -> str:
 
 
 def _margin(old_seconds: float, new_seconds: float) -> str:
-    """Such as "2.10 µs (5.2%)", of the old time."""
+    """Returns a text such as "2.10 µs (5.2%)", of the old time."""
     difference = duration((old_seconds - new_seconds) * 1e9)
     if min(old_seconds, new_seconds) <= 0:
         return difference

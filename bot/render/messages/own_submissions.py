@@ -49,7 +49,7 @@ def _sent(entry: SubmissionEntry, style: str = "R") -> str | None:
 
 
 def _state(entry: ListedSubmission) -> str | None:
-    """The list tells nothing of a finished one unless it was ranked."""
+    # The list tells nothing of a finished one unless it was ranked.
     if not entry.done:
         return "not finished"
     scores = [joined(duration(x.score * 1e9), x.gpu_type, by=" on ") for x in entry.runs if x.score]
@@ -96,7 +96,7 @@ def _what(submission: OwnSubmission) -> str:
 
 
 def _stage_rows(submission: OwnSubmission) -> list[str]:
-    """Of the secret runs, only that one failed."""
+    """Returns a row for each stage. Of the secret runs, it says only that one failed."""
     order = {mode: place for place, mode in enumerate(_STAGES)}
     is_ranked = any(run.mode == "leaderboard" for run in submission.runs)
     public = [x for x in submission.runs if x.secret is False or not (x.secret or is_ranked)]

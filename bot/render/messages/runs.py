@@ -113,7 +113,7 @@ def ended_status(run: Run, link: str | None) -> str:
 
 
 def summary_of(outcome: Outcome) -> str:
-    """A few plain words, for the list of runs."""
+    """Returns a few plain words, for the list of runs."""
     if outcome.failure:
         return outcome.failure.title
     if result := outcome.submission:
@@ -158,7 +158,7 @@ def runs_card(
     scores: Mapping[int, float],
     best: Container[int],
 ) -> Card:
-    """`scores` are of the benchmark stages, by run number."""
+    """Lists runs. `scores` are of the benchmark stages, by run number."""
     if not listed:
         return card(content="You have no runs yet. /help shows how to start one.")
     rows, options = [], []
@@ -184,7 +184,7 @@ def runs_card(
 
 
 def compare_card(before: Run, after: Run, pairs: Sequence[tuple[ShapeResult, Comparison]]) -> Card:
-    """The first pair is shown in full."""
+    """Shows two runs side by side, with the first pair of shapes in full."""
     shape, comparison = pairs[0]
     others = [f"{escape(shape_name(x, 24))}: {prose(each.headline, 90)}" for x, each in pairs[1:]]
     fields = [*fields_of(*comparison_sections(comparison, CARD)), ("Other shapes", lines(*others))]

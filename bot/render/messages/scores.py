@@ -17,7 +17,7 @@ _OF_BENCHMARK_STAGE = "A ranked run counts by its benchmark stage."
 def scores_card(
     before: Run, after: Run, result: SubmissionResult, scores: tuple[Earlier, Time] | None
 ) -> Card:
-    """`result` is the later run's, with the earlier run's times in its cases."""
+    """Shows two scores. `result` is the later run's, with the earlier run's times in its cases."""
     text, colour = "The two have no score over the same shapes.", NEUTRAL
     if scores:
         old, new = scores

@@ -71,7 +71,10 @@ def share_question(run: Run, position: int, launch: int, analysis: Analysis) -> 
 def public_card(
     run: Run, outcome: Outcome, shape: ShapeResult, launch: int, *, names_sizes: bool
 ) -> Card:
-    """Only a public leaderboard's sizes are named. An uploaded zip's reports go by file names."""
+    """Makes the public post.
+
+    Only a public leaderboard's sizes are named. An uploaded zip's reports go by file names.
+    """
     analysis = shape.analysis
     assert analysis
     which = shape_name(shape if names_sizes else ShapeResult(index=shape.index))
@@ -98,7 +101,7 @@ def public_card(
 
 
 def _times(shape: ShapeResult, analysis: Analysis, launch: int) -> str:
-    """The tables are of one launch, whose time must not pass for that of the call."""
+    # The tables are of one launch, whose time must not pass for that of the call.
     ns = analysis.launches[launch].duration_ns
     whole = f"**{shape_time(shape)}** {NO_BENCHMARK}" if shape.total_ns else None
     if not ns or ns == shape.total_ns:

@@ -57,7 +57,7 @@ def is_behind_best(score: Score | None) -> bool:
 
 
 def against(old: Earlier, new: Time, whose: str, *, may_be_green: bool = True) -> str:
-    """The figure is always given. Only a real change gets a colour."""
+    """Describes a change, always with its figure. Only a real one gets a colour."""
     found, then = verdict(old, new), f"{whose} ({duration(old.ns)})"
     if found == "same file":
         return f"⚪ The same file as {then}, so the {amount(old.ns, new.ns)} between them is noise."
@@ -98,7 +98,7 @@ def prospect_lines(ns: float, prospect: Prospect | None) -> str:
 
 
 def was_faster(case: Case) -> Earlier | None:
-    """The earlier version that beat this one on the shape, beyond noise."""
+    """Returns the earlier version that beat this one on the shape, beyond noise."""
     time, best = case.time, case.best
     return best if time and best and verdict(best, time, SHAPE_NOISE) == "slower" else None
 
@@ -109,12 +109,12 @@ def _reachable(case: Case, *, by_floor: bool) -> float | None:
 
 
 def _by_floor(cases: Sequence[Case]) -> bool:
-    """A floor for one shape of twelve says nothing of which to work on."""
+    # A floor for one shape of twelve says nothing of which to work on.
     return 2 * sum(bool(case.floor_ns) for case in cases) > len(cases)
 
 
 def most_to_win(result: SubmissionResult) -> list[Case]:
-    """The timed shapes, by their distance to the floor or else to the member's best."""
+    """Returns the timed shapes, by their distance to the floor or else to the member's best."""
     cases = [case for case in result.benchmarks if case.time]
     ranking_by, by_floor = result.score and result.score.ranking_by, _by_floor(cases)
 
@@ -259,7 +259,7 @@ def times_fields(result: SubmissionResult) -> list[Field]:
 
 
 def _revisions(result: SubmissionResult) -> list[Field]:
-    """What the times add to the member's profile of this file."""
+    """Returns what the times add to the member's profile of this file."""
     idle = [(x, x.finding) for x in result.revisions if x.finding]
     if not result.revisions:
         return []
@@ -302,7 +302,7 @@ def _change(case: Case, result: SubmissionResult) -> str | None:
 
 
 def _shape_menu(run: Run, result: SubmissionResult) -> list[Menu]:
-    """Only the hosted route profiles one shape."""
+    # Only the hosted route profiles one shape.
     cases = {case.index: case for case in most_to_win(result)}
     if len(cases) < 2 or not is_hosted(run.request.gpu or ""):
         return []

@@ -131,7 +131,7 @@ def _records(header: Header, lines: Iterable[str]) -> Iterator[_Record]:
 
 
 def _pipe_tables(cells: list[Cell]) -> list[dict[str, Cell]]:
-    """Nothing divides them here, but a table of instructions runs from ADU to XU."""
+    # Nothing divides them here, but a table of instructions runs from ADU to XU.
     tables: list[dict[str, Cell]] = []
     for cell in cells:
         if not tables or cell.label == "ADU" or tables[-1].keys() & {"XU", cell.label}:
@@ -141,7 +141,7 @@ def _pipe_tables(cells: list[Cell]) -> list[dict[str, Cell]]:
 
 
 def _add_pipes(launch: PrintedLaunch, tables: list[dict[str, Cell]]) -> None:
-    """They have no titles either. Of two of a kind, that of the active cycles is the later."""
+    # They have no titles either. Of two of a kind, that of the active cycles is the later.
     for counted, has_lsu in (("", False), ("peak instructions executed over ", True)):
         of_kind = [x for x in tables if ("LSU" in x) == has_lsu]
         for cycles, table in zip(("active", "elapsed"), reversed(of_kind), strict=False):
@@ -190,7 +190,7 @@ def is_ncu(header: Header) -> bool:
 
 
 def _aggregate(value: str) -> str:
-    """Without the list of instances that may follow it."""
+    """Returns the value without the list of instances that may follow it."""
     return (_FIRST_INSTANCE.split(value, 1)[0] if "(" in value else value).strip()
 
 
@@ -254,7 +254,7 @@ class _Table:
             self._metric_columns = [x for x in self._metric_columns if titles[x].lower() in WANTED]
 
     def _is_data(self, row: list[str], key: tuple[str, str]) -> bool:
-        """False for the units, the program's own output, and ncu's NUMA and NVLink tables."""
+        """Whether it is not the units, the program's output, or ncu's NUMA and NVLink tables."""
         if key == self._key:
             return True
         if not self.header.has("processid"):

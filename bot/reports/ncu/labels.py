@@ -216,7 +216,7 @@ def _labelled_metric(title: str, label: str, unit: str, has_subpipes: bool) -> s
 
 
 def _fits(metric: str, unit: str) -> bool:
-    """A sentence can begin with a label and end in a number, but it lacks the unit."""
+    # A sentence can begin with a label and end in a number, but it lacks the unit.
     if "_stalled_" in metric and metric.endswith(".ratio"):
         return unit in _STALL_UNITS
     return unit == "%" or ".pct" not in metric
@@ -247,7 +247,7 @@ def meaning_of(table_title: str, label: str, unit: str, compute_capability: str 
 
 
 def apply_stand_ins(metrics: dict[str, float]) -> None:
-    """Where a summary row is not quite the metric that the findings read."""
+    """Converts a summary's row where it is not quite the metric that the findings read."""
     if _GPC_CLOCK in metrics:
         metrics.setdefault(_SM_CLOCK, metrics[_GPC_CLOCK])
     # Older versions print the issue slots over active cycles, and only the IPC rows show that.

@@ -167,7 +167,7 @@ ALL_METRICS = (
 
 
 def _tensor(unit: str) -> tuple[str, ...]:
-    """Blackwell's name, then that of Turing to Hopper, then Ada's from ncu 2024.3 on."""
+    """Returns Blackwell's name, then that of Turing to Hopper, then Ada's from ncu 2024.3 on."""
     older = f"sm__pipe_tensor_op_{unit}_cycles_active"
     return f"sm__pipe_tensor_subpipe_{unit}_cycles_active", older, f"{older}_v2"
 

@@ -125,7 +125,7 @@ class PrintedLaunch:
 
 
 def dimensions(text: str) -> Dimensions | None:
-    """From "(16, 16, 1)". A launch that failed prints zeros."""
+    """Parses such as "(16, 16, 1)". A launch that failed prints zeros."""
     parts = text.strip("() ").split(", " if ", " in text else ",")
     match [whole_number(part.strip()) for part in parts]:
         case [int(x), int(y), int(z)] if min(x, y, z) > 0 and max(x, y, z) < 2**32:
@@ -139,7 +139,7 @@ def invocations(text: str) -> int | None:
 
 
 def capability(text: str) -> str | None:
-    """A spreadsheet saves "9.0" as "9" or "9,0"."""
+    """Parses a compute capability, which a spreadsheet saves as "9" or "9,0" for "9.0"."""
     found = _CAPABILITY.fullmatch(text)
     return f"{found[1]}.{found[2] or 0}" if found else None
 
@@ -167,7 +167,7 @@ def _unreadable(cell: Cell, problem: str) -> UnreadableFile:
 
 
 def _decimal_mark(launches: Iterable[PrintedLaunch]) -> Mark:
-    """The first number that reads only one way decides; failing that, a count such as 1,024."""
+    # The first number that reads only one way decides; failing that, a count such as 1,024.
     doubtful: Cell | None = None
     by_counts: set[Mark] = set()
     for launch in launches:
@@ -189,7 +189,7 @@ def _decimal_mark(launches: Iterable[PrintedLaunch]) -> Mark:
 
 
 def _value(cell: Cell, mark: Mark) -> float:
-    """A summary doubles the average of a metric that a section lists twice."""
+    # A summary doubles the average of a metric that a section lists twice.
     value = _number(cell, mark)
     if not cell.bounds:
         return value
@@ -200,7 +200,7 @@ def _value(cell: Cell, mark: Mark) -> float:
 
 
 def _number(cell: Cell, mark: Mark) -> float:
-    """In base units, or NaN where ncu printed "n/a", "nan" or a word."""
+    """Returns the value in base units, or NaN where ncu printed "n/a", "nan" or a word."""
     text = cell.text.removesuffix("%").rstrip() if cell.unit == "%" else cell.text
     if (number := parse_number(text, "." if _UNLOCALISED.fullmatch(text) else mark)) is not None:
         return float(number.scaleb(power_of_ten(cell.unit)))
@@ -224,7 +224,7 @@ class _Figures:
         return None if cell is None else _value(cell, self._mark)
 
     def _check_throughput(self) -> None:
-        """A spreadsheet in another locale takes the decimals of 44.982003 for thousands."""
+        # A spreadsheet in another locale takes the decimals of 44.982003 for thousands.
         for name in THROUGHPUT.values():
             if (self._lookup(name) or 0) >= _IMPOSSIBLE_PERCENT:
                 raise _unreadable(self._printed.metrics[name], "has lost its decimal mark")
@@ -252,7 +252,7 @@ class _Figures:
         )
 
     def launch(self) -> Launch:
-        """Without the metrics and rules, which most launches of a long file do not keep."""
+        """Returns the launch without metrics and rules, which few of a long file keep."""
         printed = self._printed
         self._check_throughput()
         compute_capability = printed.compute_capability or self._capability()
@@ -295,7 +295,7 @@ def _warnings(printed: PrintedLaunch) -> list[str]:
 def _launches(
     printed_launches: Iterable[PrintedLaunch], mark: Mark
 ) -> tuple[list[Launch], list[str], bool]:
-    """The launches, what has to be said of them, and whether some may be missing."""
+    """Returns the launches, what has to be said of them, and whether some may be missing."""
     launches: list[Launch] = []
     longest_late: dict[str, tuple[Launch, _Figures]] = {}
     warnings: dict[str, None] = {}
@@ -318,7 +318,7 @@ def _launches(
 
 
 def _only_spec(launches: list[Launch]) -> str | None:
-    """A shape that all launches share is the report's, and no longer theirs."""
+    # A shape that all launches share is the report's, and no longer theirs.
     specs = {launch.spec for launch in launches}
     if len(specs) != 1:
         return None
@@ -328,7 +328,7 @@ def _only_spec(launches: list[Launch]) -> str | None:
 
 
 def report_from(file_format: Format, parse: Callable[[], Iterator[PrintedLaunch]]) -> Report:
-    """`parse` starts from the top each time; the search for the decimal mark stops early."""
+    """Makes the report. `parse` starts from the top each time, and may be stopped early."""
     most = limits.MAX_PRINTED_LAUNCHES
     mark = _decimal_mark(islice(parse(), most))
     printed = parse()

@@ -69,7 +69,7 @@ def _is_flush(launch: Launch) -> bool:
 
 
 def _flushed(launches: Sequence[Launch]) -> Counter[str]:
-    """How often each kernel follows a flush. In a summary, which has no order, any may."""
+    """Returns how often each kernel follows a flush. In a summary, which has no order, any may."""
     if not any(_is_flush(launch) and launch.averaged > 1 for launch in launches):
         return Counter(after.name for before, after in pairwise(launches) if _is_flush(before))
     counts: Counter[str] = Counter()
@@ -79,7 +79,7 @@ def _flushed(launches: Sequence[Launch]) -> Counter[str]:
 
 
 def discount_trials(launches: Sequence[Launch]) -> None:
-    """The flushes then stand for no launch of the call, and all trials together for one."""
+    """Makes the autotuner's flushes count as no launch, and all its trials together as one."""
     tuned = {name for name, count in _flushed(launches).items() if count > 1 and "(" not in name}
     for name in tuned:
         trials = [launch for launch in launches if launch.name == name]
@@ -100,7 +100,7 @@ def add_probe(report: Report, actions: Sequence[Any]) -> None:
 
 
 def apply_probe(report: Report, stacks: Sequence[Sequence[str]]) -> None:
-    """`stacks` has the NVTX ranges around each launch."""
+    """Adds what the probe measured. `stacks` has the NVTX ranges around each launch."""
     # The evaluator may launch something in its own range before the probe starts.
     report.probe = next(filter(None, map(measurement_in, stacks)), None)
     if report.probe is None:
@@ -186,7 +186,7 @@ def _copy(path: Path, slim: Path) -> Contents | None:
 
 
 def _read(path: Path, detail: Detail) -> tuple[Report, int]:
-    """With how many launches the file holds."""
+    """Returns the report, with how many launches the file holds."""
     try:
         import ncu_report
     except ImportError as error:

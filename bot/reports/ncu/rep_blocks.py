@@ -50,7 +50,7 @@ def _varint_bytes(value: int) -> bytes:
 
 
 def _fields(message: bytes) -> Iterator[tuple[int, int, int, int]]:
-    """Each field's number, its value or where its content begins, and its start and end."""
+    """Returns each field's number, its value or where its content begins, and its start and end."""
     at = 0
     while at < len(message):
         start = at

@@ -54,7 +54,9 @@ INSTRUCTION_METRICS = frozenset({*_COUNTERS, *_STALLS, *_OPCODES, _MODIFIED_OPCO
 
 @contextmanager
 def correlation_ids(metric: Any) -> Iterator[Any]:
-    """ncu-report makes a new object here and never frees it, and it keeps its whole launch alive.
+    """Yields the metric's ids, and frees them.
+
+    ncu-report makes a new object here and never frees it, and it keeps its whole launch alive.
 
     Setting `thisown` instead would corrupt the bindings' type table.
     """
@@ -69,7 +71,7 @@ def correlation_ids(metric: Any) -> Iterator[Any]:
 
 
 def _by_address(action: Any, name: str) -> dict[int, int]:
-    """The metric's non-zero values."""
+    """Returns the metric's non-zero values."""
     metric = action.metric_by_name(name)
     with correlation_ids(metric) as addresses:
         # A sum of zero spares the walk over every instruction.
@@ -101,7 +103,7 @@ def read_modified_opcodes(action: Any) -> dict[str, int]:
 
 
 def _worth_disassembling(instructions: list[Instruction], is_pipeline: bool) -> list[Instruction]:
-    """Tracing a pipeline takes all of its code. Otherwise the hottest do, and the warm loops."""
+    # Tracing a pipeline takes all of its code. Otherwise the hottest do, and the warm loops.
     if is_pipeline and len(instructions) <= _MOST_IN_PIPELINE:
         return instructions
     # The instructions of one loop run equally often, and those outside any as often as the first.
@@ -118,7 +120,7 @@ def _worth_disassembling(instructions: list[Instruction], is_pipeline: bool) -> 
 
 
 def read_instructions(action: Any) -> list[Instruction]:
-    """Those that ran, by address. Not all are disassembled."""
+    """Returns the instructions that ran, by address. Not all are disassembled."""
     found: defaultdict[int, dict[str, Any]] = defaultdict(lambda: {"stalls": {}})
     for name, field in _COUNTERS.items():
         for address, value in _by_address(action, name).items():
@@ -152,7 +154,7 @@ def _series(action: Any, name: str) -> _Series:
 def _in_steps(
     series: _Series, ends: Sequence[int], duration_ns: float, steps: int, per_ns: float | None
 ) -> list[float] | None:
-    """The values are percentages, or with `per_ns` counts of cycles."""
+    # The values are percentages, or with `per_ns` counts of cycles.
     end = next((x for x in ends if series and series[0][0] < x <= series[-1][0]), None)
     if end is None:
         return None
@@ -168,7 +170,7 @@ def _in_steps(
 
 
 def read_activity(action: Any, launch: Launch) -> Activity | None:
-    """None where there are no series, or too few samples to show a shape."""
+    """Returns the series, or None where there are none or too few samples to show a shape."""
     names = list(filter(ACTIVITY_METRICS.fullmatch, action.metric_names()))
     ends = [time for name in filter(_END.fullmatch, names) for time, _ in _series(action, name)]
     duration_ns, clock = launch.duration_ns, launch.metrics.get(Metric.CLOCK)

@@ -102,7 +102,7 @@ def cell_from(text: str) -> Cell | None:
 
 
 def _average(cell: Cell) -> Cell | None:
-    """Of a summary's row, which has three values unless it is of the device."""
+    """Returns the average of a summary's row, which has three values unless it is of the device."""
     if cell.label.startswith("device__"):
         return cell
     values = cell.text.split(" ")
@@ -198,7 +198,7 @@ class Page:
             self._read_row(text)
 
     def finish(self, last_line: str = "\n") -> PrintedLaunch:
-        """`last_line` is given at the end of the file, where a number may have lost digits."""
+        """Returns the launch. `last_line` is the file's, in which a number may have lost digits."""
         if self._is_in_rows:
             is_whole_line = last_line.endswith("\n") or len(last_line.strip()) >= self._table_width
             self._row = self._row if is_whole_line else None
@@ -251,7 +251,7 @@ class Messages:
 
 
 def _squeezed(line: str) -> str:
-    """With single spaces, and without the marks of a quote or the ticks of a Markdown fence."""
+    """Returns the line with single spaces, and without Markdown's quote marks or fences."""
     return " ".join(line.split()).lstrip('> `"').removesuffix("```").rstrip()
 
 
@@ -264,7 +264,7 @@ def starts_output(line: str) -> bool:
 
 
 def _launch_from(text: str) -> PrintedLaunch | None:
-    """If the line is a kernel's header."""
+    """Returns a launch if the line is a kernel's header."""
     if len(text) >= _SHORTEST_CUT_HEADER and text.endswith(_CUT_HEADER_END):
         return PrintedLaunch(text.removesuffix(_CUT_HEADER_END))
     if ", " not in text or not (context := _CONTEXT.search(text)):
@@ -294,7 +294,7 @@ class _Text:
         return Page(launch)
 
     def _starts_tables(self, text: str) -> bool:
-        """Those that were copied without their header."""
+        """Whether tables begin here that were copied without their header."""
         if self.page:
             return self.page.repeats(text)
         return bool(_FIRST_HEADING.match(text)) and not (self._gpu and text.startswith(TITLES))
@@ -316,7 +316,7 @@ class _Text:
 
 
 def printed_launches(lines: Iterable[str]) -> Iterator[PrintedLaunch]:
-    """Each is held back until the next begins, so that the last can tell of a lost message."""
+    """Yields each launch once the next begins, so that the last can tell of a lost message."""
     text, line = _Text(), ""
     last: Page | None = None
     for line in lines:

@@ -44,7 +44,7 @@ _Metrics = dict[tuple[str, str], list[str]]
 
 
 def find_start(line: str) -> Start | None:
-    """With a row for each metric, no line is a header, and the rows are read from the top."""
+    """Finds the export's start. With a row for each metric, that is the top of the file."""
     if " [" not in line:
         return None
     if _METRIC_ROW.match(line):
@@ -60,7 +60,7 @@ def is_window(header: Header) -> bool:
 
 
 def _wanted(title: str) -> tuple[str, str] | None:
-    """Its label and unit. The rest, such as the program's path, is never read."""
+    """Returns its label and unit. The rest, such as the program's path, is never read."""
     found = _TITLE.fullmatch(title[:_LONGEST_TITLE].strip())
     assert found
     label, unit = found.groups("")
@@ -70,7 +70,7 @@ def _wanted(title: str) -> tuple[str, str] | None:
 
 
 def _name(original: str, demangled: str, function: str) -> str:
-    """The window shortens a demangled name to the part that tells it from others."""
+    # The window shortens a demangled name to the part that tells it from others.
     if original or not function or (demangled and _ELIDED not in demangled):
         return original or demangled or function
     part = demangled.strip(".")
@@ -92,7 +92,7 @@ def _launch(values: dict[tuple[str, str], str]) -> PrintedLaunch:
 
 
 def _launches(metrics: _Metrics) -> Iterator[PrintedLaunch]:
-    """In capture order, however the window was sorted."""
+    """Yields the launches in capture order, however the window was sorted."""
     count = max(map(len, metrics.values()), default=0)
     ids = [whole_number(text.strip()) or 0 for text in metrics.get((_ID, ""), [""] * count)]
     for at in sorted(range(count), key=ids.__getitem__):
@@ -100,7 +100,7 @@ def _launches(metrics: _Metrics) -> Iterator[PrintedLaunch]:
 
 
 def _rows(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """The window ends every line, so a figure at the very end may have lost digits."""
+    # The window ends every line, so a figure at the very end may have lost digits.
     is_open = False
 
     def watched() -> Iterator[str]:
@@ -117,7 +117,7 @@ def _rows(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, list[str]
 
 
 def _by_rows(delimiter: str, lines: Iterable[str]) -> Iterator[_Metrics]:
-    """Files that were joined each begin with their IDs."""
+    # Files that were joined each begin with their IDs.
     metrics: _Metrics = {}
     width = 0
     for number, row in _rows(header_from([], delimiter), lines):

@@ -40,7 +40,7 @@ _NO_COUNTERS = (
 
 
 def _message(extra: object) -> str:
-    """A range's name is that of the roctx call, and its text is in the event's extra data."""
+    # A range's name is that of the roctx call, and its text is in the event's extra data.
     try:
         message = json.loads(extra)["message"] if isinstance(extra, str) else None
     except (ValueError, LookupError, TypeError, RecursionError):
@@ -63,7 +63,10 @@ class _Process:
         return self._database.row(self._table(table), row_id, column)[0]
 
     def _timed(self, table: str, *columns: str) -> Iterator[tuple[Any, ...]]:
-        """Each row's interval, and these columns. Schema 4 keeps times in a table of their own."""
+        """Returns each row's interval, and these columns.
+
+        Schema 4 keeps times in a table of their own.
+        """
         rows = self._database.rows(
             self._table(table), "start", "end", "start_id", "end_id", *columns
         )
@@ -155,7 +158,7 @@ def is_compute_database(path: Path) -> bool:
 
 
 def read_compute_database(path: Path) -> Report:
-    """The first workload. The database's description of the machine is never read."""
+    """Reads the first workload. The database's description of the machine is never read."""
     builder, first, has_others = TimelineBuilder(), None, False
     with open_database(path) as database:
 

@@ -38,12 +38,12 @@ def range_name(text: str | None) -> str:
 
 @lru_cache(maxsize=1024)
 def kernel_name(text: str) -> str:
-    """Without the mark of a kernel descriptor, which AMD's tools leave on it."""
+    """Returns the name without the mark of a kernel descriptor, which AMD's tools leave on it."""
     return _DESCRIPTOR.sub("", " ".join(text.split())) or UNNAMED_KERNEL
 
 
 def amd_copy_name(direction: str) -> str:
-    """Such as "Host to device", from MEMORY_COPY_HOST_TO_DEVICE."""
+    """Returns a name such as "Host to device", from MEMORY_COPY_HOST_TO_DEVICE."""
     return direction.lower().removeprefix("memory_copy_").replace("_", " ").capitalize()
 
 
@@ -89,7 +89,10 @@ class Tallies:
         return tally
 
     def add_row(self, name: str, launches: int, ns: float, longest_ns: float | None = None) -> None:
-        """A summary's row. Different names may have been cut to the same, so those are numbered."""
+        """Adds a summary's row.
+
+        Different names may have been cut to the same, so those are numbered.
+        """
         if name.endswith(("...", "…")):
             self._cut_names[name] += 1
             name += f" #{number}" if (number := self._cut_names[name]) > 1 else ""
@@ -114,7 +117,7 @@ def limit_warnings(kernels: Tallies, ranges: Tallies) -> Iterator[str]:
 
 
 def interval(start: object, end: object) -> Interval:
-    """Zero is what a profiler writes for a time that it missed."""
+    """Returns the two times. Zero is what a profiler writes for a time that it missed."""
     if isinstance(start, int) and isinstance(end, int):
         return (start, end) if -_LATEST_NS < start <= end < _LATEST_NS and end else None
     return None
@@ -140,7 +143,7 @@ class _Stretch:
         self._ns_by_name[name] += end - start
 
     def _name(self, owed_ns: dict[str, int]) -> str:
-        """Its kernels take turns, so that over many stretches each is shown for its own time."""
+        # Its kernels take turns, so that over many stretches each is shown for its own time.
         for name, ns in self._ns_by_name.items():
             owed_ns[name] += ns
         name = max(self._ns_by_name, key=owed_ns.__getitem__)
@@ -148,7 +151,7 @@ class _Stretch:
         return span_name(name)
 
     def span(self, kind: SpanKind, origin: int, owed_ns: dict[str, int]) -> Span:
-        """No longer than its events together, so that a lane with many gaps does not look busy."""
+        """Returns a span as long as its events, so that a lane of gaps does not look busy."""
         start, end = self._start, min(self._end, self._start + sum(self._ns_by_name.values()))
         name = self._name(owed_ns)
         return Span(start_ns=start - origin, end_ns=end - origin, kind=kind, name=name)
@@ -242,7 +245,7 @@ class TimelineBuilder:
         self._place(gpu, self._graphs.add(_GRAPH_REPLAY, _length(times)), times)
 
     def add_collective_call(self, name: str, times: Interval) -> None:
-        """Its time is the host's, which only queues the work, so it has no place in a lane."""
+        """Adds a call of the host's, which only queues the work and so has no place in a lane."""
         self._calls.add(f"{name} (host call)", _length(times))
 
     def add_range(self, name: str, times: Interval) -> None:
@@ -285,7 +288,7 @@ def too_many_rows() -> UnreadableFile:
 
 
 def plain_spaces(line: str) -> str:
-    """A web page turns spaces into no-break ones. Those between thousands stay."""
+    """Undoes a web page's no-break spaces, but for those between thousands."""
     return _NO_BREAK_SPACE.sub(" ", line) if "\xa0" in line else line
 
 

@@ -37,16 +37,20 @@ class Database:
         return self._columns[table]
 
     def endings(self, start: str) -> list[str]:
-        """What follows in the names of the tables that start so. Each is safe to put in a query."""
+        """Returns what follows in the names of the tables that start so.
+
+        Each is safe to put in a query.
+        """
         named = (re.fullmatch(rf"{start}(\w*)", table, re.ASCII) for table in self.tables)
         return sorted(found[1] for found in named if found)
 
     def rows(
         self, table: str, *columns: str, row_id: object = None, key: str = "id"
     ) -> Iterator[tuple[Any, ...]]:
-        """No rows if the table is missing, and None for a column that this version lacks.
+        """Yields these columns of the table's rows.
 
-        The names are the caller's own constants, with an ending from `endings` at most.
+        No rows if the table is missing, and None for a column that this version lacks. The names
+        are the caller's own constants, with an ending from `endings` at most.
         """
         if table not in self.tables:
             return iter(())
@@ -60,14 +64,14 @@ class Database:
         return self._connection.execute(f"{query} WHERE {key} = ?", [row_id])
 
     def row(self, table: str, row_id: object, *columns: str, key: str = "id") -> tuple[Any, ...]:
-        """All None if there is no such row."""
+        """Returns these columns of one row, all None if there is no such row."""
         missing = (None,) * len(columns)
         if not isinstance(row_id, int):
             return missing
         return next(self.rows(table, *columns, row_id=row_id, key=key), missing)
 
     def text(self, table: str, row_id: object, *columns: str) -> str:
-        """From the first of these columns that has any."""
+        """Returns the text from the first of these columns that has any."""
         return next((x for x in self.row(table, row_id, *columns) if x and isinstance(x, str)), "")
 
 

@@ -41,7 +41,7 @@ _TRACE_COMMAND = "nsys profile --trace=cuda,nvtx --cuda-graph-trace=node --expor
 
 
 def _newest(database: Database, table: str) -> str:
-    """The table of this name, or else its latest version, such as the one that ends in _V3."""
+    """Returns the table of this name, or else its latest version, such as NAME_V3."""
     versions = [x for x in database.endings(table) if re.fullmatch(r"_V\d{1,3}", x)]
     if table in database.tables and (not versions or any(database.rows(table, "id"))):
         return table
@@ -63,7 +63,7 @@ class _Export:
         return self._database.text(self._table("StringIds"), string_id, "value")
 
     def _look_up_gpu(self, device_id: object, global_pid: object) -> int:
-        """CUDA_VISIBLE_DEVICES lets each process call another GPU its device 0."""
+        # CUDA_VISIBLE_DEVICES lets each process call another GPU its device 0.
         pid = (integer(global_pid) or 0) >> _PID_SHIFT & _PID_MASK
         devices = self._rows("TARGET_INFO_CUDA_DEVICE", "gpuId", "cudaId", "pid")
         gpu = next((row[0] for row in devices if row[1:] == (device_id, pid)), device_id)
@@ -94,7 +94,7 @@ class _Export:
                 self.builder.add_range(range_name(name), interval(start, end))
 
     def device(self) -> str | None:
-        """The export lists every GPU of the machine, used or not."""
+        """Returns the GPUs that were used. The export lists every GPU of the machine."""
         used = self.builder.gpus
         rows = self._rows("TARGET_INFO_GPU", "id", "name")
         names = {gpu: name for gpu, name in rows if gpu in used and isinstance(name, str)}

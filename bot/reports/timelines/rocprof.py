@@ -55,7 +55,7 @@ def content_of(header: Header) -> Content | None:
 
 @lru_cache(maxsize=256)
 def _agent(text: str) -> int:
-    """From "Agent 2", or the bare number of older versions."""
+    """Reads the number from "Agent 2", or the bare number of older versions."""
     return whole_number(text.rpartition(" ")[2]) or 0
 
 
@@ -65,7 +65,7 @@ def _aliased(header: Header) -> Header:
 
 
 def _mean_timestamp(text: str) -> int | None:
-    """rocprof-compute averages those of several runs."""
+    # rocprof-compute averages those of several runs.
     values = set(readings(text).values())
     is_exact = len(values) == 1 and len(min(values).as_tuple().digits) >= _FEWEST_DIGITS
     return round(min(values)) if is_exact else None
@@ -85,7 +85,7 @@ def _timestamp(text: str, row_number: int, may_be_mean: bool) -> int | None:
 
 
 def _is_noise(header: Header, row: list[str]) -> bool:
-    """A log line, a blank row, or the header of a second file that was joined to the first."""
+    """Whether it is a log line, a blank row, or the header of a second file that was joined on."""
     if content_of(again := _aliased(header_from(row, header.delimiter))):
         if again.columns != header.columns:
             raise UnreadableFile(
@@ -110,7 +110,10 @@ def _events(header: Header, lines: Iterable[str]) -> Iterator[tuple[list[str], I
 
 
 def dispatches(header: Header, lines: Iterable[str]) -> Iterator[tuple[int, str, Interval]]:
-    """Each one's agent, kernel and times. A counter collection has a row for each counter."""
+    """Returns each one's agent, kernel and times.
+
+    A counter collection has a row for each counter.
+    """
     seen: set[int] | None = set() if content_of(header) == "counters" else None
     for row, times in _events(header, lines):
         if seen is not None:
@@ -130,7 +133,10 @@ def add_copy(
     times: Interval,
     size: int | None,
 ) -> None:
-    """In the lane of the GPU that takes part. `agents` are the source and the destination."""
+    """Adds a copy in the lane of the GPU that takes part.
+
+    `agents` are the source and the destination.
+    """
     name = amd_copy_name(direction)
     gpu = agents[name.startswith("Host")] if "device" in name.lower() else None
     builder.add_copy(gpu, name, times, size)
@@ -179,7 +185,7 @@ class _Run:
 
 
 def read_rocprof(files: Sequence[tuple[Header, Iterable[str]]]) -> Report:
-    """One timeline from each file's header and the lines below it."""
+    """Returns one timeline from each file's header and the lines below it."""
     contents = {content_of(header) for header, _ in files}
     run = _Run()
     for header, lines in files:

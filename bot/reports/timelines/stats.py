@@ -88,7 +88,7 @@ class Row:
 
 
 def _split_unit(cell: str) -> tuple[str, str]:
-    """Nsight Systems' window puts the unit in each cell."""
+    # Nsight Systems' window puts the unit in each cell.
     found = _OWN_UNIT.fullmatch(cell[:100])
     return (found[1], found[2]) if found else (cell, "")
 
@@ -101,7 +101,7 @@ class Table:
     rows: list[Row] = field(default_factory=list)
 
     def _words(self, line: str) -> list[str]:
-        """Each cell but the last is one word, or three for a grid or a block."""
+        # Each cell but the last is one word, or three for a grid or a block.
         widths = [3 if title.endswith("XYZ") else 1 for title in self.header.titles[:-1]]
         words = list(islice(_WORD.finditer(line), sum(widths)))
         if len(words) < sum(widths):
@@ -109,7 +109,7 @@ class Table:
         return [*(words[end - 1][0] for end in accumulate(widths)), line[words[-1].end() :]]
 
     def _cells(self, line: str) -> list[str]:
-        """nsys puts the name last and unquoted, and it may hold spaces or bars."""
+        # nsys puts the name last and unquoted, and it may hold spaces or bars.
         titles, delimiter = self.header.titles, self.header.delimiter
         if delimiter == _IN_COLUMNS:
             return self._words(line)
@@ -119,7 +119,7 @@ class Table:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
     def _figures(self, cells: list[str]) -> dict[str, tuple[Decimal, int]] | None:
-        """Each figure as printed, and the power of ten that makes it nanoseconds."""
+        """Returns each figure as printed, and the power of ten that makes it nanoseconds."""
         texts = {key: _split_unit(cells[at].strip()) for key, (at, _) in self.columns.items()}
         powers = {
             key: power_of_ten(unit) if is_time_unit(unit := own or self.columns[key][1]) else 0
@@ -158,7 +158,7 @@ class Table:
         return Row(name, kind, calls, values["total"], values.get("longest"), values["share"])
 
     def unlisted_ns(self) -> float | None:
-        """At least this much is in rows that are gone, where the shares fall short of the whole."""
+        """Returns the least time in rows that are gone, if the shares fall short of 100%."""
         if any(row.kind for row in self.rows):
             return None
         most = sum(row.percent + _SHARE_ROUNDING for row in self.rows)
@@ -190,7 +190,7 @@ def _headers(line: str) -> Iterator[Header]:
 
 
 def table_at(line: str) -> Table | None:
-    """An empty table, if the line is the header of one."""
+    """Returns an empty table, if the line is the header of one."""
     if len(line) > limits.MAX_HEADER_CHARS or not _could_be_header(line.lower()):
         return None
     prefix = found[1].strip() if (found := _PREFIX.match(line)) else ""
@@ -210,7 +210,7 @@ def table_at(line: str) -> Table | None:
 
 
 def tables_in(lines: Iterable[str]) -> list[Table]:
-    """A line is a row only if all its figures are there and agree with each other."""
+    """Finds the tables. A line is a row only if all its figures are there and agree."""
     tables: list[Table] = []
     table, rows, others = None, 0, 0
     for line in summary_lines(lines):
@@ -243,12 +243,12 @@ def _is_nsys(table: Table) -> bool:
 
 
 def _is_rocprof(table: Table) -> bool:
-    """By its exact titles, since any program may print names with counts and times."""
+    """Tells by its exact titles, since any program may print names with counts and times."""
     return any(table.header.has(*keys) for keys in _ROCPROF_COLUMNS)
 
 
 def _nsys_rows(table: Table) -> Iterator[tuple[Kind, str, Row]]:
-    """The summaries of API and system calls look alike, but have no column Instances."""
+    # The summaries of API and system calls look alike, but have no column Instances.
     header = table.header
     lists_kernels = header.has("instances", "name") and not header.has("source")
     for row in table.rows if _is_nsys(table) else []:
@@ -261,7 +261,7 @@ def _nsys_rows(table: Table) -> Iterator[tuple[Kind, str, Row]]:
 
 
 def _rocprof_rows(table: Table) -> Iterator[tuple[Kind, str, Row]]:
-    """A CSV has one domain but does not name it, so its names have to tell."""
+    # A CSV has one domain but does not name it, so its names have to tell.
     is_host = all(_ROCPROF_ON_HOST.fullmatch(row.name) for row in table.rows) or any(
         row.name.startswith("roctx") for row in table.rows
     )
@@ -273,7 +273,7 @@ def _rocprof_rows(table: Table) -> Iterator[tuple[Kind, str, Row]]:
 
 
 def _report(exports: Sequence[Export], file_format: Format, sorter: Sorter, advice: str) -> Report:
-    """Each kind comes from the first table that has it, since reports repeat each other."""
+    # Each kind comes from the first table that has it, since reports repeat each other.
     summary, warnings = Summary(), []
     sources: dict[Kind, Table] = {}
     for table in tables_in(chain.from_iterable(export.lines() for export in exports)):
@@ -315,7 +315,7 @@ def read_rocprof(exports: Sequence[Export]) -> Report:
 
 
 def nsys_run(file_name: str) -> str:
-    """With --output, each report is a file named after the run and the report."""
+    """Returns the run's name. With --output, each report's file is named after both."""
     return _NSYS_REPORT.sub("", file_name)
 
 

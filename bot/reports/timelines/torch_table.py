@@ -91,7 +91,7 @@ def _times_by_name(rows: Iterable[Row]) -> dict[str, float]:
 
 
 def _twins_of_ranges(rows: list[Row], on_host: dict[str, float]) -> set[Row]:
-    """torch.compile gives a kernel a row on the host too, but that one has the kernel's time."""
+    # torch.compile gives a kernel a row on the host too, but that one has the kernel's time.
     by_name = defaultdict(list)
     for row in rows:
         if row.name in on_host and not _SURELY_KERNEL.match(row.name):
@@ -107,7 +107,7 @@ def _twins_of_ranges(rows: list[Row], on_host: dict[str, float]) -> set[Row]:
 
 
 def _past_the_total(rows: list[Row], excess_ns: float, on_host: dict[str, float]) -> list[str]:
-    """The fewest and smallest of the bare names without which the rest fit the table's total."""
+    """Returns the fewest and smallest bare names without which the rest fit the table's total."""
     times = _times_by_name(rows)
     bare = [name for name in times if not (_SURELY_KERNEL.match(name) or _SIGNATURE.search(name))]
     bare.sort(key=times.__getitem__)
@@ -127,7 +127,7 @@ def _is_vague(name: str) -> bool:
 
 
 def kinds_of(rows: list[Row], total_ns: float | None) -> Kinds:
-    """Since PyTorch 2.5, the table's total is that of its kernels and copies alone."""
+    """Sorts the rows. Since PyTorch 2.5, the table's total is of its kernels and copies alone."""
     kinds, on_host = Kinds(), _times_by_name(row for row in rows if row.is_host)
     most_ns = total_ns * (1 + ROUNDING) if total_ns else math.inf
     symbols = []
@@ -187,7 +187,7 @@ class _Table:
 
 
 def _header(line: str) -> tuple[_Table, str] | None:
-    """The table that starts here, and what a logger put before its lines."""
+    """Returns the table that starts here, and what a logger put before its lines."""
     could_be = " of Calls" in line and len(line) <= limits.MAX_HEADER_CHARS
     if not could_be or not (found := _HEADER.match(line.lstrip())):
         return None
@@ -220,7 +220,7 @@ def _tables(text: Iterable[str]) -> Iterator[_Table]:
 
 
 def _unlisted_ns(kinds: Kinds, total_ns: float | None) -> float | None:
-    """Before PyTorch 2.5 the total counts ranges too, so what they could explain is not claimed."""
+    # Before PyTorch 2.5 the total counts ranges too, so what they could explain is not claimed.
     if not total_ns:
         return None
     rest_ns = total_ns - time_of(kinds.kernels + kinds.copies)
@@ -247,7 +247,10 @@ def _summary(table: _Table, kinds: Kinds) -> Summary:
 
 
 def _best(tables: list[_Table]) -> tuple[int, Kinds]:
-    """The first profile with kernels. One that is printed in several orders is not added up."""
+    """Returns the first profile with kernels.
+
+    One that is printed in several orders is not added up.
+    """
     every = [kinds_of(table.rows, table.total_ns) for table in tables]
     first = max(
         range(len(tables)), key=lambda n: (bool(every[n].kernels), bool(every[n].operators))
@@ -289,7 +292,7 @@ def _report(lines: Iterable[str]) -> Report | None:
 
 
 def read_torch_table(text: str) -> Timeline | None:
-    """None unless the text has a table that gives the GPU time of a kernel."""
+    """Reads the text's table, or returns None if none gives the GPU time of a kernel."""
     try:
         report = _report(text.splitlines(keepends=True))
     except UnreadableFile:

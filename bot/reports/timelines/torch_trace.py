@@ -48,13 +48,13 @@ def _damaged() -> UnreadableFile:
 
 
 def json_text(value: object) -> str:
-    """JSON can spell half of a surrogate pair, which nothing after this could store."""
+    """Returns text without halves of surrogate pairs, which JSON can spell and nothing stores."""
     return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
 class JsonArrays:
     def __init__(self, file: TextIO, item_start: re.Pattern[str]) -> None:
-        """`item_start` finds the next item after one that is not JSON."""
+        # `item_start` finds the next item after one that is not JSON.
         self._file, self._item_start = file, item_start
         self._text, self._at = file.read(_CHUNK_CHARS).lstrip("\ufeff"), 0
         self._decode = json.JSONDecoder(strict=False).raw_decode
@@ -83,7 +83,7 @@ class JsonArrays:
         return found[1]
 
     def _get_past_fault(self, start: int) -> None:
-        """The item is bad if another follows it. Otherwise the text so far ends inside it."""
+        # The item is bad if another follows it. Otherwise the text so far ends inside it.
         if following := self._item_start.search(self._text, start + 1):
             self._at = following.start()
             self.bad_items += 1
@@ -160,14 +160,14 @@ class _Trace:
                 self._names[_whole(device.get("id"))] = name
 
     def device(self) -> str | None:
-        """On AMD, a kernel's device may be numbered otherwise than the list of devices."""
+        """Returns the GPU's name. On AMD, kernels may number devices otherwise than their list."""
         used = {self._names.get(gpu, "") for gpu in self.builder.gpus} - {""}
         every = set(self._names.values())
         return ", ".join(sorted(used or (every if len(every) == 1 else ()))) or None
 
 
 def find_start(line: str, _following: Iterator[str]) -> Start | None:
-    """By torch.profiler's own categories, since many tools write Chrome traces."""
+    """Finds a trace by torch.profiler's own categories, since many tools write Chrome traces."""
     return Start() if '"' in line and _CATEGORY.search(line) else None
 
 

@@ -148,7 +148,7 @@ class Presenter:
         await self._post(place, messages, Priority(urgency, run.number))
 
     async def show_again(self, place: Place, run: Run, outcome: Outcome) -> None:
-        """For /runs, where a result that neither a thread nor a DM took is then delivered."""
+        """Shows a result for /runs. One that no thread or DM took then counts as delivered."""
         await self.show(place, run, outcome)
         if run.state == "parked":
             await self._store.runs.set_state(run, "closed")
@@ -160,12 +160,12 @@ class Presenter:
         await self._post(place, [self._shape(run, outcome, position)])
 
     async def show_to_friend(self, place: Place, run: Run, outcome: Outcome) -> None:
-        """Only the owner can use the controls, so every shape comes in full."""
+        """Shows every shape in full, since only the owner can use the controls."""
         messages = await self._messages(run, outcome, len(outcome.shapes), Urgency.RESULT)
         await self._post(place, [replace(x, card=replace(x.card, rows=())) for x in messages])
 
     async def show_files(self, place: Place, number: int, files: Sequence[Archive]) -> None:
-        """The run's own file, and then its spare zips."""
+        """Sends the run's own file, and then its spare zips."""
         for position, file in enumerate(files):
             card = Card(f"{'A spare zip' if position else 'The file'} of run {number}.")
             await place.post(f"file {position}", card)
@@ -235,7 +235,7 @@ class Presenter:
         return self._log(run, shape, printed.file, "-output.txt") if printed else ()
 
     def _printed_by_all(self, run: Run, shapes: list[ShapeResult]) -> tuple[Attachment, ...]:
-        """In one file, where not every shape has a message to show its own."""
+        """Returns in one file, where not every shape has a message to show its own."""
         parts = []
         for shape in shapes if len(shapes) > self._full_shapes else []:
             if printed := shape.printed:
@@ -260,7 +260,7 @@ def _all_fail_alike(shapes: list[ShapeResult]) -> bool:
 
 
 def _times(shapes: list[ShapeResult]) -> Plot | None:
-    """A chart helps where there are too many to show in full."""
+    # A chart helps where there are too many to show in full.
     times = [(shape_name(x).partition(" (")[0], x.total_ns) for x in shapes if x.total_ns]
     return times_plot("Time by shape", times) if 3 < len(times) <= _MOST_BARS else None
 
@@ -298,7 +298,7 @@ class ResultDelivery:
         return link
 
     async def renew_overview(self, run: Run, outcome: Outcome) -> None:
-        """With what has been read since. It sends nothing new."""
+        """Edits the overview with what has been read since. It sends nothing new."""
         card = await self._presenter.overview(run, outcome)
         await self._mailbox(run).revise(OVERVIEW, card)
 

@@ -24,7 +24,7 @@ SWEEP_SECONDS = 60
 
 
 async def drop_old_data(settings: Settings, store: Store) -> None:
-    """Parked results have room of their own, so that they push out no delivered run's files."""
+    """Applies the retention rules. Parked results have their own space, and push out no others."""
     most_bytes, oldest_kept = settings.keep_gb * 1e9, time.time() - settings.keep_days * _DAY
     for kept in await store.runs.files_from_before(oldest_kept):
         await _drop(store, "files", kept)
@@ -36,7 +36,7 @@ async def drop_old_data(settings: Settings, store: Store) -> None:
 
 
 async def _free_space(store: Store, pool: Pool, most_bytes: float, safe_bytes: int = 0) -> None:
-    """Whoever holds most loses their oldest, so that nobody can push out the others'."""
+    # Whoever holds most loses their oldest, so that nobody can push out the others'.
     held = await store.runs.holdings(pool)
     excess = sum(held.values()) - most_bytes
     while excess > 0 and held:

@@ -80,7 +80,7 @@ class History:
         return runs_card(listed, page, total, *await self._scores.of_runs(x.run for x in listed))
 
     async def files(self, member_id: int, number: int) -> list[Archive]:
-        """The run's file as it was sent, but for the probe, and then its spare zips."""
+        """Returns the run's file as it was sent, but for the probe, and then its spare zips."""
         run = await self.own(member_id, number)
         if not (path := self._store.kept_file(run, SOURCE)):
             elsewhere = "" if run.request.kind == "analyze" else " /submissions may have it."
@@ -103,7 +103,7 @@ class History:
     async def compare(
         self, member_id: int, before: int | None, after: int | None, position: int | None = None
     ) -> Compared:
-        """What is left out becomes the latest run that can be compared."""
+        """Compares two runs. One that is left out becomes the latest that can be compared."""
         loaded = {x: await self.ended(member_id, x) for x in (before, after) if x is not None}
         if loaded and before == after:
             raise MemberError("That is one run twice. Name two different ones.")
@@ -135,7 +135,7 @@ class History:
         )
 
     async def _in_full(self, before: Ended, after: Ended, position: int | None) -> Compared:
-        """The pair that leads needs its reports read. For the others, outlines do."""
+        # The pair that leads needs its reports read. For the others, outlines do.
         first = (await _compared(before, after, position, self._workers))[2][0]
         for (run, outcome), side in ((before, first.before), (after, first.after)):
             places = [n for n, shape in enumerate(outcome.shapes) if shape.timed is side]
@@ -144,7 +144,7 @@ class History:
 
 
 def _are_same_work(before: Outcome, after: Outcome, *, is_named: bool) -> bool:
-    """A wrong result that the member named is compared all the same, to say that it is wrong."""
+    # A wrong result that the member named is compared all the same, to say that it is wrong.
     earlier = [x.timed for x in before.shapes if x.timed]
     if is_named:
         earlier = [x.model_copy(update={"passed": None}) for x in earlier]
@@ -209,7 +209,7 @@ class Comparing:
     async def _submissions(
         self, member_id: int, before: int | None, after: int | None
     ) -> tuple[Run, Run] | None:
-        """None where profiles are meant."""
+        """Returns the two submissions, or None where profiles are meant."""
         named = [
             (await self._history.ended(member_id, x))[0] for x in (before, after) if x is not None
         ]

@@ -45,7 +45,7 @@ class Launches:
         self._store, self._workers, self._reports, self._rules = store, workers, reports, rules
 
     async def card(self, run: Run, outcome: Outcome, position: int, launch: int) -> Card:
-        """The shape's message, showing this launch."""
+        """Returns the shape's message, showing this launch."""
         analysis = outcome.shapes[position].analysis
         assert analysis
         # The chart needs none of the launch's instructions, so it does not wait for them.
@@ -64,7 +64,7 @@ class Launches:
         return figures.with_chart(await self._workers.chart(plot)), advice
 
     async def detailed(self, run: Run, outcome: Outcome, position: int, launch: int) -> Analysis:
-        """Only the leading launch's instructions are read at first, since that takes the time."""
+        """Returns the analysis with this launch's instructions, which are slow to read."""
         shape = outcome.shapes[position]
         assert shape.analysis
         is_detailed = shape.analysis.launches[launch].detailed
@@ -73,7 +73,7 @@ class Launches:
         return shape.analysis
 
     async def read_again(self, run: Run, shape: ShapeResult, position: int, launch: int) -> bool:
-        """Give the launch its instructions. False if the report is no longer kept."""
+        """Gives the launch its instructions. False if the report is no longer kept."""
         if not self._reports.report_of(run, shape):
             return False
         if run.request.kind == "analyze":  # that takes a worker that everyone's uploads wait for
@@ -95,7 +95,7 @@ class Briefs:
         self._tasks, self._catalogue = tasks, catalogue
 
     async def card(self, run: Run, outcome: Outcome, position: int, launch: int) -> Card:
-        """The report is read again, since no listing of the member's code is stored."""
+        """Makes the brief. The report is read again, since no listing of the code is stored."""
         shape, uploaded = outcome.shapes[position], run.request.kind == "analyze"
         own_file = self._store.kept_file(run, SOURCE)
         if shape.analysis and shape.analysis.format == "ncu-rep":
@@ -122,7 +122,7 @@ class Briefs:
         return Card(_FOR_WHOM if own_file else _EXPIRED, files=[file])
 
     async def _description(self, run: Run) -> str | None:
-        """The brief is worth having without it."""
+        # The brief is worth having without it.
         if board := self._catalogue.cached(run.request.leaderboard or ""):
             with contextlib.suppress(MemberError, TimeoutError):
                 async with asyncio.timeout(_TASK_SECONDS):
@@ -140,7 +140,7 @@ class UnreadShapes:
         self._under_way: tuple[Run, asyncio.Task[None]] | None = None
 
     async def work_off(self) -> None:
-        """Newest first, as that is the result that someone is looking at."""
+        """Reads the newest run first, as that is the result that someone is looking at."""
         while not self._store.files.space.is_short and (
             run := await self._store.runs.latest_unread()
         ):

@@ -19,7 +19,7 @@ class StoredReports:
     async def read_later(
         self, run: Run, outcome: Outcome, positions: Sequence[int], urgency: Urgency = Urgency.CLICK
     ) -> None:
-        """Read those of these shapes that were only outlined, and store them.
+        """Reads those of these shapes that were only outlined, and stores them.
 
         One whose zip is no longer kept stays as it is.
         """
@@ -33,7 +33,7 @@ class StoredReports:
                 await self._store.outcomes.update_shape(run.number, position, shape)
 
     def report_of(self, run: Run, shape: ShapeResult) -> Path | None:
-        """None once it is no longer kept."""
+        """Returns the shape's zip or report, or None once it is no longer kept."""
         name = SOURCE if run.request.kind == "analyze" else shape.archive
         return self._store.kept_file(run, name)
 

@@ -25,13 +25,13 @@ class Scores:
         self._store, self._api, self._catalogue, self._links = store, api, catalogue, links
 
     def _ranking_by(self, board: str, history: list[Benchmarked]) -> str | None:
-        """The runs remember it, for a leaderboard that is no longer listed."""
+        # The runs remember it, for a leaderboard that is no longer listed.
         known = self._catalogue.cached(board)
         stored = (x.result.score.ranking_by for x in reversed(history) if x.result.score)
         return (known and known.ranking_by) or next(stored, None)
 
     async def _scored(self, member_id: int, board: str, gpu: str) -> list[Scored]:
-        """Oldest first: those over the same shapes as the latest."""
+        """Returns the runs over the same shapes as the latest, oldest first."""
         history = await self._store.outcomes.benchmarked(member_id, board, gpu)
         ranking_by = self._ranking_by(board, history)
         return scored_runs(history, history[-1].result, ranking_by) if history else []
@@ -52,7 +52,7 @@ class Scores:
     async def progress(
         self, member_id: int, board: str | None, gpu: str | None
     ) -> tuple[Card, Plot | None]:
-        """What is left out is as in the member's latest score."""
+        """Shows the member's scores. What is left out is as in their latest score."""
         targets = await self.targets(member_id)
         wanted = [
             (name, device)
@@ -75,7 +75,7 @@ class Scores:
         return card, progress_plot(scored, leader_ns)
 
     async def _leader(self, member_id: int, board: str, gpu: str) -> tuple[float | None, bool]:
-        """The first place's time, and whether it is the member's."""
+        """Returns the first place's time, and whether it is the member's."""
         known = self._catalogue.cached(board)
         with contextlib.suppress(MemberError):  # the member's own scores are worth having alone
             cli_id = await self._links.cli_id(member_id) if known and known.closed else None
@@ -85,7 +85,7 @@ class Scores:
         return None, False
 
     async def neighbour(self, run: Run, *, later: bool) -> int | None:
-        """The member's latest score before this run, or their latest of all if that is after it."""
+        """Returns the member's latest score before this run, or their latest if that is later."""
         history = await self._store.outcomes.benchmarked(*_target(run))
         others = [x.number for x in history if (x.number > run.number) == later]
         return max(set(others) - {run.number}, default=None)

@@ -25,7 +25,7 @@ from bot.workers.pool import Workers
 
 
 class Sharing:
-    """Each thing is shared once with each audience, so that a button cannot flood anyone."""
+    """Shares each thing once with each audience, so that a button cannot flood anyone."""
 
     def __init__(
         self,
@@ -79,7 +79,7 @@ class Sharing:
             ) from None
 
     async def _check_may_speak(self, run: Run) -> None:
-        """The bot is no way around a time-out or a read-only channel."""
+        # The bot is no way around a time-out or a read-only channel.
         channel = self._client.get_channel(run.origin.channel_id)
         if not isinstance(channel, discord.abc.GuildChannel):
             raise MemberError("The channel that this run came from is gone.")

@@ -99,7 +99,7 @@ class BrevProfiler:
         return outcome
 
     async def _look(self) -> None:
-        """Brev lists no jobs, so it can only tell that it is up."""
+        # Brev lists no jobs, so it can only tell that it is up.
         await self._brev.check_health()
 
     async def _submit(self, cli_id: str, request: Request, source: bytes) -> str:
@@ -117,7 +117,7 @@ class BrevProfiler:
         return state if state.finished else None
 
     async def _download(self, job: JobHandle, artifact: Artifact, to: Path, limit: int) -> int:
-        """A zip that came whole before a restart is not fetched again."""
+        # A zip that came whole before a restart is not fetched again.
         if not zipfile.is_zipfile(to):
             cli_id, draft = await job.cli_id(), to.with_suffix(".part")
             try:

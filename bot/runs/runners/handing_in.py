@@ -52,7 +52,7 @@ def _unknown(why: str) -> Failure:
 
 
 def could_be(submission: Submission, request: Request) -> bool:
-    """Popcorn names a submission's mode and GPU only by its runs, once it has those."""
+    """Whether it may be this request's. Popcorn names a mode and a GPU only once it has runs."""
     is_ranked = request.mode == "ranked"
     last = "leaderboard" if is_ranked else request.mode or ""
     ran, later = {run.mode for run in submission.runs}, _STAGES[_STAGES.index(last) + 1 :]
@@ -68,7 +68,7 @@ def could_be(submission: Submission, request: Request) -> bool:
 
 
 def _may_have_arrived(error: Unavailable | Refused) -> bool:
-    """Popcorn's own 500 can come after it has stored the file."""
+    # Popcorn's own 500 can come after it has stored the file.
     if isinstance(error, Refused):
         return error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
     return not isinstance(error, NotConnected)
@@ -123,7 +123,7 @@ class SubmissionUpload:
         raise RunFailed(self._cut_off(UNREACHABLE))
 
     def _after(self, error: Unavailable | RunFailed) -> Failure | None:
-        """None for an error that passes."""
+        """Returns the failure that this error means, or None for one that passes."""
         if isinstance(error, RunFailed) and not (isinstance(error, Refused) and error.is_passing):
             return self._cut_off(error.failure)
         # Its heartbeat and its list may have stood still for the same reason.
@@ -138,12 +138,12 @@ class SubmissionUpload:
         return min(self._pause, left) if self._state is _State.SEARCH and left > 0 else self._pause
 
     def _seconds_left(self) -> float:
-        """Until the deadline. One that has passed may have been extended."""
+        """Returns the time until the deadline. One that has passed may have been extended."""
         left = self._deadline - self._api.now()
         return left if left > 0 else math.inf
 
     def _cut_off(self, why: Failure) -> Failure:
-        """What is true of the submission when the bot can get no further."""
+        """Returns what is true of the submission when the bot can get no further."""
         if self._state is _State.SEND:
             return why
         if self._state is _State.SEARCH or self._sending.is_guess:
@@ -239,7 +239,7 @@ class SubmissionUpload:
         return await self._api.submissions(cli_id, most, self._run.request.leaderboard)
 
     async def _find(self) -> int | None:
-        """The id of the first submission of this file and mode that is newer than the upload."""
+        """Returns the first submission of this file and mode that is newer than the upload."""
         request, listed = self._run.request, await self._list(_LISTED)
         recent = [(x, is_new) for x in listed if (is_new := self._is_new(x)) is not False]
         self._doubt = "Too many have come since." if len(recent) == _LISTED else None
@@ -271,7 +271,7 @@ class SubmissionUpload:
         return None if earlier_by <= _CLOCK_DOUBT_SECONDS else False
 
     async def _fetch(self, number: int) -> Submission | None:
-        """None if it has been deleted."""
+        """Returns the submission, or None if it has been deleted."""
         try:
             return await self._api.submission(await self._job.cli_id(), number)
         except Refused as error:
@@ -303,7 +303,7 @@ class SubmissionUpload:
         return None
 
     def _has_stopped(self, submission: Submission) -> bool:
-        """Popcorn's queue is in its memory, so after a restart a job keeps its status for good."""
+        # Popcorn's queue is in its memory, so after a restart a job keeps its status for good.
         if not (job := submission.job):
             return False
         if (beat := (job.status, job.last_heartbeat)) != self._last_beat:

@@ -39,7 +39,7 @@ _LISTED = 20
 
 
 def stored_replies(folder: Path) -> list[Path]:
-    """The text of each try's reply, the earliest first."""
+    """Returns the text of each try's reply, the earliest first."""
     texts = sorted(folder.glob(_TEXTS), key=lambda path: (len(path.name), path.name))
     return [*folder.glob(_WHOLE_REPLY), *texts]
 
@@ -71,7 +71,7 @@ class ReplyWriter:
                 await self._write()
 
     async def finish(self) -> None:
-        """Call it however the reply ended: its last event may have come before the cut."""
+        """Ends the reply, however it stopped: its last event may have come before the cut."""
         self._pieces += self._splitter.finish()
         if self._pieces:
             await self._write()
@@ -86,7 +86,7 @@ class ReplyWriter:
 
 
 def _joined(pieces: list[Piece]) -> list[Piece]:
-    """One for each file, as every write of a thread has to win the interpreter back."""
+    """Returns one for each file, as every write of a thread has to win the interpreter back."""
     by_name: dict[str, list[Piece]] = {}
     for piece in sorted(pieces, key=lambda piece: piece.is_zip):  # a whole zip is always named
         by_name.setdefault(piece.name, []).append(piece)
@@ -143,7 +143,7 @@ def judge_replies(folder: Path, request: Request) -> Replies:
 
 
 def _texts(folder: Path) -> Iterator[bytes]:
-    """The latest first."""
+    """Yields the replies, the latest first."""
     for path in reversed(stored_replies(folder)):
         if path.name == _WHOLE_REPLY:
             splitter = Splitter("events", "trace-")
@@ -261,6 +261,6 @@ class PopcornProfiler:
 
 
 def _are_enough(replies: Replies, shapes: int) -> bool:
-    """A reply that was cut after its last zip lacks nothing that is worth another run."""
+    # A reply that was cut after its last zip lacks nothing that is worth another run.
     profiled = {x.shape.index for x in replies.shapes if x.shape.index is not None}
     return replies.is_whole or 0 < shapes <= len(profiled)

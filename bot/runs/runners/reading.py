@@ -54,10 +54,8 @@ class ReportReader:
         *,
         every_launch: bool = False,
     ) -> None:
-        """A run of more than `full_shapes` has only its slowest read, and the rest outlined.
-
-        Without `every_launch`, it keeps the launches that Discord shows, and reads one in full.
-        """
+        # A run of more than `full_shapes` has only its slowest read, and the rest outlined. Without
+        # `every_launch`, it keeps the launches that Discord shows, and reads one in full.
         self.workers, self.files = workers, files
         self.full_shapes, self.every_launch = full_shapes, every_launch
 
@@ -87,7 +85,7 @@ class ArrivingZips:
         await self.drop()
 
     async def drop(self) -> None:
-        """Forget all, as after a reply that was cut short."""
+        """Forgets all, as after a reply that was cut short."""
         tasks: list[asyncio.Task[Any]] = [*self._ahead, *self._outlines.values()]
         tasks += self._reads.values()
         self._ahead, self._outlines, self._reads, self._slowest = [], {}, {}, None
@@ -102,11 +100,11 @@ class ArrivingZips:
                     task.exception()  # whoever needed its answer has had the error
 
     def arrived(self, path: Path, capture: Capture) -> None:
-        """Outline the zip, and read it too if it is the slowest so far and no one else waits."""
+        """Outlines the zip, and reads it too if it is the slowest so far and no one else waits."""
         self._ahead.append(asyncio.create_task(self._look_ahead(path, capture)))
 
     async def read_first(self, outcome: Outcome, capture: Capture) -> None:
-        """Read the shapes that the result shows in full, and only outline the rest."""
+        """Reads the shapes that the result shows in full, and only outlines the rest."""
         await stop(self._ahead)  # what it has begun goes on
         zipped = [(x, path) for x in outcome.shapes if (path := self._zip_of(x)) and not x.failure]
         if (most := self._reader.full_shapes) and len(outcome.shapes) > most:
@@ -133,7 +131,7 @@ class ArrivingZips:
         await in_thread(stamp_zips, self._folder, self._request, outcome.shapes)
 
     async def read_into(self, shape: ShapeResult, path: Path, capture: Capture) -> None:
-        """A zip that cannot be read gives its shape a failure, and is still delivered."""
+        """Reads a shape's zip. One that cannot be read is a failure, and is still delivered."""
         try:
             read = await self._read(path, capture)
         except DiskFull:

@@ -54,14 +54,14 @@ class JobHandle(Protocol):
 
 class Runner(Protocol):
     async def outcome(self, job: JobHandle) -> Outcome:
-        """Carry on from wherever the stored run stands. May raise RunFailed."""
+        """Carries on from wherever the stored run stands. May raise RunFailed."""
         ...
 
 
 async def poll(
     ask: Callable[[], Awaitable[T | None]], pause: float, seconds: float, too_late: Failure
 ) -> T:
-    """Only the pauses count toward `seconds`, so a slow service gets no fewer tries."""
+    """Asks until there is an answer. Only pauses count toward `seconds`, not a slow service."""
     while True:
         try:
             if (answer := await ask()) is not None:

@@ -91,7 +91,9 @@ class _Doubts:
         self._has_list = True
 
     async def turned_away(self, status: int | None) -> None:
-        """A 503 is most likely from a proxy with no server behind it. Others may have run.
+        """Notes a try that a proxy answered.
+
+        A 503 is most likely from a proxy with no server behind it. Others may have run.
 
         Where a list can tell, none of them is the last try until it has.
         """
@@ -121,7 +123,7 @@ async def _count(job: JobHandle, change: int) -> None:
 
 
 class Uploader:
-    """There is one for each service, whose profiles share its outages."""
+    """Sends profiles to one service, through the outages that they share."""
 
     def __init__(self, space: DiskSpace, pause: float, *, allows_probe: bool) -> None:
         self._space, self._pause, self._allows_probe = space, pause, allows_probe
