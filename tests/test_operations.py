@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import sqlite3
+import sys
 import time
 
 import aiohttp
@@ -155,3 +156,9 @@ async def test_a_rate_limit_at_login_is_named_and_waited_out(cli, caplog, monkey
 
 async def test_every_command_needs_the_bot_in_the_server(rig):
     assert {tuple(x["integration_types"]) for x in rig.d.commands.values()} == {(0,)}
+
+
+async def test_without_its_extra_the_demo_says_how_to_get_it(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "simcord", None)
+    status, said = await cli("demo", "--no-browser")
+    assert (status, "scripts/run demo" in said, said.count("\n")) == (1, True, 1)

@@ -116,17 +116,19 @@ def test_source_in_any_encoding_is_sent_as_the_same_utf8(text, encoding):
 
 
 @seeded
-@given(
-    st.builds(str.__add__, st.text(), st.sampled_from(["", ".py", ".CU", ".py.txt", ".exe"])),
-    st.just(b"x = 1") | st.binary(),
-)
-def test_any_file_is_refused_or_gets_a_safe_name(name, data):
+@given(st.text(), st.sampled_from(["k.py", "k.CU", "k.py.txt"]))
+def test_any_name_becomes_a_safe_one(start, end):
+    source = parse_source(start + end, b"x = 1")
+    assert re.fullmatch(r"\w[\w.-]*\.(py|cu)", source.file_name("py"), re.ASCII)
+
+
+@seeded
+@given(st.text(), st.binary())
+def test_any_file_is_read_or_refused_in_a_sentence(name, data):
     try:
-        source = parse_source(name, data)
+        assert parse_source(name, data).text.strip()
     except MemberError as refusal:
         assert str(refusal).endswith(".")
-    else:
-        assert re.fullmatch(r"\w[\w.-]*\.(py|cu|cuh|cpp)", source.file_name("py"), re.ASCII)
 
 
 def top_of(scores, earlier=None):

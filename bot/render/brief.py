@@ -95,7 +95,7 @@ def _sass(launch: LaunchAnalysis) -> Iterator[str]:
 
 
 def _notes(analysis: Analysis, launch: LaunchAnalysis | None, name: str) -> dict[int, str]:
-    """Returns by line of the member's file: the probe's time, and the launch's samples."""
+    """Returns, by line of the member's file, the probe's time, and the launch's samples."""
     notes = {line.line: f"GPU time {line_figures(line)}" for line in analysis.lines}
     for hot in _sampled(launch):
         if hot.file == name and hot.line:

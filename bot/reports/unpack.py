@@ -156,9 +156,8 @@ class _GzipStream(io.RawIOBase):
 class _EntryStream(io.RawIOBase):
     """An entry's bytes. zipfile stops at the declared size, which so bounds what is read."""
 
-    def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> None:
-        with _zip_faults():
-            self._source = archive.open(info)
+    def __init__(self, source: IO[bytes], info: zipfile.ZipInfo) -> None:
+        self._source = source
         is_lzma = info.compress_type == zipfile.ZIP_LZMA
         self._step = _LZMA_CHUNK_BYTES if is_lzma else _CHUNK_BYTES
 
@@ -171,13 +170,22 @@ class _EntryStream(io.RawIOBase):
         buffer[: len(data)] = data
         return len(data)
 
+    def close(self) -> None:
+        self._source.close()
+        super().close()
+
 
 class ZipEntry:
     def __init__(self, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> None:
-        self._open: Opener = lambda: io.BufferedReader(_EntryStream(archive, info))
+        def stream() -> _EntryStream:
+            with _zip_faults():
+                return _EntryStream(archive.open(info), info)
+
+        self._open: Opener = lambda: io.BufferedReader(stream())
         self.name = info.filename.replace("\\", "/")
         self.size = info.file_size
-        self.kind = kind_of(_EntryStream(archive, info).read(HEAD_BYTES) or b"")
+        with stream() as start:
+            self.kind = kind_of(start.read(HEAD_BYTES) or b"")
 
     def open(self) -> io.BufferedReader:
         return self._open()

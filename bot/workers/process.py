@@ -46,7 +46,7 @@ _REFUSAL: TypeAdapter[tuple[str, Text]] = TypeAdapter(tuple[str, Text])
 
 @cache
 def adapters_of(task: Callable[..., Any]) -> dict[str, TypeAdapter[Any]]:
-    """Returns one for each parameter, and one under "return"."""
+    """Returns an adapter for each parameter, and one under "return"."""
     return {
         name: TypeAdapter(hint, config=_BASE64 if hint is bytes else None)
         for name, hint in get_type_hints(task).items()

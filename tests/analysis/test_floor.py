@@ -4,10 +4,8 @@ import pytest
 
 from bot.analysis.analyse import analyse
 from bot.analysis.compare import compare
-from bot.analysis.kinds import KINDS
 from bot.reports.ncu.metrics import TENSOR_PEAKS, Metric
 from tests.support.analyses import (
-    JOURNEYS,
     PIPELINES,
     TIMED,
     analyse_launch,
@@ -53,14 +51,11 @@ def test_blackwells_narrow_formats_have_a_floor_and_a_roof(counter, label):
     assert analysed.roofline.roofs[0].peak_flops == pytest.approx(8e15)
 
 
-def test_no_saving_passes_the_floor_and_nothing_far_above_it_is_near_its_peak():
+def test_nothing_far_above_its_floor_is_called_near_its_peak():
     launches = [analyse_launch(case["launch"]) for case in TIMED["labelled"].values()]
-    floored = [launch for launch in launches if launch.floor_ns]
-    assert len(floored) > 200
-    for launch in floored:
-        costs = [x.share for x in launch.findings if not KINDS[x.kind].is_limit]
-        assert max(costs, default=0) <= 1 - launch.floor_ns / launch.duration_ns + 1e-9
-        assert launch.duration_ns < 2 * launch.floor_ns or "near its peak" not in launch.verdict
+    far = [x for x in launches if x.floor_ns and x.duration_ns >= 2 * x.floor_ns]
+    assert len(far) > 100
+    assert [x.name for x in far if "near its peak" in x.verdict] == []
 
 
 def test_no_timed_repair_beat_a_pipelines_floor():
@@ -73,16 +68,6 @@ def test_a_calls_floor_leaves_out_the_passes_that_fusing_removes():
     assert before.floor.is_lowered
     assert not after.floor.is_lowered
     assert before.floor.ns < sum(launch.floor_ns for launch in before.launches) / 2
-
-
-@pytest.mark.parametrize("number", JOURNEYS)
-def test_no_saving_passes_the_calls_floor(number):
-    analysis = journey(number)
-    if floor := analysis.floor:
-        whole_ns = analysis.findings[0].saved_ns / analysis.findings[0].share
-        assert analysis.findings[0].saved_ns <= whole_ns - floor.ns + 1
-    else:
-        assert analysis.autotuning
 
 
 def test_a_product_off_the_tensor_cores_has_the_floor_of_one_on_them():

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from bot.reports.ncu.rep import read_ncu_rep
-from tests.support.submissions import MEASURED, measured, score
+from tests.support.submissions import MEASURED, measured, score, without_machine_paths
 
 
 def store(out):
@@ -24,7 +24,7 @@ def store(out):
         dumped = report.model_dump(
             exclude_defaults=True, exclude={"launches": {"__all__": {"rules"}}}
         )
-        kept[path.stem] = {"us": times[path.stem], "report": dumped}
+        kept[path.stem] = {"us": times[path.stem], "report": without_machine_paths(dumped)}
     MEASURED.write_bytes(lzma.compress(json.dumps(dict(sorted(kept.items()))).encode()))
 
 

@@ -2,7 +2,9 @@
 
 import json
 import lzma
+import re
 from functools import cache
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from bot.analysis.analyse import analyse
@@ -12,6 +14,22 @@ from tests.support.recordings import FIXTURES
 
 SUBMISSIONS = FIXTURES / "submissions"
 MEASURED = SUBMISSIONS / "measured.json.xz"
+
+
+def without_machine_paths(report):
+    """A dumped report whose files go by their names, and a package's by its own path."""
+
+    def portable(path):
+        package = re.search(r"(site-packages|cuda/include)/.*", path)
+        return f"env/{package[0]}" if package else PurePosixPath(path).name
+
+    for launch in report["launches"]:
+        for instruction in launch.get("instructions") or []:
+            if instruction.get("file"):
+                instruction["file"] = portable(instruction["file"])
+    return report | {
+        "sources": {portable(x): text for x, text in report.get("sources", {}).items()}
+    }
 
 
 @cache

@@ -294,7 +294,7 @@ class Pipeline:
         return work / max(1, work + max(slept, self.time_of("mma") - in_mma))
 
     def summary(self) -> list[Wait]:
-        """Returns one for each role and what it waits for, the longest first."""
+        """Returns a wait for each role and what it waits for, the longest first."""
         groups: defaultdict[tuple[Role, Awaited], list[RoleWait]] = defaultdict(list)
         for each in sorted(self.waits, key=lambda x: -x.wait.samples):
             groups[each.role, each.awaited].append(each)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from bot.analysis.models import Analysis, Comparison, Phase, Roofline
 from bot.models.outcomes import Scored, SubmissionResult
 from bot.popcorn.models import StandingsRow
-from bot.render.layout.call import LINE_TIMES, costliest_lines, line_figures
+from bot.render.layout.call import LINE_TIMES, costliest_lines, line_time
 from bot.render.phrases import name_of
 from bot.render.sections import PHONE_ROWS
 from bot.render.tables import Table, tables_of
@@ -146,7 +146,7 @@ def _lines_plot(analysis: Analysis, marked: int | None) -> CodeBars:
             label=str(line.line),
             code=one_line(line.text, 46),
             value=line.time_ns or 0,
-            text=line_figures(line).partition(" · ")[0],
+            text=line_time(line),
             marked=line.line == marked,
         )
         for line in sorted(costliest_lines(analysis, _MOST_LINES), key=lambda x: x.line)

@@ -27,7 +27,7 @@ from bot.render.sections import (
 )
 from bot.render.text import joined
 from bot.reports.models import Timeline, Total
-from bot.units import NOT_MEASURED, counted, duration, percent
+from bot.units import counted, duration, percent
 from bot.wording import Words
 
 LINE_TIMES = "Time by line"
@@ -105,12 +105,16 @@ def call_sections(analysis: Analysis, words: Words, depth: Depth) -> list[Sectio
     return [*findings, line_times_section(analysis, depth, words.launches)]
 
 
+def line_time(line: LineTime) -> str:
+    share = "" if line.share is None or line.time_ns is None else f" ({percent(line.share)})"
+    return duration(line.time_ns) + share
+
+
 def line_figures(line: LineTime) -> str:
-    """Returns such as "446 µs (61%) · 32 runs"."""
+    """Returns a text such as "446 µs (61%) · 32 runs"."""
     if line.time_ns is None:
-        return joined(NOT_MEASURED, "waits for the GPU" if line.waits else None)
-    share = "" if line.share is None else f" ({percent(line.share)})"
-    return joined(duration(line.time_ns) + share, f"{line.runs} runs" if line.runs > 1 else None)
+        return joined(line_time(line), "waits for the GPU" if line.waits else None)
+    return joined(line_time(line), f"{line.runs} runs" if line.runs > 1 else None)
 
 
 def costliest_lines(analysis: Analysis, most: int) -> list[LineTime]:

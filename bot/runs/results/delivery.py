@@ -235,7 +235,7 @@ class Presenter:
         return self._log(run, shape, printed.file, "-output.txt") if printed else ()
 
     def _printed_by_all(self, run: Run, shapes: list[ShapeResult]) -> tuple[Attachment, ...]:
-        """Returns in one file, where not every shape has a message to show its own."""
+        """Returns their output in one file, where not every shape has a message to show its own."""
         parts = []
         for shape in shapes if len(shapes) > self._full_shapes else []:
             if printed := shape.printed:

@@ -86,7 +86,7 @@ class ReplyWriter:
 
 
 def _joined(pieces: list[Piece]) -> list[Piece]:
-    """Returns one for each file, as every write of a thread has to win the interpreter back."""
+    """Joins each file's pieces, as every write of a thread has to win the interpreter back."""
     by_name: dict[str, list[Piece]] = {}
     for piece in sorted(pieces, key=lambda piece: piece.is_zip):  # a whole zip is always named
         by_name.setdefault(piece.name, []).append(piece)
