@@ -174,7 +174,7 @@ def _report(settings: Settings, options: argparse.Namespace) -> None:
 
 
 def _probe(_: Settings, options: argparse.Namespace) -> None:
-    from bot.terminal.report import file_with_probe
+    from bot.terminal.probe import file_with_probe
 
     sys.stdout.buffer.write(file_with_probe(options.file, options.kernel, options.launches))
     sys.stdout.flush()

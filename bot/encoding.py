@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from bs4 import UnicodeDammit
-
 
 class Decoded(NamedTuple):
     text: str  # without its byte order mark
@@ -12,6 +10,8 @@ class Decoded(NamedTuple):
 
 def decode(data: bytes) -> Decoded:
     """Decodes by a byte order mark, or else as UTF-8 if that is valid, or else as Windows-1252."""
+    from bs4 import UnicodeDammit  # it takes 30 ms, and a binary report does without
+
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
     return Decoded(found.unicode_markup or "", found.original_encoding or "utf-8")
 

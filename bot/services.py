@@ -16,6 +16,7 @@ from bot.community.operators import ServiceControl
 from bot.community.standings import OwnSubmissions, TaskViewer, Viewer
 from bot.delivery.outbox import Outbox
 from bot.delivery.routes import Routes
+from bot.encoding import decode
 from bot.metrics import Metrics
 from bot.popcorn.admin import PopcornAdmin
 from bot.popcorn.catalogue import Catalogue, Tasks
@@ -111,6 +112,7 @@ class Services:
 
     async def start(self) -> None:
         """Starts the background work. Call it once logged in, as recovered runs are delivered."""
+        decode(b"")  # loads its library, for which the first command would wait
         await self.catalogue.boards(patience=0)
         await self.jobs.recover()
         await self.sign_ins.resume()

@@ -3,12 +3,15 @@
 import importlib
 import sys
 
+from bot.encoding import decode
 from bot.render.charts.plots import times_plot
 from bot.workers import tasks
 from bot.workers.process import adapters_of, serve
 
 
 def _warm_up(role: str) -> None:
+    if role in ("reader", "outliner", "text"):
+        decode(b"")
     if role == "reader":
         from bot.reports.ncu.rep import warm_up
 

@@ -38,7 +38,8 @@ from bot.terminal.files import (
     save,
 )
 from bot.terminal.output import Compared, Options, Result, failure_texts, result_json, result_text
-from bot.terminal.report import read_source, report_brief
+from bot.terminal.probe import read_source
+from bot.terminal.report import report_brief
 from bot.terminal.running import DISK_FULL, Profiler, beat, tell
 from bot.units import counted
 from bot.wording import PROFILE_COMMAND

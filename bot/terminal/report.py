@@ -1,4 +1,4 @@
-"""`popcorn-bot report` and `probe`, which need only a file."""
+"""`popcorn-bot report`: a profiler file's result in a terminal."""
 
 import json
 import math
@@ -11,8 +11,6 @@ from bot.analysis.models import Analysis, Comparison
 from bot.analysis.ranking import diagnosed
 from bot.encoding import decode_text
 from bot.errors import MemberError
-from bot.models.runs import Request
-from bot.popcorn.source import MAX_SAVED_BYTES, parse_source, too_big
 from bot.render.brief import brief
 from bot.render.emitters import as_text
 from bot.render.layout.call import warnings_of
@@ -23,7 +21,6 @@ from bot.render.sections import TERMINAL, Join, Quote, Section
 from bot.render.text import one_line
 from bot.reports.limits import MAX_UPLOAD_BYTES
 from bot.reports.models import Detail, SourceFile
-from bot.runs.preparation import probed_file
 from bot.settings import Settings
 from bot.wording import REPORT_COMMAND, Words
 from bot.workers.pool import Workers
@@ -169,26 +166,3 @@ def report_json(
         "warnings": warnings_of(analysis, words)
     }
     return data | ({"comparison": comparison.model_dump(mode="json")} if comparison else {})
-
-
-def read_source(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_SAVED_BYTES + 1)
-    except OSError as error:
-        raise MemberError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > MAX_SAVED_BYTES:
-        raise too_big(max(len(data), path.stat().st_size))
-    return data
-
-
-def file_with_probe(path: Path, kernel: str | None, launches: int | None) -> bytes:
-    if launches is not None and launches < 1:
-        raise MemberError("--launches takes a number from 1.")
-    source = parse_source(path.name, read_source(path))
-    name = source.file_name("py")
-    request = Request(kind="profile", file_name=name, kernel=kernel, launches=launches)
-    try:
-        return probed_file(source.text, request).encode()
-    except MemberError as why:
-        raise MemberError(f"{path.name} would be sent without the probe: {why}.") from None

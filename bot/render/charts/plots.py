@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from bot.analysis.models import Analysis, Comparison, Phase, Roofline
 from bot.models.outcomes import Scored, SubmissionResult
-from bot.popcorn.models import StandingsRow
 from bot.render.layout.call import LINE_TIMES, costliest_lines, line_time
 from bot.render.phrases import name_of
 from bot.render.sections import PHONE_ROWS
@@ -17,6 +16,9 @@ from bot.render.text import one_line
 from bot.reports.models import Activity, Lane, Span, Tables, Timeline
 from bot.reports.timelines.builder import span_name
 from bot.units import NOT_MEASURED, duration
+
+if TYPE_CHECKING:  # every worker imports this module, and none needs the API's models
+    from bot.popcorn.models import StandingsRow
 
 _COLOURED_KERNELS, MOST_LANES, _MOST_LINES, _MOST_SHAPES = 4, 8, 10, 24
 OTHER_KERNELS = "other kernels"
@@ -244,7 +246,7 @@ def comparison_plot(before: Analysis, after: Analysis, comparison: Comparison) -
     return plot
 
 
-def standings_plot(entries: Sequence[StandingsRow], account: str | None) -> Bars | None:
+def standings_plot(entries: Sequence["StandingsRow"], account: str | None) -> Bars | None:
     times = [(f"{x.rank}. {x.user_name}", x.submission_score * 1e9) for x in entries]
     own = next((place for place, x in enumerate(entries) if x.user_id == account), None)
     return times_plot("Best times: shorter is better", times, own) if times else None

@@ -178,7 +178,8 @@ def totals_rows(
 
 
 def kernels_section(analysis: Analysis, depth: Depth) -> Section:
-    is_wanted = analysis.launch_count > 1 and not (analysis.lines or analysis.has_several_shapes)
+    lines_stand_in = analysis.lines and not depth.is_full
+    is_wanted = analysis.launch_count > 1 and not (lines_stand_in or analysis.has_several_shapes)
     rows = totals_rows(analysis.kernels, analysis.total_ns, depth.totals) if is_wanted else []
     return Section(f"Kernels, {duration(analysis.total_ns)} in all", rows)
 

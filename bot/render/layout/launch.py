@@ -56,9 +56,11 @@ _LEAST_GROUP = 0.03
 def launch_sections(analysis: Analysis, index: int, number: int, depth: Depth) -> list[Section]:
     """Lays out all but the tables. `number` is the launch's place in the whole capture."""
     launch = analysis.launches[index]
-    # The call's findings speak for its leading launch, and are not said twice.
+    # The call's findings speak for its leading launch. Where that is one of several, its own
+    # findings still have figures of their own, for which only a full page has room.
     is_spoken_for = bool(analysis.workload) and index == analysis.lead
-    said = {finding.kind for finding in analysis.findings} if is_spoken_for else set()
+    is_repeat = is_spoken_for and (len(analysis.launches) == 1 or not depth.is_full)
+    said = {finding.kind for finding in analysis.findings} if is_repeat else set()
     unsaid = [finding for finding in launch.findings if finding.kind not in said]
     spelt_out = unsaid if depth.is_full or not is_spoken_for else []
     named = ", ".join(finding_title(finding) for finding in unsaid if finding not in spelt_out)
