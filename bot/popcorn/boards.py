@@ -1,5 +1,6 @@
 """Leaderboards and what their evaluators let a profiler see, without secret seeds or sources."""
 
+import json
 import logging
 import math
 import re
@@ -137,9 +138,9 @@ def open_names(boards: Iterable[Board]) -> str:
 
 def read_listed(item: bytes) -> ListedBoard | None:
     """Parses one leaderboard. A null or odd field costs that field, and only a name is needed."""
-    try:
-        return ListedBoard.model_validate_json(repair_surrogates(item))
-    except ValueError:
+    try:  # pydantic's own parser leaves the process 25 MiB larger after long sources
+        return ListedBoard.model_validate(json.loads(repair_surrogates(item)))
+    except (ValueError, RecursionError):
         log.warning("A leaderboard was left out: the API describes it in an unknown way")
         return None
 

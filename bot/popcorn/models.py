@@ -27,6 +27,8 @@ _HALF_A_CHARACTER = re.compile(r"\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\
 def repair_surrogates(body: bytes) -> str:
     """Returns JSON without its broken characters, one of which would make the parser refuse it."""
     text = body.decode(errors="replace")
+    if not any(match[1] for match in _HALF_A_CHARACTER.finditer(text)):
+        return text  # `sub` would hold a long text in thousands of pieces
     return _HALF_A_CHARACTER.sub(lambda match: "?" if match[1] else match[0], text)
 
 
