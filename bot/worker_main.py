@@ -10,25 +10,23 @@ from bot.workers.process import adapters_of, serve
 
 
 def _warm_up(role: str) -> None:
-    if role in ("reader", "outliner", "text"):
-        decode(b"")
     if role == "reader":
         from bot.reports.ncu.rep import warm_up
 
         warm_up()
         importlib.import_module("bot.reports.read")
         adapters_of(tasks.read_shapes)
-    elif role == "outliner":
-        importlib.import_module("bot.reports.outline")
-        adapters_of(tasks.outline_zip)
+        decode(b"")
     elif role == "painter":
         tasks.draw_chart(times_plot("Loads the fonts", [("once", 1)]))
     elif role == "text":
         from bot.runs.preparation import plan_probe
         from bot.runs.runners.popcorn import judge_replies
 
-        adapters_of(plan_probe)
-        adapters_of(judge_replies)
+        importlib.import_module("bot.reports.outline")
+        for task in (tasks.outline_zip, plan_probe, judge_replies):
+            adapters_of(task)
+        decode(b"")
 
 
 if __name__ == "__main__":

@@ -141,7 +141,7 @@ def _readers_that_fit() -> int:
 
 class Workers:
     def __init__(self, settings: Settings, *, is_shared: bool = True) -> None:
-        """Unless `is_shared` by several members, texts need no process of their own."""
+        """Unless `is_shared` by several members, sources and logs are parsed in this process."""
 
         def pool(role: str, size: int, *, warm: bool) -> WorkerPool:
             seconds, mib = settings.worker_seconds, settings.worker_mib
@@ -152,14 +152,12 @@ class Workers:
 
         size = settings.readers or _readers_that_fit()
         self._readers = pool("reader", size, warm=True)
-        self._outliners = pool("outliner", min(size, 2), warm=True)
+        self._texts, self._is_shared = pool("text", 2, warm=True), is_shared
         self._painter = pool("painter", 1, warm=True)
         # A process that has parsed one member's upload never sees another's file.
         self._uploads = pool("uploads", size, warm=False)
         self._packers = pool("packer", size, warm=False)
-        self._texts = pool("text", 2 if is_shared else 0, warm=True)
-        self._warm = [*self._readers.workers, *self._outliners.workers, *self._painter.workers]
-        self._warm += self._texts.workers[:1]
+        self._warm = [*self._readers.workers, *self._texts.workers, *self._painter.workers]
 
     @property
     def healthy(self) -> bool:
@@ -174,8 +172,7 @@ class Workers:
             background.repeat(worker.keep_warm, _RESTART_SECONDS)
 
     async def aclose(self) -> None:
-        on_demand = *self._uploads.workers, *self._packers.workers, *self._texts.workers[1:]
-        for worker in (*self._warm, *on_demand):
+        for worker in (*self._warm, *self._uploads.workers, *self._packers.workers):
             await worker.close()
 
     async def shapes(
@@ -198,7 +195,7 @@ class Workers:
         """Returns the zip's outline, or None where only the report itself can tell its time."""
         call = Call(tasks.outline_zip, path, capture)
         try:
-            return await self._outliners.call(call, priority, heavy=is_heavy(path))
+            return await self._texts.call(call, priority, heavy=is_heavy(path))
         except MemberError:
             log.warning("A zip could not be outlined")
             return None
@@ -226,7 +223,7 @@ class Workers:
         seconds: float = _TEXT_SECONDS,
     ) -> T:
         """Runs what parses, searches or matches a member's source or logs."""
-        if not self._texts.workers:
+        if not self._is_shared:
             return await asyncio.to_thread(call.run_here)
         return await self._texts.call(call, priority, heavy=heavy, singly=True, seconds=seconds)
 
