@@ -118,13 +118,14 @@ class WorkerPool:
 
     def _hand_out(self) -> None:
         busy = {claim.worker: claim for claim in self._claims if claim.worker}
-        most_heavy = max(1, len(self.workers) - 1)
+        # A huge file wears its worker out, so the last one takes none, and stays warm for the rest.
+        for_heavy = self.workers[:-1] or self.workers
         for claim in sorted((x for x in self._claims if not x.worker), key=lambda x: x.priority):
             idle = [worker for worker in self.workers if worker not in busy]
             if not idle or (busy and claim.priority.urgency is Urgency.BACKGROUND):
                 return
-            if not claim.heavy or sum(x.heavy for x in busy.values()) < most_heavy:
-                claim.worker = max(idle, key=lambda worker: worker.is_ready)
+            if fit := [worker for worker in idle if not claim.heavy or worker in for_heavy]:
+                claim.worker = max(reversed(fit), key=lambda worker: worker.is_ready)
                 busy[claim.worker] = claim
                 claim.granted.set()
 

@@ -18,7 +18,7 @@ class Hand:
 
     async def call(self, call, _seconds):
         task = call.arguments["name"]
-        self._under_way[task] = asyncio.Event()
+        self._under_way[task], self.last_task = asyncio.Event(), task
         try:
             await self._under_way[task].wait()
         finally:
@@ -28,7 +28,8 @@ class Hand:
 class Scene:
     def __init__(self, size):
         self._under_way, self.tasks = {}, {}
-        self._pool = WorkerPool([Hand(self._under_way) for _ in range(size)])
+        self.workers = [Hand(self._under_way) for _ in range(size)]
+        self._pool = WorkerPool(self.workers)
 
     async def ask(self, name, priority, heavy=False, member=None):
         (context := contextvars.copy_context()).run(current_member.set, member)
@@ -71,6 +72,19 @@ async def test_huge_files_and_the_background_leave_a_worker_to_the_rest():
     assert await scene.end("huge") == {"huge too"}
     assert await scene.end("huge too") == {"background"}
     await scene.end("background")
+
+
+async def test_a_worker_that_a_huge_file_wore_out_leaves_the_warm_one_to_the_rest():
+    scene = Scene(2)
+    await scene.ask("huge", result(1), heavy=True)
+    (worn,) = (x for x in scene.workers if hasattr(x, "last_task"))
+    worn.is_ready = False
+    await scene.end("huge")
+    await scene.ask("huge too", result(1), heavy=True)
+    assert await scene.ask("usual", result(2)) == {"huge too", "usual"}
+    assert worn.last_task == "huge too"
+    for task in scene.tasks.values():
+        task.cancel()
 
 
 async def test_a_cancelled_task_gives_up_its_worker_or_its_place():
