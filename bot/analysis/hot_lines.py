@@ -52,7 +52,7 @@ class SourceLine(NamedTuple):
 
 
 def _lines(text: str) -> list[str]:
-    """Splits text as a compiler counts them: `splitlines` would also break at a form feed."""
+    """Splits text into a compiler's lines: `splitlines` would also break at a form feed."""
     return [line.strip() for line in text.split("\n")]
 
 

@@ -44,7 +44,7 @@ def opens_range(source: str) -> bool:
 
 
 def lines_of(source: str) -> list[str]:
-    """Splits text as Python counts them: `splitlines` would also break at a form feed."""
+    """Splits text into Python's lines: `splitlines` would also break at a form feed."""
     return re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", source)
 
 

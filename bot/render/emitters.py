@@ -3,7 +3,7 @@
 import re
 import textwrap
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from tabulate import simple_separated_format, tabulate
 
@@ -53,10 +53,14 @@ def _padded(grid: Grid) -> list[str]:
     return table.split("\n")
 
 
-def _side_by_side(table: Entries, inline: Callable[[Span], str]) -> list[str]:
-    cells = [[inline(span) for span in (*x.first, *x.below)] for x in table.entries]
+def _side_by_side(table: Entries) -> list[str]:
+    cells = [[text_span(span) for span in (*x.first, *x.below)] for x in table.entries]
     used = [column for column in zip(*cells, strict=True) if any(column)]
     return _padded(Grid(list(zip(*used, strict=True)), gap=2))
+
+
+def _captioned(section: Section) -> Span:
+    return Join(section.title, section.caption and f"({section.caption})", by=" ")
 
 
 def discord_span(span: Span) -> str:
@@ -130,7 +134,7 @@ def _text_lines(row: Row) -> Sequence[str]:
         case Excerpt(text):
             return [f"  {line}" for line in text.splitlines()]
         case Entries():
-            return _side_by_side(row, text_span)
+            return _side_by_side(row)
     wrapper = textwrap.TextWrapper(
         _TERMINAL_WIDTH - 2, break_on_hyphens=False, break_long_words=False
     )
@@ -142,9 +146,7 @@ def as_text(sections: Iterable[Section]) -> str:
     parts = []
     for section in sections:
         if body := [line for row in section.rows for line in _text_lines(row)]:
-            title = joined(
-                text_span(section.title), section.caption and f"({section.caption})", by=" "
-            )
+            title = text_span(_captioned(section))
             indent = "  " if title else ""
             parts.append(
                 "\n".join([title, *(f"{indent}{line}".rstrip() for line in body)]).lstrip("\n")
@@ -181,5 +183,5 @@ def as_markdown(section: Section) -> str:
             pieces.append(fenced(_text_lines(row)))
         elif text := markdown_span(row):
             pieces.append("- " + text.replace("\n", "\n  "))
-    title = joined(markdown_span(section.title), section.caption and f"({section.caption})", by=" ")
+    title = markdown_span(_captioned(section))
     return (body := lines(*pieces)) and joined(title and f"### {title}", body, by="\n\n")

@@ -236,9 +236,14 @@ def timeline_sections(
     return [*sections, Section("Idle time", idle if depth.is_full else idle[:8])]
 
 
+def in_shapes(title: Span, which: str | None) -> Span:
+    """Returns the title with the shapes that it is about, if `which` names any."""
+    return Join(title, which and Quote(which), by=", in ")
+
+
 def evaluators_section(table: Analysis | None, depth: Depth, which: str | None = None) -> Section:
     """Lays out the torch.profiler table that some evaluators make."""
-    title = Join("custom_kernel alone, by torch.profiler", which and Quote(which), by=", in ")
+    title = in_shapes("custom_kernel alone, by torch.profiler", which)
     if not (table and table.timeline):
         return Section(title, [])
     copies = "Copies are left out: the evaluator's own, of the inputs, are among them."

@@ -206,6 +206,7 @@ def _phases(launch: LaunchAnalysis) -> Section:
 
 def _mix(launch: LaunchAnalysis) -> Section:
     mix = {} if launch.origin == "library" else launch.mix
-    shares = {group: executed / sum(mix.values()) for group, executed in mix.items()}
+    total = sum(mix.values())
+    shares = {group: executed / total for group, executed in mix.items()}
     cells = [(group, f"{share:.0%}") for group, share in shares.items() if share >= _LEAST_GROUP]
     return Section("Instruction mix", [Grid(cells, "right", gap=2)])

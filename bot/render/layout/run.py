@@ -8,6 +8,7 @@ from bot.models.runs import Cause, Request
 from bot.render.layout.call import (
     benchmark_row,
     call_sections,
+    in_shapes,
     kernels_section,
     timeline_rows,
     timeline_sections,
@@ -143,7 +144,7 @@ def failure_section(failure: Failure, words: Words, which: str | None = None) ->
     """Lays out a failure. `which` names the shapes that failed."""
     retry = Join("Try again ", Moment(failure.retry_at), ".", by="") if failure.retry_at else None
     return Section(
-        Join(Prose(failure.title, 200), which and Quote(which), by=", in "),
+        in_shapes(Prose(failure.title, 200), which),
         [
             Excerpt(failure.excerpt) if failure.excerpt else None,
             Prose(worded(failure.advice, words)),
@@ -153,7 +154,7 @@ def failure_section(failure: Failure, words: Words, which: str | None = None) ->
 
 
 def wrong_result_section(wrong: str, words: Words, which: str | None = None) -> Section:
-    title = Join("Wrong result", which and Quote(which), by=", in ")
+    title = in_shapes("Wrong result", which)
     return Section(title, [Prose(wrong, 400), f"{words.test} shows which cases fail."])
 
 
@@ -165,4 +166,4 @@ def printed_section(
     if printed:
         elsewhere = f"{counted(printed.lines, 'line')}, in {file}."
         rows = [elsewhere if printed.file else Block(printed.text.split("\n"))]
-    return Section(Join("Your output", which and Quote(which), by=", in "), rows)
+    return Section(in_shapes("Your output", which), rows)
