@@ -1,6 +1,6 @@
-"""time | test | profile: runs the submission.py of this folder, on a GPU, and prints JSON.
+"""time | profile: runs the submission.py of this folder, on a GPU, and prints JSON.
 
-The folder holds a task's reference.py with shapes.json, or else a problem.py of our own.
+The folder holds a task's reference.py with shape.json, or else a problem.py of our own.
 """
 
 import contextlib
@@ -18,15 +18,15 @@ import torch._dynamo
 from tests.benchmarks.gpu_runner import LOCK
 
 sys.path.insert(0, "")
-SHAPES = json.loads(Path("shapes.json").read_text()) if Path("shapes.json").exists() else None
+SHAPE = json.loads(Path("shape.json").read_text()) if Path("shape.json").exists() else None
 
 
-def generate(shape):
+def generate():
     torch.manual_seed(0)
-    if SHAPES:
+    if SHAPE:
         import reference
 
-        return reference.generate_input(**shape)
+        return reference.generate_input(**SHAPE)
     import problem
 
     torch.backends.cudnn.allow_tf32 = False
@@ -44,12 +44,12 @@ def spoil(result):
             tensor.fill_(float("nan") if tensor.is_floating_point() else 1)
 
 
-def passes(kernel, shape):
-    data = generate(shape)
+def passes(kernel):
+    data = generate()
     # A kernel that writes nothing must not be handed memory that holds an earlier answer.
     spoil(kernel(copy.deepcopy(data)))
     got = kernel(copy.deepcopy(data))
-    if SHAPES:
+    if SHAPE:
         import reference
 
         verdict = reference.check_implementation(data, got)
@@ -82,22 +82,19 @@ def timed(kernel, data):
 def main(mode):
     from submission import custom_kernel
 
-    shape = SHAPES and SHAPES["benchmark"]
-    if mode == "test":
-        return {"passes_tests": all(passes(custom_kernel, x) for x in SHAPES["tests"])}
     if mode == "time" and "autotune" not in Path("submission.py").read_text():
-        custom_kernel(generate(shape))  # compiling need not hold the others up
+        custom_kernel(generate())  # compiling need not hold the others up
         torch.cuda.synchronize()
     with Path(LOCK).open("w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        custom_kernel(data := generate(shape))
+        custom_kernel(data := generate())
         torch.cuda.synchronize()
         if mode == "profile":
             return {}
         us, host_us = min(timed(custom_kernel, data) for _ in range(3))
         facts = {"us": us, "host_us": host_us, "device": torch.cuda.get_device_name()}
         try:
-            return facts | {"passes": passes(custom_kernel, shape)}
+            return facts | {"passes": passes(custom_kernel)}
         except Exception as error:
             return facts | {"error": repr(error)[:300]}
 

@@ -1,8 +1,9 @@
 """python3 -m tests.benchmarks.corpus_on_gpu REFERENCE_KERNELS OUT STEPS FOLDER...
 
-On a GPU: profiles, times and checks cases. STEPS is some of "profile,time,test". A folder holds
-base.py and its repairs, with a case.json that names a leaderboard and a shape, or a problem.py.
-OUT gets times.json, and a probed report of each base. `corpus_score` reads it.
+On a GPU: profiles, times and checks cases. STEPS is some of "profile,time,evaluate". A folder
+holds base.py and its repairs, with a case.json that names a leaderboard and a shape, or else a
+problem.py. "evaluate" is "time" by the task's own evaluator, with its tests, where there is a task.
+OUT gets times.json, and a probed report of each base. `corpus_score` and `patch_score` read it.
 """
 
 import json
@@ -33,7 +34,7 @@ def drive(folder, mode, before=()):
 
 
 class File:
-    def __init__(self, clone, path, *, probed=False):
+    def __init__(self, clone, path, *, probed=False, evaluated=False):
         described = path.with_name("case.json")
         self.case = json.loads(described.read_text()) if described.exists() else {}
         self.path, self.task, self.facts = path, None, {}
@@ -42,21 +43,33 @@ class File:
             with_probe(path.read_text(), launches=self.launches) if probed else path.read_text()
         )
         if "leaderboard" in self.case:
-            self.task = Task(clone, self.case["leaderboard"], source, SECONDS, take_turns=probed)
-            self.folder, self.shape = (
-                self.task.folder,
-                self.task.task["benchmarks"][self.case["shape"]],
-            )
-            shapes = {"benchmark": self.shape, "tests": self.task.task["tests"]}
-            (self.folder / "shapes.json").write_text(json.dumps(shapes))
+            turns = probed or evaluated
+            self.task = Task(clone, self.case["leaderboard"], source, SECONDS, take_turns=turns)
+            self.folder = self.task.folder
+            self.shape = self.task.task["benchmarks"][self.case["shape"]]
+            (self.folder / "shape.json").write_text(json.dumps(self.shape))
         else:
             self.folder = Path(tempfile.mkdtemp(prefix="run"))
             (self.folder / "submission.py").write_text(source)
             shutil.copy(path.with_name("problem.py"), self.folder)
 
-    def run(self, mode):
-        if "error" not in self.facts:
-            self.facts |= drive(self.folder, mode)
+    def time(self):
+        self.facts |= drive(self.folder, "time")
+
+    def test(self):
+        if self.task:
+            ended = self.task.evaluate("test", *self.task.task["tests"])
+            errors = [x for key, x in ended["result"].items() if key.endswith(".error")]
+            self.facts["passes"] = ended["passed"]
+            if not ended["passed"]:
+                self.facts["error"] = (errors or [ended["stderr"][-600:]])[0][:600]
+
+    def benchmark(self):
+        if not self.task:
+            self.time()
+        elif self.facts["passes"] or self.path.stem == "base":
+            mean = self.task.evaluate("benchmark", self.shape)["result"].get("benchmark.0.mean")
+            self.facts |= {"us": round(float(mean) / 1000, 1)} if mean else {"passes": False}
 
     def profile(self, out):
         report = out / f"{self.path.parent.name}.ncu-rep"
@@ -78,25 +91,25 @@ def main(clone, out, steps, *folders):
     paths = [path for path in paths if path.stem != "problem"]
     paths.sort(key=lambda path: "load_inline" in path.read_text())  # those that build come last
     bases = [path for path in paths if path.stem == "base" and "profile" in steps]
-    times = {}
+    evaluated, times = "evaluate" in steps, {}
+    stages = [File.test, File.benchmark] if evaluated else [File.time] * ("time" in steps)
 
-    def run(building, mode):
-        file = building.result()
-        file.run(mode)
+    def run(building, stage):
+        stage(file := building.result())
         with SAVING:
             times.setdefault(file.path.parent.name, {})[file.path.stem] = dict(file.facts)
             (out / "times.json").write_text(json.dumps(times, indent=1))
 
     # Builds go on beside the profiles. Nothing does beside the timing, which the host can slow.
-    with ThreadPoolExecutor(os.cpu_count() * 5 // 8) as builders:
+    with ThreadPoolExecutor(os.cpu_count() * 7 // 8) as builders:
         probed = [builders.submit(File, clone, path, probed=True) for path in bases]
-        files = [builders.submit(File, clone, path) for path in paths if "time" in steps]
+        files = [builders.submit(File, clone, x, evaluated=evaluated) for x in paths if stages]
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda building: building.result().profile(out), probed))
-    for mode in (x for x in ("time", "test") if x in steps):
-        print(mode, flush=True)
+    for stage in stages:
+        print(stage.__name__, flush=True)
         with ThreadPoolExecutor(10) as pool:
-            list(pool.map(run, files, [mode] * len(files)))
+            list(pool.map(run, files, [stage] * len(files)))
 
 
 if __name__ == "__main__":

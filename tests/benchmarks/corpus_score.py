@@ -13,7 +13,6 @@ import statistics
 from collections import Counter, defaultdict
 from pathlib import Path, PurePosixPath
 
-from bot.reports.models import SourceFile
 from bot.reports.ncu.rep import read_ncu_rep
 from tests.support import corpus
 from tests.support.corpus import CASES
@@ -50,19 +49,14 @@ def store(out):
         case |= {"device": files["base"]["device"], "us": files["base"]["us"]}
         for repair, facts in case["repairs"].items():
             facts |= {key: files[repair][key] for key in ("us", "passes") if key in files[repair]}
-    rows = ",\n".join(f"{json.dumps(name)}: {json.dumps(case)}" for name, case in CASES.items())
-    corpus.CASES_FILE.write_text(f"{{\n{rows}\n}}\n")
+    corpus.store_cases()
     corpus.REPORTS_FILE.write_bytes(lzma.compress(json.dumps(reports).encode()))
 
 
 def scores(public):
-    for name, case in CASES.items():
-        if "repo" not in case:
-            yield name, corpus.score(name)
-        elif public and (path := public / f"{name.partition('/')[2]}.ncu-rep").exists():
-            source = SourceFile(name="base.py", text=path.with_suffix(".py").read_text())
-            found = corpus.diagnosis(name, report=read_ncu_rep(path, "lead"), source=source)
-            yield name, corpus.score_of(name, found.findings)
+    yield from ((name, corpus.score(name)) for name in corpus.OWN)
+    for name, _, found in corpus.public_cases(public):
+        yield name, corpus.score_of(name, found.findings)
 
 
 def print_table(groups):

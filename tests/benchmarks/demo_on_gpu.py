@@ -65,7 +65,7 @@ class Run(Task):
     def __init__(self, clone, name):
         self.name, (kernel, form, self.stage) = name, name.split("-")
         source = (EXAMPLES / f"{kernel}.py").read_text()
-        board = "matmul_demo" if kernel in MATMULS else "grayscale_v2"
+        board = "grayscale_v2" if kernel.startswith("grayscale") else "matmul_demo"
         super().__init__(clone, board, with_probe(source) if form == "probed" else source)
         self._env["TRITON_CACHE_DIR"] = str(self.folder / "triton")
         self.compilation = None

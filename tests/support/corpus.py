@@ -9,6 +9,7 @@ from bot.analysis.analyse import analyse
 from bot.analysis.diagnosis import diagnosed
 from bot.analysis.kinds import KINDS
 from bot.reports.models import Report, SourceFile, Work
+from bot.reports.ncu.rep import read_ncu_rep
 from tests.support import recordings
 from tests.support.recordings import FIXTURES, read_bytes
 
@@ -22,6 +23,11 @@ WORTH_MAKING, AS_GOOD = 0.1, 0.8
 
 def names(group):
     return [name.partition("/")[2] for name in CASES if name.startswith(f"{group}/")]
+
+
+def store_cases():
+    rows = ",\n".join(f"{json.dumps(name)}: {json.dumps(case)}" for name, case in CASES.items())
+    CASES_FILE.write_text(f"{{\n{rows}\n}}\n")
 
 
 @cache
@@ -46,10 +52,27 @@ def diagnosis(name, *, benchmarked=True, report=None, source=None):
     """As a member gets it. A single kernel's time is no benchmark of a call."""
     case, report, source = CASES[name], report or report_of(name), source or source_of(name)
     if "leaderboard" in case:
-        work = Work(leaderboard=case["leaderboard"], tolerance=case["tolerance"])
+        multiples = tuple(case["multiples"].items())
+        work = Work(
+            leaderboard=case["leaderboard"], tolerance=case["tolerance"], multiples=multiples
+        )
         report = report.model_copy(update={"work": work})
     analysis = analyse(report, source)
     return diagnosed(analysis, case["us"] * 1000 if benchmarked and source else None)
+
+
+def public_cases(folder):
+    """The file and the diagnosis of each whose NAME.ncu-rep and NAME.py are in the folder."""
+    for name in names("public") if folder else []:
+        if (path := folder / f"{name}.ncu-rep").exists():
+            source = SourceFile(name="base.py", text=path.with_suffix(".py").read_text())
+            found = diagnosis(f"public/{name}", report=read_ncu_rep(path, "lead"), source=source)
+            yield f"public/{name}", source, found
+
+
+def with_sources(public):
+    yield from ((name, source_of(name), diagnosis(name)) for name in OWN if source_of(name))
+    yield from public_cases(public)
 
 
 def savings(name):
@@ -60,6 +83,10 @@ def savings(name):
         for repair, x in case["repairs"].items()
         if x.get("passes", True) and not x.get("library")
     }
+
+
+def has_something_to_gain(name):
+    return max(savings(name).values(), default=0) >= WORTH_MAKING
 
 
 class Score(NamedTuple):
