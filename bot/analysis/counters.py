@@ -20,6 +20,7 @@ _LEAST_TENSOR_ACTIVITY = 0.005
 
 WARP = 32
 SECTOR_BYTES = 32
+NARROW_BYTES = 4.4  # of an access of one word, with room for ragged edges
 _MOST_REGISTERS = 240  # of 255: the compiler leaves a few unused
 # A launch leaves up to this part of L2 full of what it wrote, where DRAM's counters do not see it.
 _LEFT_IN_L2 = 0.58
@@ -165,6 +166,12 @@ class Counters:
         """What it needs of the bytes that it reads. A strided pass fetches far more."""
         asked = self[Metric.IDEAL_SECTORS] * SECTOR_BYTES - self.written_bytes
         return min(self.read_bytes, asked) if asked > 0 else self.read_bytes
+
+    @property
+    def access_bytes(self) -> float:
+        """What a thread moves with one global load or store, on average."""
+        accesses = self.total(Metric.GLOBAL_LOADS, Metric.GLOBAL_STORES)
+        return ratio(self[Metric.IDEAL_SECTORS] * SECTOR_BYTES, accesses * WARP) if accesses else 0
 
     @property
     def moved_bytes(self) -> float:

@@ -18,6 +18,9 @@ _FIRST_CALL = "That is far less than these launches, so some may run only in the
 _NOT_THE_SAME_WORK, _SLACK_NS = 2.5, 20_000
 # A kernel's limit is the call's only if it takes this part of it.
 _SPEAKS_FOR_THE_CALL, _ALL_OF_THE_CALL = 0.3, 0.9
+_MOSTLY_NEEDLESS = 0.6
+# The task sets the work of these units. That of any other changes with tuning.
+_CAPS_TUNING = ("dram_bound", "tensor_bound", "fma_bound")
 _ALL_LIBRARY = (
     "The time goes to a library's {}. Only another call, or a kernel of your own, changes it."
 )
@@ -64,7 +67,15 @@ def _ranked(work: Workload, benchmark_ns: float | None, whole_ns: float) -> list
     limit = work.limit if work.lead_ns >= _SPEAKS_FOR_THE_CALL * whole_ns else None
     costs = [*idle.findings(work, benchmark_ns), *work.costs]
     floor_ns = work.floor.ns if work.floor else 0
-    return rank(costs, limit and limit.with_(share=None), whole_ns, floor_ns)
+    found = rank(costs, limit and limit.with_(share=None), whole_ns, floor_ns)
+    if limit and found[0].fix == limit.fix and saved(limit) >= _MOSTLY_NEEDLESS * work.lead_ns:
+        # Far above its floor, a kernel's limit is a symptom, and a named waste is better advice.
+        within = [cost for cost in costs if cost.kernel == limit.kernel]
+        waste = (
+            found[1:2] or rank(within, None, whole_ns, floor_ns, WORTH_SAYING * work.lead_ns)[:1]
+        )
+        found = [*waste, *(x for x in found if x not in waste)]
+    return found
 
 
 def _verdict(analysis: Analysis, findings: list[Finding], work: Workload, whole_ns: float) -> str:
@@ -82,7 +93,8 @@ def _verdict(analysis: Analysis, findings: list[Finding], work: Workload, whole_
         return _ALL_LIBRARY.format(lead.operation or "kernel") if is_library else lead.verdict
     left = saved(work.limit) / whole_ns
     it = "it" if part > _ALL_OF_THE_CALL else f"that kernel, {percent(part)} of the call,"
-    if lead.floor_ns and (lead.duration_ns or 0) >= FAR_ABOVE * lead.floor_ns:
+    is_far_above = lead.floor_ns and (lead.duration_ns or 0) >= FAR_ABOVE * lead.floor_ns
+    if is_far_above or work.limit.kind not in _CAPS_TUNING:
         of_call = "" if part > _ALL_OF_THE_CALL else f" That kernel is {percent(part)} of the call."
         return f"{work.limit.summary}.{of_call}"
     if lead.origin == "library":

@@ -138,7 +138,7 @@ _KINDS = (
         "Bank conflicts",
         "Shared memory has 32 banks. Threads of a warp that use different words of one "
         "bank are served one after another.",
-        caused_by=("large_tiles",),
+        caused_by=("large_tiles", "small_tiles"),
         cites=(Metric.WAVEFRONTS, Metric.IDEAL_WAVEFRONTS, Metric.L1_SHARED),
     ),
     FindingKind(
@@ -250,7 +250,7 @@ _KINDS = (
         "Partial last wave",
         "Blocks run in waves of as many as fit on the GPU. A last wave that is nearly "
         "empty takes about as long as a full one.",
-        caused_by=("atomic_contention",),
+        caused_by=("atomic_contention", "small_tiles"),
         cites=(Metric.BLOCKS, Metric.WAVES),
     ),
     FindingKind(

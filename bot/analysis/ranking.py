@@ -39,7 +39,11 @@ def _with_share(cost: Finding, whole_ns: float, floor_ns: float) -> Finding:
 
 
 def rank(
-    costs: Sequence[Finding], limit: Finding | None, whole_ns: float, floor_ns: float = 0
+    costs: Sequence[Finding],
+    limit: Finding | None,
+    whole_ns: float,
+    floor_ns: float = 0,
+    least_ns: float | None = None,
 ) -> list[Finding]:
     """Returns the few that are worth saying, each with its share, the most important first."""
     by_kind = {cost.kind: saved(cost) for cost in costs}
@@ -49,7 +53,8 @@ def rank(
         if not any(by_kind.get(kind, 0) >= saved(cost) > 0 for kind in KINDS[cost.kind].part_of)
     ]
     costs.sort(key=saved, reverse=True)
-    found = [x for x in costs if x.saved_ns is None or x.saved_ns >= WORTH_SAYING * whole_ns]
+    least_ns = least_ns or WORTH_SAYING * whole_ns
+    found = [x for x in costs if x.saved_ns is None or x.saved_ns >= least_ns]
     most = max(map(saved, found), default=0) / whole_ns
     if limit and most < _WORTH_LEADING:
         ahead = [x for x in found if saved(x) > _TUNING_WINS * saved(limit)]

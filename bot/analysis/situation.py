@@ -129,6 +129,10 @@ class Situation:
         return "tl.dot" in self._step.code
 
     @property
+    def if_masks_by_turn(self) -> bool:
+        return bool(self._step.triton and self._step.triton.masking_loop)
+
+    @property
     def if_transposes(self) -> bool:
         return "tl.trans" in self._step.code
 
@@ -136,6 +140,10 @@ class Situation:
     def register_cap(self) -> str | None:
         caps = ("__launch_bounds__", "maxrregcount", "maxnreg")
         return next((f"`{cap}`" for cap in caps if self._has(cap)), None)
+
+    @property
+    def if_atomic(self) -> bool:
+        return "atomic" in self._line
 
     @property
     def if_per_warp(self) -> bool:

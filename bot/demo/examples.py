@@ -45,7 +45,11 @@ SUBMISSIONS = {
 _DEVICE = "NVIDIA H200"
 _RANKED_STAGES = ("test", "benchmark", "leaderboard")
 
-KERNELS = list(dict.fromkeys(name for name, _ in PROFILES))
+FIRST = "small_tiles.py"
+KERNELS = [FIRST, *dict.fromkeys(name for name, _ in PROFILES)]
+# What Try it writes for two of those.
+PATCHED = {FIRST: "large_tiles.py", PROBED: "grayscale_no_copy.py"}
+RECORDED = [*KERNELS, *PATCHED.values()]
 
 
 def content(name: str) -> bytes:
@@ -60,7 +64,7 @@ def reply(name: str) -> Any:
 
 
 def board_of(name: str) -> str:
-    return PROBED_BOARD if name == PROBED else BOARD
+    return PROBED_BOARD if name in (PROBED, PATCHED[PROBED]) else BOARD
 
 
 def board(name: str) -> Any:
@@ -77,7 +81,7 @@ def kernel_named(source: bytes, *, probed: bool = False) -> str | None:
     def code(text: bytes) -> list[bytes]:
         return [line for line in text.strip().splitlines() if not line.startswith(b"#!POPCORN")]
 
-    return next((name for name in KERNELS if code(sent(name)) == code(source)), None)
+    return next((name for name in RECORDED if code(sent(name)) == code(source)), None)
 
 
 # The examples' runs in the API's forms, put together from the recordings, stage by stage. A stage

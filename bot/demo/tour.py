@@ -20,6 +20,11 @@ _TRY, _STAGE, _MENU = "demo-try", "demo-stage", "demo-menu"
 _ON_SHAPE = Request(kind="profile", shape=2, probe=False)
 _BENCHMARK = Request(kind="submit", mode="benchmark")
 STEPS = {
+    "first": (
+        "Profile a Triton matmul, and try its patch",
+        examples.FIRST,
+        Request(kind="profile", shape=2, probe=True),
+    ),
     "probed": (
         "Profile a PyTorch program, line by line",
         examples.PROBED,
@@ -76,7 +81,7 @@ def live_welcome(folder: Path) -> Card:
 
 def _examples() -> list[Menu | list[Button]]:
     options = [option(label, key, name) for key, (label, name, _) in STEPS.items()]
-    first = Button("Profile an example", action(_TRY, "probed"), discord.ButtonStyle.primary)
+    first = Button("Profile an example", action(_TRY, "first"), discord.ButtonStyle.primary)
     return [[first], Menu("More examples", action(_MENU), options)]
 
 

@@ -175,6 +175,10 @@ def launch_distance(launch: LaunchAnalysis) -> str | None:
 def call_distance(analysis: Analysis) -> str | None:
     if (floor := analysis.floor) is None:
         return None
+    work = analysis.workload
+    if work and work.is_whole and floor.time_ns < work.seen_ns / 2:
+        # The floor of so small a part says nothing of the call.
+        return f"The GPU works for {duration(work.seen_ns)}."
     needs = _MEMORY if floor.by_memory else _ARITHMETIC
     is_one = floor.is_whole or analysis.launch_count == 1
     whose = "its" if is_one else "their"

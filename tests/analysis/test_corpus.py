@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.analysis.diagnosis import diagnosed
 from tests.support import corpus
 
 # docs/findings.md explains these under "Accuracy".
@@ -47,3 +48,31 @@ def test_a_probed_calls_first_finding_has_a_line_and_needs_no_benchmark(name):
     first = corpus.diagnosis(name).findings[0]
     assert first.lines
     assert corpus.diagnosis(name, benchmarked=False).findings[0].kind == first.kind
+
+
+@pytest.mark.parametrize(
+    ("name", "fix", "code"),
+    [
+        ("17-gatedpairs-triton", "coalesce", "tl.store(right + plane + k * N + i, b)"),
+        ("18-lu-triton", "test_less", "tl.where("),
+        ("19-relax-cuda", "more_threads", "relax_kernel<<<"),
+        ("20-runningmax-cuda", "no_memcpy", "cudaMemcpyAsync("),
+    ],
+)
+def test_the_first_finding_quotes_its_cause(name, fix, code):
+    first = corpus.diagnosis(f"submissions/{name}").findings[0]
+    assert (first.fix, code in first.code) == (fix, True)
+
+
+def test_warp_slots_are_all_of_the_gpus_and_not_those_that_the_kernel_could_fill():
+    first = corpus.diagnosis("submissions/19-relax-cuda").findings[0]
+    assert first.figures["slots"] == pytest.approx(48 * 128 / (132 * 2048), rel=0.01)
+
+
+def test_a_waste_in_the_longest_kernel_goes_before_its_limit_even_in_a_long_call():
+    analysis = corpus.diagnosis("submissions/17-gatedpairs-triton", benchmarked=False)
+    work = analysis.workload
+    (waste,) = (x for x in work.costs if x.fix == "coalesce")
+    small = [waste.with_(saved_ns=0.1 * work.seen_ns)]
+    longer = analysis.with_(workload=work.model_copy(update={"costs": small}))
+    assert [x.fix for x in diagnosed(longer, None).findings] == ["coalesce", work.limit.fix]

@@ -13,6 +13,7 @@ from tests.support import corpus
 from tests.support.analyses import JOURNEYS, report, upload
 
 TILES, SUM, ATTENTION, LINEAR = (JOURNEYS[x] for x in ("07", "09", "12", "06"))
+LU, RELAX = "submissions/18-lu-triton", "submissions/19-relax-cuda"
 CALLS = [name for name in corpus.OWN if "source" in corpus.CASES[name]]
 
 
@@ -57,6 +58,8 @@ def task(*specs, tolerance=None):
         ),
         ("submissions/15-kde-cuda", "exp(-0.5f * "),
         ("submissions/16-matvec-cuda", "float a[D][D + 1];"),
+        (LU, "for step in tl.static_range(N):"),
+        (RELAX, "const int threads = 1024;"),
     ],
 )
 def test_each_kind_of_edit(name, written):
@@ -96,7 +99,8 @@ def test_without_masks_the_tiles_divide_every_shape_of_the_task():
 
 
 def test_without_a_task_it_says_what_it_assumes():
-    assert "multiples of" in corpus.diagnosis(TILES).patches[0].assumes
+    (first, _) = analyse(corpus.report_of(TILES), corpus.source_of(TILES)).patches
+    assert "multiples of" in first.assumes
     assert corpus.diagnosis(SUM).patches[0].assumes is None
 
 
@@ -144,6 +148,34 @@ def test_a_copy_stays_where_something_needs_its_layout():
 
 def test_an_array_whose_address_is_taken_is_not_padded():
     assert patched("submissions/16-matvec-cuda", "* v[k];", "* v[k] + *(&a[0][0] + k);") == []
+
+
+def test_a_loop_is_unrolled_only_if_it_walks_an_axis_of_the_tile():
+    assert patched(LU, "out, N: tl", "out, turns, N: tl", "in range(N)", "in range(turns)") == []
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        (
+            "extern __shared__ float cells[];",
+            "extern __shared__ float cells[]; __shared__ int w[4];",
+        ),
+        ("threads = 128;", "threads = 128; if (n < 8) threads = 32;"),
+        ("    return out;", "    other<<<batch, threads>>>();\n    return out;"),
+        ("size_t first = (size_t)blockIdx.x * n * n", "size_t first = blockIdx.x * blockDim.x"),
+    ],
+    ids=["room for four warps", "one of two", "another launch's too", "blocks share the work"],
+)
+def test_a_block_grows_only_where_nothing_else_depends_on_its_size(edits):
+    assert patched(RELAX, *edits) == []
+
+
+def test_every_patch_of_the_corpus_passed_on_a_gpu_and_saved_a_tenth():
+    found = [(name, x) for name in CALLS for x in corpus.diagnosis(name).patches]
+    assert found
+    for name, patch in found:
+        assert corpus.CASES[name]["patches"][patch.digest]["saves"] >= corpus.WORTH_MAKING
 
 
 def test_a_wrong_result_and_a_kernel_at_its_roof_get_none():

@@ -30,7 +30,7 @@ def drive(folder, mode, before=()):
     ended = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     if ended.returncode:
         return {"error": ended.stderr[-600:] or f"exit status {ended.returncode}"}
-    return json.loads([x for x in ended.stdout.splitlines() if x.startswith('{"')][-1])
+    return json.loads([x for x in ended.stdout.splitlines() if x.startswith("{")][-1])
 
 
 class File:

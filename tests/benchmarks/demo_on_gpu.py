@@ -18,6 +18,7 @@ from tests.benchmarks.gpu_runner import Task
 
 EXAMPLES = Path(__file__).parent.parent.parent / "bot" / "demo" / "recordings"
 MATMULS = ("naive", "tiled", "tensor", "graph", "wrong_result", "compile_error")
+TRIED = ("small_tiles", "large_tiles", "grayscale_no_copy")  # the last two are what Try it writes
 # Each is KERNEL-FORM-STAGE, with the runner's name for the stage.
 RUNS = [
     *(f"{kernel}-plain-test" for kernel in ("grayscale", "naive", "graph", "compile_error")),
@@ -27,6 +28,10 @@ RUNS = [
     *(f"{x}-plain-profile.{shape}" for x in ("naive", *MATMULS[3:]) for shape in range(2)),
     *(f"{kernel}-plain-benchmark" for kernel in ("graph", "tiled")),
     *(f"{kernel}-plain-leaderboard" for kernel in ("grayscale", "naive", "graph", "tiled")),
+    *(f"{x}-plain-{stage}" for x in TRIED for stage in ("test", "benchmark", "leaderboard")),
+    *(f"{x}-probed-profile.{shape}" for x in TRIED[:2] for shape in range(3)),
+    *(f"{x}-plain-profile.{shape}" for x in TRIED[:2] for shape in range(3)),
+    *(f"grayscale_no_copy-probed-profile.{shape}" for shape in range(6)),
 ]
 MATMUL_REFERENCE = """import torch
 

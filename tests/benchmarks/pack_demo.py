@@ -1,7 +1,7 @@
 """python -m tests.benchmarks.pack_demo OUT
 
 Bundles what `demo_on_gpu` left in OUT. One kernel's reports are mostly the same machine code, so
-they share an archive.
+they share an archive, and OUT has to hold all of them or none.
 """
 
 import gzip
@@ -35,7 +35,9 @@ def pack_reports(kernel, zips):
 if __name__ == "__main__":
     out = Path(sys.argv[1])
     runs = {path.stem: json.loads(path.read_text()) for path in sorted(out.glob("*.json"))}
-    (EXAMPLES / "measured.json.gz").write_bytes(gzip.compress(json.dumps(runs).encode(), mtime=0))
+    measured = EXAMPLES / "measured.json.gz"
+    runs = json.loads(gzip.decompress(measured.read_bytes())) | runs
+    measured.write_bytes(gzip.compress(json.dumps(runs).encode(), mtime=0))
     for kernel, zips in itertools.groupby(
         sorted(out.glob("*.zip")), lambda x: x.stem.split("-")[0]
     ):

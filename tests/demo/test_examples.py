@@ -61,11 +61,26 @@ async def test_every_control_of_an_example_works(stage, step):
         assert "→ Run #" in compared.embeds[0].title
 
 
-@pytest.mark.parametrize("name", examples.KERNELS)
+@pytest.mark.parametrize(("step", "gain"), [("first", "2.1×"), ("probed", "25.1% faster")])
+async def test_try_it_runs_the_recorded_patch_and_its_buttons_go_on(stage, step, gain):
+    async def press(messages, label):
+        (message,) = (x for x in messages if f"label='{label}'" in str(x.components))
+        news = await news_of(stage, stage.member.click(message, label=label))
+        assert not DEAD_END.search(str(list(map(text_of, news)))), label
+        return news
+
+    results = await news_of(stage, stage.member.select(stage.messages()[0], [step]))
+    tried = await press(await press(results, "Try it"), "Run (3 runs)")
+    assert gain in tried[-1].embeds[0].description
+    for label in ("Profile it", "Submit ranked"):
+        assert await press(tried, label)
+
+
+@pytest.mark.parametrize("name", examples.RECORDED)
 def test_every_shape_and_mode_of_an_example_is_recorded(name):
     shapes = range(len(examples.board(name)["task"]["benchmarks"]))
     compiles = name != "compile_error.py"
-    for probed in {True, name == examples.PROBED}:
+    for probed in {True, examples.board_of(name) == examples.PROBED_BOARD}:
         body = profile(name, None, probed=probed)
         runs = json.loads(body.rpartition(b"\ndata: ")[2])["results"][0]["runs"]
         assert list(runs) == [f"profile.{shape}" for shape in shapes]

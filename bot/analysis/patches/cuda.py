@@ -7,10 +7,15 @@ from bot.analysis.fixes import FAST_MATH
 from bot.analysis.models import Edit
 from bot.analysis.patches.edits import Draft
 from bot.analysis.situation import DOUBLE_LITERAL
+from bot.analysis.source.python import MemberFile
 from bot.analysis.steps import Step
+from bot.reports.ncu.metrics import Metric
 
 _SHARED_ROWS = re.compile(r"__shared__\s+[\w:]+\s+(\w+)\s*\[[^][]+\]\[([^][]+)\]\s*;")
 _EXACT_FUNCTIONS = re.compile(r"(?<![\w:.])(?=(?:exp|log|log2|sin|cos|pow)f\()")
+_BLOCK_SIZE = re.compile(r"<<< *\w+ *, *(\w+) *[,>]")
+_FIXED_SIZE = re.compile(r"__launch_bounds__|__shared__[^;]*\[[^]]")
+_MOST_THREADS, _REGISTERS = 1024, 65536  # of a block
 _POINTER = re.compile(r"(?<=[(,])\s*(?:const\s+)?[\w:]+(?:\s+const)?\s*\*(?=\s*\w+\s*[,)])")
 
 
@@ -83,3 +88,32 @@ def restrict(step: Step, line: int | None) -> Iterator[Draft]:
             spaced,
             "No two of them point into one tensor.",
         )
+
+
+def more_threads(step: Step, line: int | None) -> Iterator[Draft]:
+    """For a kernel whose loops step by the block's size. `line` launches it."""
+    launch = step.file and line and _BLOCK_SIZE.search(step.file.lines[line - 1])
+    # A shared array of a fixed length may have room for only so many warps.
+    if not (step.file and line and launch) or _FIXED_SIZE.search(step.code):
+        return
+    now, registers = step.counters[Metric.BLOCK_THREADS], step.counters[Metric.REGISTERS]
+    new = _MOST_THREADS if registers * _MOST_THREADS <= _REGISTERS else _MOST_THREADS // 2
+    place: tuple[int, tuple[int, int]] | None = (line, launch.span(1))
+    if not launch[1].isdigit():
+        place = _only_value(step.file, launch[1], line, f"{now:.0f}")
+    if place and registers * new <= _REGISTERS:
+        edit = Edit(line=place[0], start=place[1][0], end=place[1][1], text=str(new))
+        yield Draft(f"Launches blocks of {new:,} threads in place of {now:.0f}.", [edit])
+
+
+def _only_value(
+    file: MemberFile, name: str, line: int, value: str
+) -> tuple[int, tuple[int, int]] | None:
+    """Returns where a function sets this name, if it has no other launch and no other value."""
+    start = max((x for x in file.numbers_of(r"^\S") if x < line), default=line)
+    end = min((x for x in file.numbers_of(r"^\S") if x > line), default=line)
+    body, sets = "\n".join(file.lines[start:end]), rf"\b{name} *= *({value})(?= *[;,])"
+    if body.count("<<<") != 1 or len(re.findall(rf"\b{name} *[-+*/]?=(?!=)", body)) != 1:
+        return None
+    found = ((n + 1, re.search(sets, file.lines[n])) for n in range(start, end))
+    return next(((n, match.span(1)) for n, match in found if match), None)

@@ -27,6 +27,7 @@ _MOST_ACCUMULATORS = 128  # of a thread's 255 registers
 _SMALLEST_DOT, _SMALLEST_TILE, _LARGEST_TILE, _MOST_WARPS = 16, 8, 8192, 32
 _BYTES_PER_PROGRAM = 32_000
 _BLOCKS_PER_SM = 4
+_MOST_UNROLLED = 64  # turns, past which compiling takes too long
 
 
 def tuning(choose: Callable[[Step, Tuner], Iterable[Values]]) -> Writer:
@@ -150,3 +151,11 @@ def larger_grid(step: Step, _: int | None) -> Iterator[Draft]:
         new = programs.value * _power_of_two(1 / waves)
         edit = replacing(step.file, programs.literals[0], new)
         yield Draft(f"Launches {new:,} programs in place of {programs.value:,}.", [edit])
+
+
+def unroll(step: Step, _: int | None) -> Iterator[Draft]:
+    loop, counters = step.triton and step.triton.masking_loop, step.counters
+    most = max((x.executed for x in counters.launch.instructions or []), default=math.inf)
+    if step.file and loop and most <= _MOST_UNROLLED * counters.blocks * _warps(step):
+        edit = replacing(step.file, loop.func, "tl.static_range")
+        yield Draft("Unrolls the loop with `tl.static_range`.", [edit])

@@ -36,7 +36,7 @@ _CHECKS_FOR_ERRORS = re.compile(r"linalg\.(cholesky|inv|solve|lu_factor)\(")
 
 _WORKS_FOR = "The GPU works for {busy:ns} of the benchmark's {benchmark:ns}."
 _OR_A_GRAPH = (
-    "{if_no_graph} Failing that, record the launches once and replay them as a CUDA graph."
+    "{if_no_graph} Failing that, {first}record the launches once and replay them as a CUDA graph."
 )
 _FEWER = (
     "{if_loop}Do the whole loop in one kernel, or one batched call.",
@@ -205,6 +205,7 @@ def findings(work: Workload, benchmark_ns: float | None) -> list[Finding]:
         "if_short": (gap or 0) <= _SLOW_CALL_NS,
         "if_several": work.launches > 2,
         "if_no_graph": not work.has_graph,
+        "first": "remove the waits for the GPU, " if waits else "",
     }
     if remedy is NO_WAITING:
         figures |= _waiting_figures(lines)

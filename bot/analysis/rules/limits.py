@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from bot.analysis.counters import Counters, ratio
+from bot.analysis.counters import NARROW_BYTES, Counters, ratio
 from bot.analysis.fixes import Figure, Fix, Remedy, Texts
-from bot.analysis.patches.triton import larger_tiles
+from bot.analysis.patches.triton import larger_tiles, unroll
 from bot.analysis.sass import mix
 from bot.analysis.steps import Step
 from bot.analysis.time_model import DISPATCHED, L1_UNITS, SATURATED, TimeModel, Unit
@@ -28,6 +28,9 @@ _MAINLY_ARITHMETIC = 0.4
 _FOR_ISSUE = ("not_selected", "math_pipe_throttle", "dispatch_stall")
 _FOR_L1 = ("mio_throttle", "lg_throttle", "short_scoreboard")
 _MOSTLY_WAITING = 0.3
+_WORTH_WIDENING = 0.08
+# Under this load, the matrix products are not what a kernel spends its time on.
+_FEW_PRODUCTS = 0.1
 
 _AT_ITS_ROOF = (
     "It uses {busy:%} of the peak {subject}.",
@@ -88,6 +91,8 @@ LARGER_MMAS = Remedy(
 _FEWER_BYTES = (
     "{if_read_again}Much of that is data that it has read before. Order the work so that L2 still "
     "has it.",
+    "{if_narrow}Move 16 bytes per thread at a time, for the last of the bandwidth. After that, "
+    "only moving fewer bytes helps.",
     "{if_neighbours}{if_loose}Only moving fewer bytes helps: fuse it with the kernels around it, "
     "or keep what lies between them in 16 bits.",
     "{if_neighbours}Only moving fewer bytes helps: fuse it with the kernels around it.",
@@ -145,8 +150,8 @@ FETCH_LESS = _roof(
         "Larger tiles would not fit, so share operands between the blocks of a cluster.",
     ),
     triton=(
-        "{if_tiles_fit}Fetch less through L2: raise {grid_tiles}, so that a loaded tile is used "
-        "for more outputs.",
+        "{if_dot}{if_tiles_fit}Fetch less through L2: raise {grid_tiles}, so that a loaded tile is "
+        "used for more outputs.",
         _NO_ROOM,
         "Fetch less through L2: let one program do all the work that needs the same data.",
     ),
@@ -246,6 +251,18 @@ _BY_GROUP = {
 }
 
 
+_BY_GROUP[mix.BRANCHES] = replace(
+    _BY_GROUP[mix.BRANCHES],
+    triton=(
+        _IN_A_BUILTIN,
+        "{if_masks_by_turn}Unroll the loop with `tl.static_range`, so that the masks on its "
+        "counter become constants.",
+        "Test less: take masks out of the inner loop, and use fewer `tl.where` in it.",
+    ),
+    patch=unroll,
+)
+
+
 def _latency(name: str, summary: str, step: Texts, triton: Texts = ()) -> Remedy:
     evidence = (
         "The tensor cores are {tensor:%} busy.",
@@ -280,8 +297,12 @@ OVERLAP_PRODUCTS = replace(
     ),
     patch=larger_tiles,
 )
+_ON_ATOMICS = "{if_atomic}It waits for the atomics on that line. Only issuing fewer of them helps."
 _LATENCIES = {
-    reasons: (awaited, _latency(name, f"Waiting for {awaited}", step, _IN_FLIGHT_IN_TRITON))
+    reasons: (
+        awaited,
+        _latency(name, f"Waiting for {awaited}", (_ON_ATOMICS, step), _IN_FLIGHT_IN_TRITON),
+    )
     for reasons, (name, awaited, step) in {
         ("long_scoreboard", "lg_throttle", "drain"): (
             "more_loads_in_flight",
@@ -353,11 +374,13 @@ def _has_little_arithmetic(counters: Counters) -> bool:
     return bool(launch.opcodes) and mix.share_of(launch, mix.ARITHMETIC) < _MAINLY_ARITHMETIC
 
 
-def _most_gain(step: Step) -> float:
+def _most_gain(step: Step, unit: Unit | None = None) -> float:
     """Returns what tuning could save at most. Far above the floor, the busy unit's work can go."""
     if step.is_far_above_floor or not step.counters.may_wait_for_dram:
         return 1.0
-    return 1 - ratio(max(*step.time.busy.values(), step.time.dram_at_own_clock), SATURATED)
+    # L2 reads as nearly full whenever it passes on DRAM's traffic.
+    busy = (x for each, x in step.time.busy.items() if (each, unit) != (Unit.L2, Unit.DRAM))
+    return 1 - ratio(max(*busy, step.time.dram_at_own_clock), SATURATED)
 
 
 def roof(step: Step) -> Fix | None:
@@ -378,6 +401,8 @@ def roof(step: Step) -> Fix | None:
         remedy, figures = LARGER_MMAS, {"tensor": counters.tensor_math}
     elif unit is Unit.DRAM:
         figures["if_read_again"] = counters.reread_bytes > counters.moved_bytes / 4
+        has_room = step.language != "library" and _most_gain(step, unit) >= _WORTH_WIDENING
+        figures["if_narrow"] = has_room and 0 < counters.access_bytes <= NARROW_BYTES
         figures["gb_per_s"] = counters[Metric.DRAM_BYTES_PER_S] / 1e9 or None
         figures["at_own_clock"] = units[unit] if counters.clock_part < 1 else None
     figures |= {
@@ -386,7 +411,7 @@ def roof(step: Step) -> Fix | None:
         "title": subject[0].upper() + subject[1:],
         "near": ", near its peak" if busy >= _AT_ROOF and not step.is_far_above_floor else "",
     }
-    return Fix(remedy, figures, part=_most_gain(step))
+    return Fix(remedy, figures, part=_most_gain(step, unit))
 
 
 def latency_bound(step: Step) -> Fix | None:
@@ -398,9 +423,18 @@ def latency_bound(step: Step) -> Fix | None:
     if counters.loads_with_tma and not counters.uses_tensor_cores:
         if (waiting := counters.pipeline.waiting("consumer", "data")) >= _MOSTLY_WAITING:
             remedy, figures = MORE_COPIES, figures | {"waiting": waiting, "awaited": "mbarriers"}
-    elif time.is_pipelined:
+    elif time.is_pipelined and (
+        counters.tensor_math > _FEW_PRODUCTS or busiest < 2 * _FEW_PRODUCTS
+    ):
         remedy, figures["tensor"] = OVERLAP_PRODUCTS, counters.tensor_math
     elif waiting := counters.stalled(*reasons):
         figures["awaited"], remedy = _LATENCIES[reasons]
         figures["waiting"] = waiting
+        if "long_scoreboard" not in reasons:  # a load's waits are charged to its own line already
+            return Fix(
+                remedy,
+                figures,
+                part=_most_gain(step),
+                cause=lambda x: sum(x.stalls.get(reason, 0) for reason in reasons),
+            )
     return Fix(remedy, figures, part=_most_gain(step))

@@ -7,7 +7,7 @@ from bot.analysis.counters import SECTOR_BYTES, Counters, ratio
 from bot.analysis.fixes import Fix, Remedy
 from bot.analysis.patches import cuda, triton
 from bot.analysis.rules.pipeline import CONFINED, confined
-from bot.analysis.sass.waits import is_atomic, is_local
+from bot.analysis.sass.waits import is_atomic, is_local, is_store
 from bot.analysis.steps import Step
 from bot.analysis.time_model import Unit
 from bot.reports.models import Instruction
@@ -15,10 +15,14 @@ from bot.reports.ncu.metrics import Metric
 
 # Misaligned rows and ragged edges cost up to a fifth more sectors or passes in sound code.
 _USUAL_EXCESS = 0.2
+# L2 merges a store of part of a sector into the rest, which costs as much as so many whole ones.
+_PARTIAL_STORE = 3
 # Each local access brings about one more instruction, for its address.
 _INSTRUCTIONS_PER_LOCAL_ACCESS = 2
 # A compare-and-swap loop, as for a float in shared memory, has about five instructions.
 _INSTRUCTIONS_PER_ATOMIC = 5
+# The wavefronts that 32 random addresses take. Such atomics do not queue for one counter.
+_BY_CHANCE = (2.5, 3.6)
 # A tensor-core kernel whose main loop spills has too few warps to hide that, or anything else. A
 # tile that fits cures both, and wins back part of the time in which no unit is busy.
 _WON_BY_FITTING = 0.4
@@ -47,8 +51,12 @@ COALESCE = Remedy(
     ),
     "Let neighbouring threads {verb} neighbouring addresses: put threadIdx.x on the contiguous "
     "index, or pass the tile through shared memory.",
-    triton="Put `tl.arange` on the axis whose stride is 1, so that each load and store covers a "
-    "contiguous run.",
+    triton=(
+        "{if_store}{if_neighbours}Store along the axis whose stride is 1. If this store "
+        "transposes, leave that to the kernel that reads it.",
+        "Put `tl.arange` on the axis whose stride is 1, so that each load and store covers a "
+        "contiguous run.",
+    ),
     library="The library walks this tensor with a stride. Work along its last dimension, or keep "
     "it in the layout that this call needs.",
 )
@@ -199,6 +207,15 @@ def _excess_wavefronts(instruction: Instruction) -> int:
     return 0 if is_atomic(instruction) else instruction.wavefronts - instruction.ideal_wavefronts
 
 
+def _stores_cost_more(counters: Counters) -> bool:
+    """Compares what reaches L2. L1 can serve a load's excess, and passes every store on."""
+    instructions = counters.launch.instructions or []
+    needed = sum(x.ideal_sectors for x in instructions if not is_store(x))
+    of_stores = sum(_excess_sectors(x) for x in instructions if is_store(x))
+    of_loads = counters[Metric.L2_SECTORS] - counters[Metric.STORE_SECTORS] - needed
+    return of_stores > max(of_loads, _USUAL_EXCESS * counters[Metric.L2_SECTORS])
+
+
 def uncoalesced(step: Step) -> Fix | None:
     counters = step.counters
     sectors, instructions = counters[Metric.SECTORS], counters.launch.instructions
@@ -223,21 +240,24 @@ def uncoalesced(step: Step) -> Fix | None:
         Unit.L1_DATA: in_l1 * (1 - _shared_part_of_l1(counters)),
         Unit.OTHER_MEMORY: in_l1,
     }
+    if _stores_cost_more(counters):
+        scattered = _PARTIAL_STORE * waste[Unit.L2]
+        waste[Unit.L2] = scattered / (scattered + 1 - waste[Unit.L2])
     unsampled = in_l1 * counters.stalled_on_loads(*_L1_STALLS)
     waits = _waits(counters, lambda x: ratio(_excess_sectors(x), x.sectors), unsampled)
     loads = counters[Metric.LOAD_SECTORS], counters[Metric.GLOBAL_LOADS]
     stores = counters[Metric.STORE_SECTORS], counters[Metric.GLOBAL_STORES]
     # A coalesced access of 4-byte words takes 4 sectors.
-    in_stores = stores[0] - 4 * stores[1] > loads[0] - 4 * loads[1]
+    in_stores = stores[0] - 4 * stores[1] > loads[0] - 4 * loads[1] or _stores_cost_more(counters)
     (touched, requests), access = (stores, "store") if in_stores else (loads, "load")
     each = touched / requests if requests else None
     figures = {"wasted": wasted, "sectors": sectors, "touched": each, "access": access}
     fix = Fix(
         COALESCE,
-        figures | {"verb": "write" if in_stores else "read"},
+        figures | {"verb": "write" if in_stores else "read", "if_store": in_stores},
         waste,
         waits,
-        cause=_excess_sectors,
+        cause=lambda x: _excess_sectors(x) * (is_store(x) == in_stores),
     )
     if not in_stores and (joined := _narrow_run(counters)):
         return replace(fix, remedy=JOIN_LOADS, figures=joined)
@@ -328,6 +348,8 @@ def atomic_contention(step: Step) -> Fix | None:
     waste, waits = global_waste | shared_waste, _waits(counters, is_atomic, unsampled)
     if not in_global or time.saving(shared_waste) > time.saving(global_waste):
         figures = {"atomics": in_shared, "passes": passes_each}
+        if _BY_CHANCE[0] <= passes_each <= _BY_CHANCE[1]:
+            return None
         return Fix(
             SPREAD_COUNTERS, figures, waste, waits, cause=lambda x: is_atomic(x) * x.wavefronts
         )

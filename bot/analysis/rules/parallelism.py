@@ -1,11 +1,12 @@
 """Faults that leave the GPU with too few warps to run."""
 
 import math
+import re
 from dataclasses import replace
 
 from bot.analysis.counters import WARP, Counters, ratio
 from bot.analysis.fixes import Fix, Remedy
-from bot.analysis.patches import triton
+from bot.analysis.patches import cuda, triton
 from bot.analysis.steps import Step
 from bot.analysis.time_model import (
     OCCUPANCY_LIMITS,
@@ -36,6 +37,8 @@ _FEW_INSTRUCTIONS = 60
 _FIRST_ACCESS_NS = 1500
 # Smaller tiles fetch more for each product, and a split along K has to be added up again.
 _SMALLER_TILES_KEEP = 0.7
+_FEW_THREADS = 256
+_ACROSS_BLOCKS = re.compile(r"gridDim|blockIdx[^;,]*blockDim|blockDim[^;,]*blockIdx")
 # A warp in one of these states has work ready and waits for its turn, so more would only queue.
 _QUEUED = ("not_selected", "math_pipe_throttle", "mio_throttle", "lg_throttle", "tex_throttle")
 
@@ -87,6 +90,15 @@ LARGER_BLOCKS = replace(
     triton="Raise {warps}, and keep the grid: every further program would add its own atomics.",
     basis="guess",
     patch=None,
+)
+# Sharing a problem out over blocks is a rewrite, and more threads for it are one constant.
+MORE_THREADS = replace(
+    MORE_BLOCKS,
+    id="more_threads",
+    step="Each block has a problem to itself, so give it more threads (now {each:.0f}, of at most "
+    "1,024). Past that, share each problem out over several blocks.",
+    basis="guess",
+    patch=cuda.more_threads,
 )
 _FEW_WARPS = (
     "occupancy is {achieved:%} achieved, {possible:%} theoretical: too few warps to hide latency."
@@ -209,6 +221,13 @@ def _divisible(counters: Counters, time: TimeModel) -> float:
     return part * (_SMALLER_TILES_KEEP if time.is_pipelined else 1)
 
 
+def _block_owns_a_problem(step: Step) -> bool:
+    """Whether its threads share their block's work out, however many they are."""
+    is_within = step.language == "cuda" and "blockDim" in step.code
+    has_room = step.counters[Metric.BLOCK_THREADS] <= _FEW_THREADS
+    return is_within and has_room and not _ACROSS_BLOCKS.search(step.code)
+
+
 def small_grid(step: Step) -> Fix | None:
     counters, time = step.counters, step.time
     blocks, sms, waves = counters.blocks, counters.sms, counters[Metric.WAVES]
@@ -222,7 +241,8 @@ def small_grid(step: Step) -> Fix | None:
             return None
         figures, filled = {"active": time.balance}, time.balance
     if 0 < waves <= _LOW_OCCUPANCY and not time.may_be_pipelined:
-        figures |= {"threads": blocks * counters[Metric.BLOCK_THREADS], "slots": waves}
+        slots = waves * (counters.share(Metric.THEORETICAL_OCCUPANCY) or 1)
+        figures |= {"threads": blocks * counters[Metric.BLOCK_THREADS], "slots": slots}
         filled = min(filled, waves)
     if not blocks or not figures or _has_nothing_to_split(counters):
         return None
@@ -234,6 +254,8 @@ def small_grid(step: Step) -> Fix | None:
         remedy = SPLIT_THE_PROBLEM
     elif time.is_pipelined:
         remedy = SMALLER_TILES
+    elif blocks < sms and _block_owns_a_problem(step):
+        remedy, figures["each"] = MORE_THREADS, counters[Metric.BLOCK_THREADS]
     elif blocks >= sms and counters.executed("ATOMS") and counters.executed("RED", "REDG", "ATOMG"):
         remedy, part = LARGER_BLOCKS, part / 2
     return Fix(

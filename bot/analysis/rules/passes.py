@@ -36,6 +36,7 @@ _MORE_THAN_A_PASS = re.compile(
 )
 TRANSPOSING_COPY = re.compile(r"\.(?:t\(\)|m?T|(?:permute|transpose)\([^()]*\))\.contiguous\(")
 _ASSIGNS = re.compile(r"\.copy_\(|\] *= ")
+_DEVICE_MEMCPY = re.compile(r"cudaMemcpy\w*\(.*DeviceToDevice")
 # Passes are over the same data only if they move comparable amounts.
 _COMPARABLE = 0.1
 # Where the copies are nearly all of the call, making them is its task.
@@ -52,12 +53,12 @@ FUSE = Remedy(
     "{at_least}{passes:pass/passes}{named} move {moved:bytes} in {now:ns}. {fused} would take "
     "about {after:ns}.",
     (
-        "{if_own}Fuse them into one kernel, and keep what lies between them in registers.",
+        "{if_own}Fuse {them} into one kernel, and keep what lies between them in registers.",
         "{if_attention}If this is attention, call `F.scaled_dot_product_attention`. Otherwise fuse "
         "them into one Triton kernel.",
-        "{if_not_compiled}Fuse them into one kernel, by writing it in Triton or with "
+        "{if_not_compiled}Fuse {them} into one kernel, by writing it in Triton or with "
         "`torch.compile`.",
-        "Fuse them into one kernel, by writing it in Triton.",
+        "Fuse {them} into one kernel, by writing it in Triton.",
     ),
 )
 DROP_COPY = Remedy(
@@ -83,6 +84,8 @@ _OTHER_COPIES = {
     for name, step in {
         "write_in_place": "Write straight into the destination, with `out=` or from your kernel, "
         "and not into a tensor that is then copied there.",
+        "no_memcpy": "Drop each `cudaMemcpy` that only moves an input or a result: read the input "
+        "where it is, and write straight into the output.",
         "convolve_directly": "Do not unfold the input. `F.conv2d` reads it as it is, and picks "
         "among faster algorithms.",
         "no_concatenation": "Write the parts into slices of one tensor, or work on them apart.",
@@ -127,14 +130,18 @@ def _beside_launches(call: Call, line: LineTime) -> _Work | None:
     rest_ns = (line.time_ns or 0) - captured_ns
     if rest_ns < max(_LEAST_MEMCPY_NS, captured_ns * (_MORE_THAN_KERNELS - 1)):
         return None
+    each_way, is_cut = rest_ns * call.bytes_per_ns / 2, call.analysis.hit_launch_limit
+    # Where one line makes the whole call, the memcpys of the file's C++ are its own.
+    in_cpp = call.file and len(call.analysis.lines) == 1 and call.file.numbers_of(_DEVICE_MEMCPY)
+    if in_cpp and not is_cut:
+        return _Work(_MEMCPY, rest_ns, in_cpp[0], each_way, each_way)
     if _MORE_THAN_A_PASS.search(line.text):
         return _Work(None, rest_ns, line.line)
-    if call.analysis.hit_launch_limit:
+    if is_cut:
         only_library = all(step.language == "library" for step in call.steps)
         return _Work(_UNSEEN if only_library else None, rest_ns, line.line)
     if not MEMCPYS.search(line.text):
         return _Work(None, rest_ns, line.line)
-    each_way = rest_ns * call.bytes_per_ns / 2
     return _Work(_MEMCPY, rest_ns, line.line, each_way, each_way)
 
 
@@ -229,6 +236,7 @@ def unfused(call: Call) -> Finding | None:
         "moved": sum(each.moved_bytes for each in passes),
         "now": now_ns,
         "fused": "One pass" if len(runs) == 1 else f"Fused into {len(runs)}, they",
+        "them": "them" if len(runs) == 1 else "each run of them",
         "after": fused_ns,
         "if_own": bool(own),
         "if_attention": SOFTMAX in words and PRODUCT in heavy,
@@ -243,6 +251,8 @@ def _written_copies(call: Call, copy: _Work) -> dict[int, str]:
     texts = {x.line: x.text for x in call.analysis.lines if x.line == copy.line}
     if texts or not (file := call.file):
         return texts
+    if copy.operation == _MEMCPY and copy.line:
+        return {copy.line: file.line(copy.line)}
     is_strided = copy.step and copy.step.first_kind == "uncoalesced"
     numbers = (is_strided and file.numbers_of(TRANSPOSING_COPY)) or file.numbers_of(_WRITTEN_CALL)
     return {n: file.line(n) for n in numbers if "tl." not in file.line(n)}
@@ -259,6 +269,8 @@ def _copy_remedy(copy: _Work, text: str | None) -> tuple[Remedy, dict[str, Figur
         name = "no_concatenation"
     elif copy.operation == UNFOLDING:
         name = "convolve_directly"
+    elif text and _DEVICE_MEMCPY.search(text):
+        name = "no_memcpy"
     elif named("repeat", "tile") and copy.line:
         name = "broadcast"
     elif text and _ASSIGNS.search(text) and (copy.operation == _MEMCPY or not calls):

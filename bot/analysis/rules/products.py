@@ -237,7 +237,9 @@ def small_tiles(step: Step) -> Fix | None:
     # Larger tiles are fewer, so there have to be blocks to spare.
     if feeding < max(0.45, 2 * busy[Unit.TENSOR]) or counters.blocks < 2 * counters.sms:
         return None
-    if step.first_kind in ("uncoalesced", "bank_conflicts", "redundant_issue"):
+    # Triton lays out shared memory itself, and its conflicts go with the small tiles.
+    has_conflicts = step.first_kind == "bank_conflicts" and step.language != "triton"
+    if has_conflicts or step.first_kind in ("uncoalesced", "redundant_issue"):
         return None
     fetched = counters[Metric.L2_SECTORS] * SECTOR_BYTES
     fed = _FED_IN_TRITON if step.language == "triton" else _FED_IN_CUDA

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from bot.analysis.counters import SECTOR_BYTES, WARP
+from bot.analysis.counters import NARROW_BYTES, SECTOR_BYTES
 from bot.analysis.fixes import Figure, Fix, Remedy
 from bot.analysis.patches import cuda, triton
 from bot.analysis.patches.edits import Draft
@@ -15,7 +15,6 @@ from bot.reports.ncu.metrics import Metric
 _NEARLY_SATURATED, _SHORTEST_NS = 0.8, 10_000
 # With more instructions than this for each access, arithmetic may be what sets the pace.
 _LIGHT_WORK, _LIGHT_WORK_WITH_REDUCTION = 25, 200
-_NARROW_BYTES = 4
 # Wider loads save none of these. Where they fill this part of the issue slots, they set the pace.
 _ARITHMETIC = ("FFMA", "FMUL", "FADD", "HFMA2", "HMUL2", "HADD2", "F2FP", "F2F", "I2F", "I2FP")
 _BUSY_COMPUTING = 0.3
@@ -144,8 +143,8 @@ def little_work_per_block(step: Step) -> Fix | None:
 def narrow_access(step: Step) -> Fix | None:
     if not _is_slow_stream(step, _LIGHT_WORK) or little_work_per_block(step):
         return None
-    width = _asked_bytes(step) / _accesses(step) / WARP
-    if width > _NARROW_BYTES * 1.1 or step.first_kind in _NOT_FOR_WIDTH or _CHASE.search(step.code):
+    width = step.counters.access_bytes
+    if width > NARROW_BYTES or step.first_kind in _NOT_FOR_WIDTH or _CHASE.search(step.code):
         return None
     if (
         step.counters.part_of_instructions(*_ARITHMETIC) * step.time.busy[Unit.ISSUE]

@@ -31,6 +31,10 @@ def is_atomic(instruction: Instruction) -> bool:
     return in_one_space and instruction.memory_access not in (_LOAD, _STORE)
 
 
+def is_store(instruction: Instruction) -> bool:
+    return instruction.memory_access == _STORE
+
+
 def is_local(instruction: Instruction) -> bool:
     return bool(instruction.memory_spaces & _LOCAL)
 

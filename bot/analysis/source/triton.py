@@ -135,6 +135,20 @@ class TritonKernel:
         return Setting("grid", getattr(sizes[0], "id", "grid"), literals)
 
     @cached_property
+    def masking_loop(self) -> ast.Call | None:
+        """The `range(N)` of its only loop, if that walks a tile's axis and masks by its counter."""
+        loops = [x for x in ast.walk(self.node) if isinstance(x, ast.For | ast.While)]
+        if len(loops) != 1 or not isinstance(loop := loops[0], ast.For):
+            return None
+        turns, nodes = loop.iter, list(ast.walk(self.node))
+        axes = {name for x in nodes if called(x) == "arange" for name in names_in(x)}
+        compared = {name for x in nodes if isinstance(x, ast.Compare) for name in names_in(x)}
+        if not (isinstance(turns, ast.Call) and ast.unparse(turns.func) == "range"):
+            return None
+        is_constant = names_in(turns) - {"range"} <= axes
+        return turns if is_constant and names_in(loop.target) <= compared else None
+
+    @cached_property
     def _loop_steps(self) -> set[str]:
         loops = [x for x in ast.walk(self.node) if isinstance(x, ast.Call) and called(x) in _LOOPS]
         steps = [x.args[2] for x in loops if len(x.args) == 3]
