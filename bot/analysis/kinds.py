@@ -250,7 +250,7 @@ _KINDS = (
         "Partial last wave",
         "Blocks run in waves of as many as fit on the GPU. A last wave that is nearly "
         "empty takes about as long as a full one.",
-        caused_by=("atomic_contention", "small_tiles"),
+        caused_by=("atomic_contention",),
         cites=(Metric.BLOCKS, Metric.WAVES),
     ),
     FindingKind(

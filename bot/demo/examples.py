@@ -114,6 +114,8 @@ def submission(name: str, mode: str) -> Any:
         runs.append(_polled(name, stage, recorded[stage]))
         if not runs[-1]["passed"]:
             break
+    if mode == "leaderboard":  # the service runs it on a secret seed too
+        runs += [run | {"secret": True} for run in runs]
     return {"user_id": MEMBER["user_id"], "done": True, "runs": runs}
 
 

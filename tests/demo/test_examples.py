@@ -10,7 +10,7 @@ from bot.demo.tour import STEPS
 from tests.demo.test_demo import runs_end, settled
 from tests.support.recordings import last_event
 
-DEAD_END = re.compile(r"refused|moderator|internal error|no longer|no recording")
+DEAD_END = re.compile(r"refused|moderator|internal error|no longer|no recording|did not finish")
 
 
 def text_of(message):
@@ -70,6 +70,7 @@ async def test_try_it_runs_the_recorded_patch_and_its_buttons_go_on(stage, step,
         return news
 
     results = await news_of(stage, stage.member.select(stage.messages()[0], [step]))
+    assert "last wave" not in text_of(results[0])
     tried = await press(await press(results, "Try it"), "Run (3 runs)")
     assert gain in tried[-1].embeds[0].description
     for label in ("Profile it", "Submit ranked"):

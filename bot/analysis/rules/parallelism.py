@@ -7,6 +7,7 @@ from dataclasses import replace
 from bot.analysis.counters import WARP, Counters, ratio
 from bot.analysis.fixes import Fix, Remedy
 from bot.analysis.patches import cuda, triton
+from bot.analysis.rules.products import small_tiles
 from bot.analysis.steps import Step
 from bot.analysis.time_model import (
     OCCUPANCY_LIMITS,
@@ -303,7 +304,8 @@ def partial_wave(step: Step) -> Fix | None:
     """Finds a last wave of blocks that leaves most SMs with few warps."""
     counters, time = step.counters, step.time
     blocks, sms, waves = counters.blocks, counters.sms, counters[Metric.WAVES]
-    if not 0 < sms < blocks or not 0 < waves < _FEW_WAVES:
+    # Its step would shrink tiles that are too small already.
+    if not 0 < sms < blocks or not 0 < waves < _FEW_WAVES or small_tiles(step):
         return None
     # The gap counts only as far as SMs and warp slots really stood empty.
     if waves > 1:
