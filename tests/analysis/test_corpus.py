@@ -5,7 +5,7 @@ import pytest
 from bot.analysis.diagnosis import diagnosed
 from tests.support import corpus
 
-# docs/findings.md explains these under "Accuracy".
+# docs/accuracy.md explains these under "Known weaknesses".
 KNOWN_MISSES = {
     "submissions/06-dft-torch",
     *("pipelines/conversions_repaired", "pipelines/tiny_fill"),

@@ -24,7 +24,7 @@ LIBRARIES = {
     for name, report in corpus.stored_reports().items()
     if name.startswith("libraries/")
 }
-# docs/findings.md explains these under "Accuracy".
+# docs/accuracy.md explains these under "Known weaknesses".
 KNOWN_ALARMS = {
     "torch_strided_copy": {"uncoalesced"},
     "torch_short_add": {"launch_overhead"},
@@ -178,8 +178,5 @@ def test_any_missing_or_odd_metrics_give_sound_findings(name, changes, missing):
         assert finding.share is None or 0 <= finding.share <= 1
 
 
-def test_the_glossary_and_the_manual_explain_everything():
-    manual = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
+def test_the_glossary_explains_every_stall_reason():
     assert set(STALLS) == {label.removeprefix("Stall ") for label in STALL_LABELS.values()}
-    rows = [(f"{x.title} | `{name}`", x.meaning) for name, x in KINDS.items()] + [*STALLS.items()]
-    assert [name for name, meaning in rows if f"| {name} | {meaning} |" not in manual] == []

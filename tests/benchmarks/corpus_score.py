@@ -1,6 +1,6 @@
 """python -m tests.benchmarks.corpus_score [--store OUT] [--public FOLDER]
 
-Scores the first finding on the corpus, by group and by fix. --store first takes in what
+Scores the probe, and the first finding by fix and by group. --store first takes in what
 `corpus_on_gpu` measured of our own submissions. Other people's code and reports are not kept, so
 their cases are scored only if FOLDER has each one's NAME.ncu-rep and NAME.py.
 """
@@ -67,6 +67,14 @@ def print_table(groups):
     print()
 
 
+def print_probe_totals():
+    """Sets the sum of each probed call's lines against its time without the probe or ncu."""
+    for name in (f"submissions/{x}" for x in corpus.names("submissions")):
+        total_ns, us = corpus.diagnosis(name).probe.total_ns, CASES[name]["us"]
+        print(f"{name:<48}{f'{total_ns / 1000 / us:.0%} of the call' if total_ns else 'it waits'}")
+    print()
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     for flag in ("--store", "--public"):
@@ -81,6 +89,7 @@ if __name__ == "__main__":
         if not score.is_right or (score.error or 0) > 0.25:
             print(name, score)
     print()
+    print_probe_totals()
     print_table(by_fix)
     print_table(by_group)
     for given in ("alone", "with_benchmark"):
