@@ -52,10 +52,10 @@ DISCORD = Words(
     relink="Use /link with the new one",
     staff="a moderator",
     configure="ask the operator to set",
-    check_address="Ask the bot's operator to check the address that it is given",
+    check_address="Ask the bot's operator to check the configured address",
     attach="Attach",
     attached="attached",
-    probe_opens="The probe opens it for you",
+    probe_opens="The probe opens the range for you",
     against_autotuning="Warm up before the capture.",
     for_benchmark="",
 )
@@ -80,7 +80,7 @@ PROFILE_COMMAND = Words(
     check_address="Check POPCORN_API_URL, or for Brev POPCORN_BREV_PROFILER_URL",
     attach="Name",
     attached="saved",
-    probe_opens="Add --probe, which opens it for you",
+    probe_opens="Add --probe, which opens the range for you",
     against_autotuning="Add --probe, which warms up before the capture.",
     for_benchmark="Give the call's time to `popcorn-bot report ZIP --benchmark-us N`.",
 )

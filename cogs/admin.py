@@ -52,7 +52,9 @@ class Admin(Cog):
 
     def _actor(self, interaction: discord.Interaction) -> Actor:
         if interaction.guild_id is None or not self._is_moderator(interaction):
-            raise MemberError("Only moderators may do that: it takes Manage Server, or their role.")
+            raise MemberError(
+                "Only moderators may do that: you need Manage Server or a moderator role."
+            )
         return Actor(interaction.user.id, interaction.guild_id)
 
     async def _begin(self, interaction: discord.Interaction) -> Actor:
@@ -60,9 +62,13 @@ class Admin(Cog):
         return self._actor(interaction)
 
     @channel.command(
-        name="add", description="Allow commands here. With none added, they work everywhere"
+        name="add",
+        description="Allow commands in a channel. If no channel is added, they work everywhere",
     )
-    @app_commands.describe(channel="It includes its threads", leaderboard="Its default leaderboard")
+    @app_commands.describe(
+        channel="The channel to allow, with its threads",
+        leaderboard="The channel's default leaderboard",
+    )
     async def add_channel(
         self,
         interaction: discord.Interaction,
@@ -74,15 +80,19 @@ class Admin(Cog):
         await answer(interaction, await self._with_problem(said, channel, for_commands=True))
 
     @channel.command(name="remove", description="Stop allowing commands in a channel")
-    @app_commands.describe(channel="One that was added")
+    @app_commands.describe(channel="A channel that was added")
     async def remove_channel(
         self, interaction: discord.Interaction, channel: CommandChannel
     ) -> None:
         actor = await self._begin(interaction)
         await answer(interaction, await self._moderation.remove_channel(actor, channel.id))
 
-    @announce.command(name="add", description="Announce leads, deadlines and podiums in a channel")
-    @app_commands.describe(channel="Where to post", leaderboard="By default all public ones")
+    @announce.command(
+        name="add", description="Announce new leaders, deadlines and podiums in a channel"
+    )
+    @app_commands.describe(
+        channel="Where to post", leaderboard="By default all public leaderboards"
+    )
     async def subscribe(
         self,
         interaction: discord.Interaction,
@@ -94,14 +104,14 @@ class Admin(Cog):
         await answer(interaction, await self._with_problem(said, channel, for_commands=False))
 
     @announce.command(name="remove", description="End all announcements in a channel")
-    @app_commands.describe(channel="One that is subscribed")
+    @app_commands.describe(channel="A channel that gets announcements")
     async def unsubscribe(
         self, interaction: discord.Interaction, channel: discord.TextChannel
     ) -> None:
         actor = await self._begin(interaction)
         await answer(interaction, await self._moderation.unsubscribe(actor, channel.id))
 
-    @admin.command(description="Accept and start no new runs; running ones finish")
+    @admin.command(description="Pause new and waiting runs. Runs in progress finish")
     @app_commands.describe(reason="Members see it")
     async def pause(self, interaction: discord.Interaction, reason: Reason | None = None) -> None:
         actor = await self._begin(interaction)
@@ -140,7 +150,7 @@ class Admin(Cog):
         await answer(interaction, self._server_status.queue(actor.guild_id, 0))
 
     @admin.command(description="Stop a member's run. They are told")
-    @app_commands.describe(run="Its number, from /admin queue")
+    @app_commands.describe(run="The run's number, from /admin queue")
     async def cancel(self, interaction: discord.Interaction, run: int) -> None:
         actor = await self._begin(interaction)
         await answer(interaction, await self._moderation.cancel(actor, run))

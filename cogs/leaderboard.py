@@ -41,7 +41,9 @@ class Leaderboard(Cog):
         await answer(interaction, await self._boards_card(0))
 
     @leaderboard.command(description="The standings, with your place marked")
-    @app_commands.describe(leaderboard="Whose standings", gpu="By default its only one")
+    @app_commands.describe(
+        leaderboard="The leaderboard to show", gpu="Needed only if the leaderboard has several GPUs"
+    )
     async def show(
         self, interaction: discord.Interaction, leaderboard: str, gpu: str | None = None
     ) -> None:

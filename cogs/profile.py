@@ -32,8 +32,9 @@ from cogs.base import (
 
 _TARGET = {
     "file": "Your submission: the .py or .cu file",
-    "leaderboard": "By default the file's #!POPCORN line, this channel's, or your last one",
-    "gpu": "By default the file's #!POPCORN line, or the leaderboard's only one",
+    "leaderboard": "By default from the file's #!POPCORN line, this channel's leaderboard, or your "
+    "last one",
+    "gpu": "By default from the file's #!POPCORN line, or the leaderboard's only GPU",
 }
 
 
@@ -73,7 +74,8 @@ class Profile(Cog):
         kernel_name_base="Which form of the name `kernel` is matched against",
         launches="How many launches to capture for each shape; 10 by default",
         provider="Where to profile; hosted by default. Brev has a B200",
-        probe="Add code that times each line. It runs your kernel several times. Remembered",
+        probe="Add code that times each line. It runs your kernel several times. Your choice is "
+        "saved",
     )
     async def profile(
         self,
@@ -161,7 +163,7 @@ class Profile(Cog):
         async def start(submitted: discord.Interaction) -> None:
             await self._start(submitted, origin, again(run.request), files.values[0])
 
-        hint = f"It runs with the options of run {run.number}"
+        hint = f"The file runs with the options of run {run.number}"
         field = discord.ui.Label[Form](text="File", description=hint, component=files)
         await interaction.response.send_modal(Form("New version", field, start))
 

@@ -40,7 +40,7 @@ class Results(Cog):
             Act.FRIEND: self._send_to_friend,
         }
 
-    @app_commands.command(description="Set two of your profiles or benchmarks side by side")
+    @app_commands.command(description="Compare two of your profiles or benchmarks")
     @app_commands.describe(
         before="The earlier run's number. By default the latest that can be compared",
         after="The later run's number. By default your latest",

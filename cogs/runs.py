@@ -49,8 +49,8 @@ class Runs(Cog):
 
     @app_commands.command(description="Chart your scores against the leader's")
     @app_commands.describe(
-        leaderboard="By default that of your latest score",
-        gpu="By default that of your latest score",
+        leaderboard="By default the leaderboard of your latest score",
+        gpu="By default the GPU of your latest score",
     )
     async def progress(
         self,
@@ -74,7 +74,7 @@ class Runs(Cog):
         return choices({gpu: gpu for _, gpu in targets}.items(), typed)
 
     @app_commands.command(description="Stop one of your runs")
-    @app_commands.describe(run="Its number. By default your newest unfinished run")
+    @app_commands.describe(run="The run's number. By default your newest unfinished run")
     async def cancel(self, interaction: discord.Interaction, run: int | None = None) -> None:
         await defer_ephemeral(interaction)
         cancelled = await self.services.history.cancel(interaction.user.id, run)
@@ -128,7 +128,7 @@ class Submissions(Cog):
     @app_commands.command(
         description="Your submissions from any client: profile, compare or rank one"
     )
-    @app_commands.describe(leaderboard="By default all of them")
+    @app_commands.describe(leaderboard="By default all leaderboards")
     async def submissions(
         self, interaction: discord.Interaction, leaderboard: str | None = None
     ) -> None:

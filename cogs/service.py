@@ -81,9 +81,9 @@ class Service(Cog):
 
     @service.command(description="Load the published tasks into the service")
     @app_commands.describe(
-        problem_set="By default all of them",
+        problem_set="By default all problem sets",
         force="Also replace tasks whose evaluator or benchmarks changed",
-        visibility="Of the leaderboards that it creates: closed is invite-only. By default public",
+        visibility="The visibility of new leaderboards: closed is invite-only. By default public",
     )
     async def sync(
         self,
@@ -123,7 +123,9 @@ class Service(Cog):
 
     @service.command(description="See an entry's runs and file, and remove it or ban its account")
     @app_commands.describe(
-        leaderboard="Whose standings", name="Who is listed", gpu="By default its only one"
+        leaderboard="The entry's leaderboard",
+        name="The name in the standings",
+        gpu="Needed only if the leaderboard has several GPUs",
     )
     async def entry(
         self, interaction: discord.Interaction, leaderboard: str, name: str, gpu: str | None = None
@@ -178,7 +180,7 @@ class Service(Cog):
 
     @invite.command(name="create", description="Make invite codes, each for one account")
     @app_commands.describe(
-        leaderboards="What each code opens: one, or several with commas between them",
+        leaderboards="The leaderboards that each code opens, separated by commas",
         count="How many codes. By default one",
     )
     async def create_invites(

@@ -60,7 +60,7 @@ def doubt_of_average(launch: Launch) -> str | None:
         return None
     return (
         f"These launches differ too much for their average to tell what limits them: the longest "
-        f"takes {launch.longest_ns / launch.duration_ns:.1f}× as long. Print it without "
+        f"takes {launch.longest_ns / launch.duration_ns:.1f}× as long. Print the report without "
         "--print-summary."
     )
 
@@ -68,7 +68,8 @@ def doubt_of_average(launch: Launch) -> str | None:
 def _several_shapes(launches: list[Launch]) -> Iterator[str]:
     if (count := len({launch.spec for launch in launches})) > 1:
         yield (
-            f"The text holds {count} profiles, each of a call of its own, so nothing is said of a "
+            f"The text holds {count} profiles, each from a different call, so there are no "
+            f"findings for a "
             "whole call. Each launch names its shape."
         )
 

@@ -110,7 +110,7 @@ def compare(before: Analysis, after: Analysis, *, is_same_file: bool = False) ->
     why = obstacle(before, after)
     if why or not old or not new:
         why = why or f"the {'later' if old else 'earlier'} one has no measured time"
-        headline = f"These cannot be compared: {why}."
+        headline = f"The two cannot be compared: {why}."
         return Comparison(before_ns=old, after_ns=new, outcome="incomparable", headline=headline)
 
     pairs = _paired_kernels(before.kernels, after.kernels)
@@ -236,7 +236,7 @@ def _flaw(
         return None
     for which, analysis in reversed(sides):
         if gap := _gap_in(analysis, is_summed=basis == Basis.LAUNCHES):
-            return f"the {which} {gap}. Benchmark both to get one."
+            return f"the {which} {gap}. Benchmark both to get a ratio."
     are_calls = before.is_one_call and after.is_one_call
     if (
         basis == Basis.LAUNCHES
@@ -246,7 +246,7 @@ def _flaw(
     ):
         return (
             "the two have different kernels and launch counts, and do not say how many launches "
-            "make one call. Benchmark both to get one."
+            "make one call. Benchmark both to get a ratio."
         )
     return None
 

@@ -7,13 +7,15 @@ from bot.analysis.ranking import WORTH_SAYING, rank, saved
 from bot.analysis.rules import idle
 from bot.units import duration, percent
 
-_NEEDS_BENCHMARK = "The profiler cannot see whether the GPU idles, so that is unknown."
+_NEEDS_BENCHMARK = "The GPU's idle time is unknown, because the profiler cannot see it."
 _WRONG_RESULT = "The result is wrong, so fix that before the speed."
 _OTHER_WORK = (
     "The profiled call took {}, but the benchmark only {}, so it is not what the benchmark ran. "
     "Look for work that only some calls do, such as filling a cache."
 )
-_FIRST_CALL = "That is far less than these launches, so some may run only in the first call."
+_FIRST_CALL = (
+    "The benchmark takes far less time than these launches, so some may run only in the first call."
+)
 # A cold cache makes a short kernel up to twice as slow under the profiler.
 _NOT_THE_SAME_WORK, _SLACK_NS = 2.5, 20_000
 # A kernel's limit is the call's only if it takes this part of it.
@@ -22,7 +24,8 @@ _MOSTLY_NEEDLESS = 0.6
 # The task sets the work of these units. That of any other changes with tuning.
 _CAPS_TUNING = ("dram_bound", "tensor_bound", "fma_bound")
 _ALL_LIBRARY = (
-    "The time goes to a library's {}. Only another call, or a kernel of your own, changes it."
+    "The time goes to a library's {}. Only a different library call, or your own kernel, can be "
+    "faster."
 )
 
 
@@ -100,8 +103,11 @@ def _verdict(analysis: Analysis, findings: list[Finding], work: Workload, whole_
     if lead.origin == "library":
         return f"{work.limit.summary}, in a library's {lead.operation or 'kernel'}."
     if left < WORTH_SAYING / 2:
-        return f"{work.limit.summary}. Tuning {it} has almost nothing to gain; only less work has."
-    gain = f"can gain at most about {percent(left)}; only less work gains more"
+        return (
+            f"{work.limit.summary}. Tuning {it} has almost nothing to gain; only doing less work "
+            f"helps."
+        )
+    gain = f"can gain at most about {percent(left)}; only doing less work gains more"
     return f"{work.limit.summary}. Tuning {it} {gain}."
 
 

@@ -27,8 +27,8 @@ THREE_DIGITS, FAST_MATH, SINGLE_PRECISION = 5e-3, 1e-4, 1e-5
 
 _COUNT_UNITS = ((1e9, " billion"), (1e6, " million"))
 _LIBRARY = (
-    "This kernel is a library's, so only the call can change: try another that does the "
-    "same, or a kernel of your own."
+    "This kernel is a library's, so you can change only the call: try an equivalent one, "
+    "or a kernel of your own."
 )
 # KernelGuard records these, and the organisers decide on them.
 _RULED_ON = {"`torch.compile`": "`torch.compile`", "CUDA graph": "graphs"}
@@ -125,7 +125,7 @@ def _caveats(remedy: Remedy, step: str, tolerance: float | None) -> list[str]:
     if remedy.needs and tolerance is None:
         said.append(f"The task's tolerance has to be {remedy.needs:.0e} or looser.")
     elif remedy.needs:
-        said.append(f"The task's tolerance is {tolerance:.0e}, so test it.")
+        said.append(f"The task's tolerance is {tolerance:.0e}, so test the change.")
     if ruled_on := [name for words, name in _RULED_ON.items() if words in step]:
         said.append(f"Check that the competition's rules allow {' and '.join(ruled_on)}.")
     return [text.replace("e-0", "e-") for text in said]

@@ -61,7 +61,7 @@ _KINDS = (
     FindingKind(
         "large_tiles",
         "Large tiles",
-        "A tile that takes nearly all of a thread's registers leaves room for too few warps, and "
+        "A tile that takes nearly all of a thread's registers lets too few warps fit on an SM, and "
         "what does not fit spills.",
         cites=(Metric.REGISTERS, Metric.SPILLS, Metric.ACHIEVED_OCCUPANCY),
         is_of_call=True,
@@ -78,7 +78,7 @@ _KINDS = (
         "little_reuse",
         "Little reuse",
         "Each thread loads its operands for one output, although its neighbours need "
-        "the same ones. The loads set the pace.",
+        "the same ones. The loads are the bottleneck.",
         cites=(
             Metric.IDEAL_SECTORS,
             Metric.IDEAL_WAVEFRONTS,
@@ -99,7 +99,7 @@ _KINDS = (
         "little_work_per_block",
         "Little work per block",
         "Starting a block, and ending it with a reduction or an atomic, costs the same "
-        "however little it does.",
+        "no matter how little work the block does.",
         cites=(Metric.BLOCKS, Metric.DRAM_READ_SECTORS, Metric.DRAM),
         is_of_call=True,
     ),
@@ -172,7 +172,7 @@ _KINDS = (
         "divergence",
         "Divergence",
         "A warp runs one instruction for 32 threads. When they take different branches it"
-        " runs each in turn, with the other threads idle.",
+        " runs one branch at a time, with the other threads idle.",
         # Lanes that win a compare-and-swap leave the loop, and those of a reduction drop out.
         caused_by=("atomic_contention", "little_work_per_block"),
         cites=(Metric.WORKING_LANES,),
@@ -187,22 +187,22 @@ _KINDS = (
     FindingKind(
         "special_function_pipe",
         "Special functions",
-        "sin, exp, log, sqrt, reciprocals and type conversions share one narrow pipe, "
+        "sin, exp, log, sqrt, reciprocals and type conversions share one slow pipe, "
         "with about an eighth of the FP32 rate.",
         cites=(Metric.SPECIAL, Metric.FMA),
     ),
     FindingKind(
         "redundant_issue",
         "Redundant issue",
-        "One thread issues a TMA copy or a tcgen05 instruction for the whole block. Where every "
-        "thread does, the warp repeats it for each lane in turn.",
+        "One thread issues a TMA copy or a tcgen05 instruction for the whole block. If every "
+        "thread issues it, the warp repeats it once for each lane.",
         only_own=True,
         cites=(Metric.INSTRUCTIONS, Metric.TENSOR, Metric.TENSOR_BLACKWELL),
     ),
     FindingKind(
         "pipeline_starved",
         "Starved pipeline",
-        "The tensor cores stand idle while the MMA warps wait: for loads, for a slow producer, or "
+        "The tensor cores are idle while the MMA warps wait: for loads, for a slow producer, or "
         "for the epilogue.",
         caused_by=("redundant_issue",),
         only_own=True,
@@ -286,7 +286,7 @@ _KINDS = (
     FindingKind(
         "tensor_bound",
         "Tensor core-bound",
-        "The tensor cores set the pace. Low occupancy and barrier waits are by design in "
+        "The tensor cores are the bottleneck. Low occupancy and barrier waits are by design in "
         "such a kernel.",
         is_limit=True,
         cites=(Metric.TENSOR, Metric.TENSOR_ADA, Metric.TENSOR_BLACKWELL),
@@ -294,16 +294,15 @@ _KINDS = (
     FindingKind(
         "shared_memory_bound",
         "Shared memory-bound",
-        "Shared memory is nearly always busy, and not with conflicts. Each value read "
-        "from it should be used more often.",
+        "Shared memory is nearly always busy, and bank conflicts are not the cause. Reuse each "
+        "loaded value more often.",
         is_limit=True,
         cites=(Metric.L1_DATA, Metric.L1_SHARED),
     ),
     FindingKind(
         "l1_bound",
         "L1 bandwidth-bound",
-        "The L1 cache is nearly always busy with loads and stores. Fewer and wider "
-        "accesses relieve it.",
+        "The L1 cache is nearly always busy with loads and stores. Fewer and wider accesses help.",
         is_limit=True,
         cites=(Metric.L1_DATA, Metric.LOAD_STORE),
     ),

@@ -10,8 +10,8 @@ ONE_SHAPE, _LEAST = 0.02, 0.01
 _FAULT = 1.5  # two runs of one file that are further apart did different work
 _LAST_REPEATS = 5
 UNSTEADY = (
-    "That is too much for noise. Look for autotuning that picks differently, or for work that "
-    "only some calls do, and run it again."
+    "That is too much for noise. Look for autotuning that picks different configs, or for work "
+    "that only some calls do, and run it again."
 )
 
 

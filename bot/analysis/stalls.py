@@ -29,8 +29,8 @@ STALLS = {
         "The arithmetic pipe that the instruction needs is busy. Pipe Utilization shows which."
     ),
     "Wait": (
-        "Waiting a fixed few cycles for the previous instruction. It leads only in well-tuned "
-        "kernels, or with very few warps."
+        "Waiting a fixed number of cycles for the previous instruction. This is the top stall only "
+        "in well-tuned kernels, or with very few warps."
     ),
     "Barrier": "Waiting for the block's other warps at a barrier, such as __syncthreads.",
     "Membar": (

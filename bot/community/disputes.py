@@ -37,7 +37,9 @@ class Disputes:
         found = found or [x for x in rows if x.user_name.casefold() == wanted]
         if len(found) != 1:
             how_many = "Several entries have" if found else "No entry has"
-            raise MemberError(f"{how_many} that name there.", "Pick one from the option's list.")
+            raise MemberError(
+                f"{how_many} that name on this leaderboard.", "Pick one from the option's list."
+            )
         (row,) = found
         deed = f"read submission {row.submission_id} to {code(board.name, 70)}"
         async with self._audited(actor, deed):

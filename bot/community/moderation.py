@@ -69,7 +69,9 @@ class Moderation:
             )
         said = await self._audited(actor, f"removed the channel <#{channel_id}>")
         left = (await self._rules.of(actor.guild_id)).channels
-        return said if left else f"{said} With none added, they work in every channel."
+        return (
+            said if left else f"{said} No channel is added now, so commands work in every channel."
+        )
 
     async def subscribe(self, actor: Actor, channel_id: int, leaderboard: str | None) -> str:
         board = await self._catalogue.find(leaderboard) if leaderboard else None
@@ -100,7 +102,7 @@ class Moderation:
         await self._rules.set_pause(actor.guild_id, reason or "")
         self._jobs.set_paused(actor.guild_id, True)
         said = await self._audited(actor, "paused new runs", reason)
-        return f"{said} Running ones finish, and waiting ones wait for /admin resume."
+        return f"{said} Runs in progress finish, and waiting runs wait for /admin resume."
 
     async def resume(self, actor: Actor) -> str:
         if (await self._rules.of(actor.guild_id)).pause_reason is None:
@@ -137,7 +139,7 @@ class Moderation:
         said = await self._audited(
             actor, f"cancelled run {number} of <@{job.run.origin.member_id}>"
         )
-        return joined(said, after_cancel(job.run), "They are being told.", by=" ")
+        return joined(said, after_cancel(job.run), "The member is being told.", by=" ")
 
     async def _cancel(self, job: Job) -> bool:
         return await self._jobs.cancel(job, cancelled_by_moderator(job.run), tell=True)

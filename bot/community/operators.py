@@ -31,7 +31,7 @@ async def audited(
     rules: Rules, actor: Actor, deed: str, reason: str | None = None
 ) -> AsyncIterator[None]:
     """Records an act, even one with no good answer, since it may have taken effect."""
-    remark: str | None = joined("The service did not confirm it.", reason, by=" ")
+    remark: str | None = joined("The service did not confirm the change.", reason, by=" ")
     try:
         yield
         remark = reason
@@ -68,7 +68,7 @@ class Access:
         async with self._audited(actor, "revoked an invite"):
             was_used = await self._admin.revoke_invite(invite)
         loss = (
-            "Its account has lost the access that it gave." if was_used else "Nobody had used it."
+            "The account that used it has lost its access." if was_used else "Nobody had used it."
         )
         return f"You revoked the invite. {loss}"
 
@@ -96,7 +96,7 @@ def problem_set_name(typed: str | None) -> str:
     """Returns the name of the problem set, or an empty one for all of them."""
     name = (typed or "").strip()
     if not re.fullmatch(r"[\w./-]{0,70}", name, re.ASCII):
-        raise MemberError("A problem set is named by letters, digits, dots and dashes alone.")
+        raise MemberError("A problem set's name may have only letters, digits, dots and dashes.")
     return name
 
 

@@ -157,7 +157,7 @@ def open_first(boards: Iterable[Board]) -> list[Board]:
 def open_names(boards: Iterable[Board]) -> str:
     names = [board.name for board in open_first(boards) if not board.ended]
     if not names:
-        return "None is open right now."
+        return "No leaderboard is open right now."
     more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return f"Open now: {', '.join(names[:_LISTED])}{more}."
 

@@ -23,8 +23,8 @@ _TUNING = re.compile(
 )
 _TUNED = re.compile(r"Autotuning complete|Triton autotuning for function|AUTOTUNE benchmarking")
 FIXED_CONFIGURATION = (
-    "It was still autotuning, which counts toward the time limit. Tune on your own machine, and "
-    "give the kernel one fixed configuration: `config=` in `@helion.kernel`, a single "
+    "The kernel was still autotuning, which counts toward the time limit. Tune on your own "
+    "machine, and give the kernel one fixed configuration: `config=` in `@helion.kernel`, a single "
     '`triton.Config`, or `torch.compile` without "max-autotune".'
 )
 
@@ -52,7 +52,7 @@ def target_step(error: str) -> str | None:
     only = "" if needed == target else f", and runs only on {_GPUS[needed]}"
     return (
         f"That instruction needs the target `sm_{needed}a`{only}. Put "
-        f"`-gencode=arch=compute_{needed}a,code=sm_{needed}a` in `extra_cuda_cflags`, in place "
+        f"`-gencode=arch=compute_{needed}a,code=sm_{needed}a` in `extra_cuda_cflags`, instead "
         "of any other target."
     )
 

@@ -268,7 +268,7 @@ class Popcorn:
                 await to(chunks_of(response))
         except TimeoutError:
             raise RunFailed(
-                service_fault("It timed out: no result came within the hour.")
+                service_fault("The run timed out: no result came within the hour.")
             ) from None
 
 

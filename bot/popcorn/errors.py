@@ -40,7 +40,8 @@ _KNOWN: dict[str, tuple[Cause, str, Text]] = {
     r"rate limit.*\d/0 ": (
         Cause.RATE_LIMIT,
         "The organisers allow no tests, benchmarks or profiles on this leaderboard",
-        "Their hourly limit is 0, so waiting will not help. Ranked submissions have their own.",
+        "Their hourly limit is 0, so waiting will not help. Ranked submissions have a separate "
+        "limit.",
     ),
     r"rate limit.* leaderboard sub": (
         Cause.RATE_LIMIT,
@@ -159,8 +160,8 @@ def legacy_refusal(request: Request, why: str) -> RunFailed:
     return RunFailed(
         Failure(
             cause=Cause.OPTION_NOT_OFFERED,
-            title=f"{why}, which cannot honour the option {names}",
-            advice="Nothing was run. Leave that out, and every shape is profiled.",
+            title=f"{why}, which does not support the option {names}",
+            advice="Nothing was run. Leave the option out, and every shape is profiled.",
         )
     )
 
@@ -184,10 +185,10 @@ def _failure(service: str, status: int, detail: str) -> Failure:
             )
     if status == 401:
         return STALE_ID
-    advice = phrase("Fix what it names and try again, or ask {staff}.")
+    advice = phrase("Fix the reported problem and try again, or ask {staff}.")
     if not detail:
         advice = phrase(
-            "It gave no reason (HTTP {n}). Try again later, or ask {staff}.", n=str(status)
+            "The service gave no reason (HTTP {n}). Try again later, or ask {staff}.", n=str(status)
         )
     return Failure(
         cause=Cause.REFUSED, title=f"{service} refused the request", advice=advice, excerpt=detail

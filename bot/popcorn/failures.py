@@ -46,12 +46,12 @@ _OF_CUTE = re.compile(r"MLIRError|DSLAstPreprocessorError|DSL\w+: .*(code genera
 _NO_TRITON = "The Triton kernel does not compile"
 _NO_CUTE = "The CuTe kernel does not compile"
 _TO_SEE_IT = (
-    "The evaluator lost its message. To see it, wrap the body of custom_kernel in `try`, and "
+    "The evaluator lost the error message. To see it, wrap the body of custom_kernel in `try`, and "
     "add `except Exception as e: raise RuntimeError(str(e)) from None`."
 )
 _IN_A_PASS = (
-    "One of Triton's own passes failed on it. Try it without `warp_specialize`, or with other "
-    "block sizes or `num_stages`."
+    "One of Triton's own passes failed on the kernel. Try it without `warp_specialize`, or with "
+    "other block sizes or `num_stages`."
 )
 _CUT_OFF = "Popcorn keeps only the first 16 KiB of a log, and the rest is cut off"
 
@@ -128,9 +128,9 @@ def _compile_error(lines: Sequence[str], raised: Sequence[Raised], own: OwnFile)
         return quoting(Cause.COMPILE_ERROR, _NO_TRITON, _IN_A_PASS, fault.rows())
     if not (faults := compiler_faults(lines, own)):
         return None
-    said = FIRST_ERROR if len(faults) > 1 else "The {attached} log has all that the compiler said."
+    said = FIRST_ERROR if len(faults) > 1 else "The {attached} log has the compiler's full output."
     if any(x.elsewhere.startswith(("cuda.cu", "main.cpp")) and not x.line for x in faults):
-        said += " cuda.cu and main.cpp are the files that load_inline makes of your strings."
+        said += " cuda.cu and main.cpp are the files that load_inline generates from your strings."
     rows = [row for fault in faults for row in fault.rows()]
     step = target_step(faults[0].reason) or link_step(faults[0].reason)
     return quoting(Cause.COMPILE_ERROR, NO_COMPILE, step or phrase(said), rows)
@@ -143,8 +143,8 @@ def _gpu_crash(lines: Sequence[str]) -> Failure | None:
         return quoting(Cause.CUDA_ERROR, "An assertion failed on the GPU", advice, failed[:1])
     if said := _matching(_BAD_INSTRUCTION, lines):
         advice = (
-            "It ran an instruction that this GPU lacks, or gave one a bad operand, such as a "
-            "descriptor of TMA or an MMA."
+            "The kernel ran an instruction that this GPU lacks, or gave one a bad operand, such as "
+            "a descriptor of TMA or an MMA."
         )
         return quoting(Cause.CUDA_ERROR, title, advice, said)
     if said := _matching(_BAD_ACCESS, lines):
@@ -180,7 +180,7 @@ def _python_error(raised: Raised) -> Failure:
     if is_of_cute:
         return quoting(Cause.COMPILE_ERROR, _NO_CUTE, advice, raised.root.rows())
     if name == "MaybeEncodingError":
-        advice = "The evaluator's worker could not hand its result back."
+        advice = "The evaluator's worker could not return its result."
     elif "undefined symbol" in raised.message:
         advice = link_step(raised.message) or (
             "A function is declared, but not defined with the same name and argument types."
@@ -188,7 +188,9 @@ def _python_error(raised: Raised) -> Failure:
     elif name in ("ModuleNotFoundError", "ImportError"):
         advice = "Import only what the runner has, and define custom_kernel at the top level."
     elif not raised.own_frame and any(map(_CHECKS_OUTPUT.search, raised.functions)):
-        advice = "It arose while your output was checked. See what custom_kernel returns."
+        advice = (
+            "The error happened while your output was checked. Check what custom_kernel returns."
+        )
     elif not raised.own_frame and raised.functions and not _LOSES_ITS_PLACE.search(rows[0]):
         advice = "No line of your file is in its traceback, so the evaluator may be the cause."
     return quoting(Cause.EXCEPTION, f"The run stopped with {name[:60]}", advice, rows)
@@ -242,7 +244,7 @@ def diagnose(
         return found
     if was_cut(lines) and exit_code not in (0, _CUDA_FAILED, *_EVALUATOR_FAULTS):
         advice = (
-            f"{_CUT_OFF}, with the error. If your file prints much, print less, and run it again."
+            f"{_CUT_OFF}, with the error. If your file prints a lot, print less, and run it again."
         )
         return quoting(Cause.CRASH, "The run failed, and its log does not say why", advice, [])
     if compilation and not run:
@@ -255,11 +257,11 @@ def service_fault(detail: str) -> Failure:
     if "'NoneType' object has no attribute 'encode'" in detail:  # describing an empty capture
         return NO_NVTX
     if re.search(r"timed? ?out", detail, re.IGNORECASE):
-        advice = "The runner gave up on it. If your code cannot hang, run it again."
+        advice = "The runner stopped waiting for the run. If your code cannot hang, run it again."
         return quoting(
             Cause.TIMEOUT, "The run timed out on the service", advice, tail_of(detail.splitlines())
         )
-    advice = f"That is on the service's side. {ASK_ORGANISERS}"
+    advice = f"The fault is on the service's side. {ASK_ORGANISERS}"
     return quoting(
         Cause.SERVICE_FAULT,
         "The service had an unexpected internal error",
@@ -302,7 +304,7 @@ def _by_exit_code(exit_code: int | None, tail: Sequence[str]) -> Failure:
         advice = "Check the launch configuration, and the kernel's memory accesses."
         return quoting(Cause.CUDA_ERROR, "A CUDA call failed", advice, tail)
     if exit_code in _EVALUATOR_FAULTS:
-        advice = "It could not read its cases or write its results. Tell the organisers."
+        advice = "The evaluator could not read its cases or write its results. Tell the organisers."
         return quoting(Cause.EVALUATOR_FAULT, "The leaderboard's evaluator failed", advice, tail)
     if exit_code in (0, None):
         advice = f"The service gave no reason. {ASK_ORGANISERS}"

@@ -46,11 +46,14 @@ _LONGEST_TEXT, _LONGEST_LOG = (
     2_000,
     1_000_000,
 )  # a kernel's own code can write the figures
-_NO_LOG = "This server sends no log for it. If the file fails under /profile too, that shows one."
+_NO_LOG = (
+    "This server sends no log for this failure. If the file fails under /profile too, you get a "
+    "log there."
+)
 _RANKED_FAILED = (
     "Popcorn gives out no log of this stage, which calls your kernel many times and checks every "
-    "output. Look for what is right only sometimes: a race, memory that is not initialised, or a "
-    "result that is kept between calls. It may also have run out of time."
+    "output. Look for a bug that shows only sometimes: a race, memory that is not initialised, or "
+    "a result that is kept between calls. The stage may also have run out of time."
 )
 
 
@@ -255,7 +258,9 @@ def _job_failure(
         return Failure(cause=Cause.FLAGGED, title="Popcorn flagged the submission", advice=advice)
     is_ranked, secret = request.mode == "ranked", [run for run in submission.runs if run.secret]
     if any(run.passed is False for run in secret):
-        advice = f"{_verdict(submission)} Check that it is right on other inputs too.".strip()
+        advice = (
+            f"{_verdict(submission)} Check that your kernel is correct on other inputs too.".strip()
+        )
         title = "The public runs passed, but the submission failed"
         return Failure(cause=Cause.VALIDATION, title=title, advice=advice)
     if is_ranked and "leaderboard" in runs and any(x.mode == "leaderboard" for x in secret):
@@ -271,11 +276,11 @@ def _job_failure(
 
 def _unfinished(detail: str, *, has_passed: bool) -> Failure:
     # A crashed secret runner gives the same error as a failed secret run, but leaves no run.
-    passed = "Every run that it finished passed. " if has_passed else ""
+    passed = "Every run that finished passed. " if has_passed else ""
     return service_fault(detail).model_copy(
         update={
             "title": "Popcorn did not finish the submission",
-            "advice": f"{passed}The fault is on Popcorn's side, and this one gets no score. "
+            "advice": f"{passed}The fault is on Popcorn's side, and this submission gets no score. "
             "Submit it again, and tell the organisers if it persists.",
         }
     )

@@ -117,7 +117,7 @@ def _rules(analysis: Analysis, board: Board | None, source: SourceFile | None) -
         tolerance and f"The result has to match the reference within a relative {tolerance:g}.",
         rule and f"The score is a benchmark's time: {rule}.",
         'Popcorn refuses a file that holds the letters "stream" anywhere, even in a comment.',
-        "Each run counts toward an hourly limit. Ranking is the person's decision.",
+        "Each run counts toward an hourly limit. Submit as ranked only if the user asks.",
     ]
     yield "## The next version\n\n" + "\n".join(f"- {text}" for text in rules if text)
     target = {"--leaderboard": work.leaderboard, "--gpu": work.gpu}

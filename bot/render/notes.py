@@ -11,8 +11,8 @@ _NOTES = {
     "it again if it is not there.",
     "unsure": "The reply was lost and Popcorn is not answering, so the bot cannot tell yet whether "
     "the file arrived. It keeps looking, and sends it again if it did not.",
-    "pending": "Popcorn has accepted it, and it waits there for a free worker.",
-    "accepted": "Popcorn has accepted it.",
+    "pending": "Popcorn has accepted the file, which is waiting for a free worker.",
+    "accepted": "Popcorn has accepted the file.",
 }
 
 
@@ -20,7 +20,7 @@ def note_text(note: Note | None) -> str | None:
     if note is None:
         return None
     if note.kind == "brev queue":
-        return f"Brev has it, at position {note.count} in its queue."
+        return f"Brev has the file, at position {note.count} in its queue."
     if note.kind == "accepted" and note.count:
         return f"{_NOTES[note.kind]} Its runner's queue held {counted(note.count, 'job')} then."
     return _NOTES[note.kind]

@@ -204,9 +204,9 @@ def assumptions(floor: Floor) -> list[str]:
     )
     said = [f"{moved} takes {duration(floor.memory_ns)} at peak bandwidth."]
     if floor.arithmetic_ns is None:
-        said.append("The file does not count its arithmetic.")
+        said.append("The report has no FLOP counts.")
     elif floor.arithmetic_ns < _MEANINGFUL_PART * floor.memory_ns:
-        said.append("Its arithmetic takes far less.")
+        said.append("Its arithmetic takes far less time.")
     elif floor.precision:
         rate = "at the dense peak and the full clock"
         said.append(
@@ -214,8 +214,8 @@ def assumptions(floor: Floor) -> list[str]:
         )
     return [
         *said,
-        "The floor is the larger. It assumes these bytes and this arithmetic, and a launch that "
-        "costs nothing, so only another algorithm gets under it.",
+        "The floor is the larger time. It assumes these bytes, this arithmetic and no launch "
+        "overhead, so only a different algorithm can beat it.",
     ]
 
 

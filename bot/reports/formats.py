@@ -186,7 +186,7 @@ _NEAR_MISSES = {
         _SEND_TRACE,
     ),
     r"Total Time \(\w{1,2}\)|Start \(\w{1,2}\)\W{1,200}Duration|SKIPPED: .{1,500} not contain": (
-        "This is output of nsys stats, but it has no whole summary of kernels.",
+        "This is output of nsys stats, but it has no complete summary of kernels.",
         f"Send the output of: {NSYS_STATS}",
     ),
     r"NVPROF is profiling": (

@@ -66,5 +66,9 @@ def read_kernel(path: Path, scratch: Path, detail: Detail, kernel: str) -> list[
         return narrowed
     names = dict.fromkeys(x.name.partition("(")[0][:80] for each in reports for x in each.launches)
     if not names:
-        raise UnreadableFile("--kernel picks among Nsight Compute's launches, and this has none.")
-    raise UnreadableFile(f'No kernel\'s name holds "{kernel}". It has: {"; ".join([*names][:20])}.')
+        raise UnreadableFile(
+            "--kernel picks among Nsight Compute's launches, and this file has none."
+        )
+    raise UnreadableFile(
+        f'No kernel\'s name contains "{kernel}". The file has: {"; ".join([*names][:20])}.'
+    )

@@ -82,9 +82,11 @@ class ServerRules:
             return
         quota = f"this server's quota of {counted(rules.quota, 'run')} an hour"
         if runs > rules.quota:
-            raise MarkupError(f"It takes {runs} runs, which is over {quota}.")
+            raise MarkupError(f"This needs {runs} runs, which is over {quota}.")
         if free_at := await self._rules.quota_frees_at(origin, rules.quota - runs + 1):
-            said = "You have used" if runs == 1 else f"It takes {runs} runs, and fewer are left of"
+            said = (
+                "You have used" if runs == 1 else f"This needs {runs} runs, and fewer are left in"
+            )
             raise MarkupError(f"{said} {quota}. Come back {moment(free_at + 1)}.")
 
 
@@ -151,7 +153,7 @@ class Admission:
         self, origin: Origin, asked: Request, upload: Upload, remember: bool
     ) -> Admitted:
         if self._jobs.closing:
-            raise MemberError("The bot is restarting. Send it again in a minute.")
+            raise MemberError("The bot is restarting. Send the file again in a minute.")
         rules = await self._rules.check_start(origin)
         member = await self._store.members.get(origin.member_id)
         if asked.kind == "analyze":
@@ -237,8 +239,8 @@ class Admission:
         is_full = len(alike) > most or sum(job.waiting for job in alike) >= most
         if is_full and request.mode != "ranked":
             raise MemberError(
-                f"You already have {len(alike)} of these unfinished, and the limit is one running "
-                f"and {most} waiting. Wait for a result, or use /cancel."
+                f"You already have {len(alike)} unfinished runs of this kind, and the limit is one "
+                f"running and {most} waiting. Wait for a result, or use /cancel."
             )
 
 

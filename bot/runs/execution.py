@@ -41,7 +41,7 @@ _MOST_FETCHED = 4  # of other clients' submissions, for one benchmark
 DISK_FULL = Failure(
     cause=Cause.DISK_FULL,
     title="The bot's disk is full",
-    advice="It could not keep this result. Tell a moderator, and run it again later.",
+    advice="The bot could not save this result. Tell a moderator, and run it again later.",
 )
 BOT_FAULT = Failure(
     cause=Cause.BOT_FAULT,
@@ -196,7 +196,7 @@ class StoredJob:
 
 
 def cancelled_by_moderator(run: Run) -> Failure:
-    advice = joined(after_cancel(run), "Ask them if you wonder why.", by=" ")
+    advice = joined(after_cancel(run), "Ask the moderators for the reason.", by=" ")
     return Failure(cause=Cause.CANCELLED, title="A moderator cancelled this run", advice=advice)
 
 

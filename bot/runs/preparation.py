@@ -120,7 +120,7 @@ async def _board(
         raise MemberError(
             f"The file's directive names the leaderboard {source.leaderboard[:80]}, but this run "
             f"is for {board.name}.",
-            "Change one of the two.",
+            "Change the directive or the leaderboard option.",
         )
     if why:
         notes.append(f"Leaderboard {board.name} is {why}.")
@@ -144,8 +144,8 @@ async def _open_board(typed: str, asked: Request, catalogue: Catalogue) -> Board
 
 def _ended(board: Board, boards: list[Board]) -> MemberError:
     advice = phrase(
-        "Popcorn runs nothing for it any more, so profile on your own machine, and use {analyze}. "
-        "{names}",
+        "Popcorn no longer runs this leaderboard, so profile on your own machine, and use "
+        "{analyze}. {names}",
         names=open_names(boards),
     )
     end = datetime.fromtimestamp(board.ends_at, UTC)
@@ -241,7 +241,7 @@ def probed_file(text: str, request: Request) -> str:
         raise MemberError("the file opens the `custom_kernel` NVTX range itself")
     probed = with_probe(text, launches=request.launches, filtered=bool(request.kernel))
     if len(probed.encode()) > MAX_SOURCE_BYTES:
-        raise MemberError(f"with it the file would pass Popcorn's {MAX_SOURCE_BYTES:,} bytes")
+        raise MemberError(f"with it the file would exceed Popcorn's {MAX_SOURCE_BYTES:,} bytes")
     return probed
 
 
@@ -266,7 +266,7 @@ def plan_probe(
                 "Nothing was sent.",
                 f"{_NO_RANGE} The probe would open it, but {why}. You can {_OWN_RANGE}",
             ) from None
-        return ProbePlan(notes=[f"It runs without the probe: {why}."] if wanted else [])
+        return ProbePlan(notes=[f"The file runs without the probe: {why}."] if wanted else [])
     return ProbePlan(probed if wanted else None, possible=True, must_ask=is_needed and not wanted)
 
 

@@ -30,7 +30,7 @@ _EDITS_IN_A_TICK = 10
 _SECONDS_BETWEEN_EDITS = 3
 _FLUSH_SECONDS = 2
 _TOKEN_SECONDS = 14 * 60  # Discord takes edits for fifteen minutes
-_LAST_WORDS = "⏳ Still under way. You will be pinged with the result, and /runs shows its state."
+_LAST_WORDS = "⏳ Still in progress. You will be pinged with the result, and /runs shows its state."
 Edit = Callable[[str], Awaitable[object]]
 
 NOTICE_SECONDS = 1

@@ -61,7 +61,9 @@ class Doctor:
         try:
             boards = await Popcorn(self._api, self._settings.silence_seconds).boards()
         except MemberError:
-            raise SetupError("It does not answer. Check POPCORN_API_URL and the network.") from None
+            raise SetupError(
+                "The API does not answer. Check POPCORN_API_URL and the network."
+            ) from None
         return f"lists {counted(len(boards), 'leaderboard')}"
 
     async def _admin(self) -> str:

@@ -30,7 +30,11 @@ def _add_target(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, help="the file that you would submit")
     add("--leaderboard", metavar="NAME", help="by default the file's #!POPCORN line")
-    add("--gpu", metavar="NAME", help="by default the file's #!POPCORN line, or the only one")
+    add(
+        "--gpu",
+        metavar="NAME",
+        help="by default the file's #!POPCORN line, or the leaderboard's only GPU",
+    )
     add(
         "--wait",
         type=_number_from(0),
@@ -51,36 +55,59 @@ def _add_submit_flags(parser: argparse.ArgumentParser) -> None:
         help="only ranked, which popcorn-cli calls leaderboard, counts for the standings",
     )
     add("--json", action="store_true", help="print everything, as JSON")
-    add("--out", type=Path, default=Path(), metavar="DIR", help="for a failure's log")
+    add("--out", type=Path, default=Path(), metavar="DIR", help="the folder for a failed run's log")
     add("--output", "-o", type=Path, metavar="FILE", help="write the result to this file too")
-    add("--no-tui", action="store_true", help="popcorn-cli's, which changes nothing here")
+    add(
+        "--no-tui", action="store_true", help="ignored; accepted for compatibility with popcorn-cli"
+    )
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     _add_target(parser)
     add = parser.add_argument
-    add("--shape", type=_number_from(0), metavar="N", help="from 0; by default all")
+    add(
+        "--shape",
+        type=_number_from(0),
+        metavar="N",
+        help="the shape to profile, numbered from 0; by default all",
+    )
     add(
         "--kernel",
         "--kernel-name",
         type=_filter,
         metavar="NAME",
-        help="capture only this one, or regex:PATTERN",
+        help="capture only this kernel, or regex:PATTERN",
     )
     add(
         "--kernel-name-base",
         choices=get_args(NameBase),
         help="which form of the name --kernel is matched against",
     )
-    add("--launches", type=_number_from(1), metavar="N", help="for each shape; 10 by default")
-    add("--provider", choices=get_args(Provider), default="hosted", help="Brev has a B200")
+    add(
+        "--launches",
+        type=_number_from(1),
+        metavar="N",
+        help="launches to capture for each shape; 10 by default",
+    )
+    add(
+        "--provider",
+        choices=get_args(Provider),
+        default="hosted",
+        help="where to profile; Brev has a B200",
+    )
     add(
         "--probe",
         action=argparse.BooleanOptionalAction,
         help="add code that times each line. It runs your kernel several times, and Popcorn "
         "stores the file with it. `popcorn-bot probe FILE` shows it",
     )
-    add("--out", type=Path, default=Path(), metavar="DIR", help="for the zips; by default here")
+    add(
+        "--out",
+        type=Path,
+        default=Path(),
+        metavar="DIR",
+        help="the folder for the zips; by default the current one",
+    )
     add(
         "--baseline",
         type=Path,
@@ -116,7 +143,9 @@ def parser_of_all() -> argparse.ArgumentParser:
 
     demo = commands.add_parser("demo", help="try the bot in a browser, with no accounts")
     demo.add_argument("--live", action="store_true", help="use the real Popcorn API")
-    demo.add_argument("--port", type=int, default=0, help="on 127.0.0.1; by default a free one")
+    demo.add_argument(
+        "--port", type=int, default=0, help="the port on 127.0.0.1; by default a free one"
+    )
     demo.add_argument("--no-browser", action="store_true", help="only print the address")
 
     add_flags(commands.add_parser("profile", help="profile a kernel, as popcorn-cli's user"))
@@ -125,8 +154,10 @@ def parser_of_all() -> argparse.ArgumentParser:
 
     standings = commands.add_parser("standings", help="print a leaderboard's places and times")
     standings.add_argument("leaderboard")
-    standings.add_argument("--gpu", metavar="NAME", help="by default its only one")
-    standings.add_argument("--json", action="store_true", help="print them as JSON")
+    standings.add_argument(
+        "--gpu", metavar="NAME", help="needed only if the leaderboard has several GPUs"
+    )
+    standings.add_argument("--json", action="store_true", help="print the standings as JSON")
     commands.add_parser("skill", help="print a SKILL.md for a coding agent")
 
     report = commands.add_parser("report", help="print a profiler file's tables and findings")
@@ -136,16 +167,22 @@ def parser_of_all() -> argparse.ArgumentParser:
     report.add_argument(
         "--kernel", type=_filter, metavar="NAME", help="only kernels with this in their name"
     )
-    report.add_argument("--source", type=Path, metavar="FILE", help="give hot lines in this file")
+    report.add_argument(
+        "--source", type=Path, metavar="FILE", help="show the hot lines in this source file"
+    )
     report.add_argument(
         "--benchmark-us",
         type=float,
         metavar="N",
         help="the call's benchmark time, to find idle time",
     )
-    report.add_argument("--baseline-benchmark-us", type=float, metavar="N", help="the same for OLD")
+    report.add_argument(
+        "--baseline-benchmark-us", type=float, metavar="N", help="the benchmark time of OLD"
+    )
 
-    probe = commands.add_parser("probe", help="print a file as a probed profile would send it")
+    probe = commands.add_parser(
+        "probe", help="print a file with the probe added, as a profile would send it"
+    )
     probe.add_argument("file", type=Path)
     probe.add_argument("--kernel", metavar="NAME", help="as for `profile`")
     probe.add_argument("--launches", type=int, metavar="N", help="as for `profile`")

@@ -243,4 +243,4 @@ def _next_steps(result: Result, options: Options) -> Iterator[str]:
         yield f"To read {'one' if result.lead is None else 'another shape'} in full: {command}"
     analysis = None if result.lead is None else shapes[result.lead].analysis
     if analysis and request.can_probe and not request.probe and probe_would_help(analysis):
-        yield "--probe times each of your lines, and aims Nsight Compute at the costliest."
+        yield "--probe times each of your lines, and points Nsight Compute at the slowest."

@@ -112,7 +112,9 @@ def _with_probe_hint(failure: Failure, request: Request) -> Failure:
     if failure.cause == Cause.NO_NVTX and request.can_probe:
         return failure.adding("Add --probe, which opens the range for you.")
     if request.probe and failure.cause in MAYBE_THE_PROBE:
-        return failure.adding("The file carried the probe: leave --probe out to rule that out.")
+        return failure.adding(
+            "The probe was added to your file. Run without --probe to rule it out."
+        )
     return failure
 
 
@@ -124,7 +126,7 @@ def _keep(result: Result, run: BareRun, folder: Path, out: Path) -> None:
     if not outcome.shapes:
         outcome.shapes = arrived_shapes(folder, run.request)
     for spare in save(outcome, run.request, folder, out):
-        result.notes.append(f"{spare} arrived whole, and went unused.")
+        result.notes.append(f"{spare} arrived complete but went unused.")
 
 
 def _compare(result: Result, baselines: list[Baseline], options: Options) -> None:

@@ -84,7 +84,9 @@ async def report(
 def first_patch(analyses: Sequence[Analysis], path: Path, text: str) -> str:
     """Returns the diff for the file as it is saved, and says on stderr what it assumes."""
     if not (patch := next((x for analysis in analyses for x in analysis.patches), None)):
-        raise MemberError("No fix here is a mechanical edit. Leave --patch out to see the advice.")
+        raise MemberError(
+            "No fix here can be made into a patch. Leave --patch out to see the advice."
+        )
     print(printable(joined(patch.says, patch.assumes, by=" ")), file=sys.stderr)
     mark = "\ufeff" if path.is_file() and path.read_bytes().startswith(codecs.BOM_UTF8) else ""
     return diff(path.name, mark + text, mark + applied(text, patch.edits))

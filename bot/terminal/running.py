@@ -31,7 +31,7 @@ _BEAT_SECONDS = 30
 DISK_FULL = Failure(
     cause=Cause.DISK_FULL,
     title="The disk of --out is full",
-    advice="Make room, or name a folder on another disk.",
+    advice="Free some space, or name a folder on another disk.",
 )
 _SILENT = Failure(
     cause=Cause.UNREACHABLE,
@@ -58,7 +58,7 @@ async def beat() -> None:
     start = time.monotonic()
     while True:
         await asyncio.sleep(_BEAT_SECONDS)
-        tell(f"Still under way, after {elapsed(time.monotonic() - start)}.")
+        tell(f"Still in progress, after {elapsed(time.monotonic() - start)}.")
 
 
 class TerminalJob:
@@ -103,7 +103,7 @@ class TerminalJob:
             limit = elapsed(self._patience)
             texts = {
                 OUTAGE: f"The service is not answering. Trying for {limit}.",
-                NO_SPACE: f"The disk of --out is full. Waiting {limit} for you to make room.",
+                NO_SPACE: f"The disk of --out is full. Waiting {limit} for you to free some space.",
             }
             tell(texts.get(note) or note_text(note) or "")
 

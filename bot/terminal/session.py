@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _ENTRY = re.compile(rf"""\bcli_id["']?\s*[:=]\s*["']?({CLI_ID.pattern})\b""", re.IGNORECASE)
 _SIGN_IN = (
     "Sign in with `popcorn-cli register discord` (or `github`), or copy that file from a machine "
-    "where you have. Nothing was sent."
+    "where you are signed in. Nothing was sent."
 )
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ def stored_cli_id() -> str:
     except OSError as error:
         raise _not_signed_in(f"Cannot read {path}: {error.strerror}") from None
     if not (found := _ENTRY.findall(re.sub(r"#[^\r\n]*", "", text))):
-        raise _not_signed_in(f"{path} has no `cli_id` line with a whole id")
+        raise _not_signed_in(f"{path} has no `cli_id` line with a complete id")
     return str(found[-1]).lower()
 
 

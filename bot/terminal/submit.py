@@ -76,12 +76,13 @@ async def _submit(settings: Settings, flags: argparse.Namespace, asked: Request)
 def _left_running(run: BareRun) -> Failure:
     if run.remote_id and not run.sending.is_guess:
         advice = (
-            f"Submission {run.remote_id} stands: Popcorn still runs and counts it. See its verdict "
-            f"with `popcorn-cli submissions show {run.remote_id}`, or /submissions in Discord."
+            f"Submission {run.remote_id} is not cancelled: Popcorn still runs and counts it. See "
+            f"its verdict with `popcorn-cli submissions show {run.remote_id}`, or /submissions in "
+            f"Discord."
         )
     else:
         advice = (
-            f"The file was on its way, so the submission may stand. If "
+            f"The file was on its way, so the submission may have arrived. If "
             f"{PROFILE_COMMAND.submissions} "
             "has it, Popcorn runs and counts it. Look there before you submit it again."
         )

@@ -16,7 +16,7 @@ from tests.support.recordings import FIXTURES
 # The words of the step that leads to each repair.
 STEPS = {
     "more_stages": "Add stages",
-    "lighter_producer": "Lighten the producer",
+    "lighter_producer": "Do less in the producer",
     "better_epilogue": "Shorten the epilogue",
     "one_thread_issues": "from one thread",
     "more_blocks": "Launch more blocks",

@@ -111,7 +111,7 @@ def test_a_bank_conflict_is_placed_at_its_access_and_names_its_array():
 
 def test_a_copy_that_a_library_call_makes_is_not_taken_for_a_written_one():
     first = advised("06", edit=(".contiguous()", "")).findings[0]
-    assert "No copy is written" in first.advice
+    assert "no explicit copy" in first.advice
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_a_stage_that_does_not_fit_is_not_advised_and_that_depends_on_the_gpu():
         return analyse(made).findings[0].advice
 
     assert step("9.0").startswith("Add stages")
-    assert "no room for another stage" in step("12.0")
+    assert "Another stage would not fit" in step("12.0")
 
 
 def test_a_constant_that_was_timed_on_hopper_gives_no_percentage_elsewhere():

@@ -27,7 +27,7 @@ async def test_an_invite_lets_one_member_in_until_it_is_revoked(rig, member):
     await rig.slash(member, "leaderboard join", code=used)
     listed = plain((await service(rig, "invite list", leaderboard="closed_demo")).text)
     assert f"`{used}` · used by member-1 ({member.id})\n`{unused}` · unused" in listed
-    assert "has lost the access" in (await service(rig, "invite revoke", code=f"`{used}`")).text
+    assert "has lost its access" in (await service(rig, "invite revoke", code=f"`{used}`")).text
     assert "no access" in await rig.says(member, "leaderboard task", leaderboard="closed_demo")
     assert "Nobody had used it" in (await service(rig, "invite revoke", code=unused)).text
     assert "Invalid invite code" in (await service(rig, "invite revoke", code=unused)).text

@@ -61,7 +61,7 @@ async def test_sign_in_offers_both_links_with_warnings_and_notices_its_end(rig):
     assert [json.loads(base64.urlsafe_b64decode(x))["is_reset"] for x in states] == [False, True]
     assert page.ephemeral
     assert "signs your popcorn-cli out" in plain(page.text)
-    assert "Do not pass these links on" in page.text
+    assert "Do not share these links" in page.text
     await rig.changed(page, finish_sign_in(rig, page), to="Linked")
     assert not page.buttons
 

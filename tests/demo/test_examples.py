@@ -110,4 +110,4 @@ async def test_what_has_no_recording_says_so_as_the_demo_with_what_works(stage):
         said = (await settled(stage)).description
         assert said.startswith(f"**{api.TITLE}")
         assert advice in said
-        assert not re.search("moderator|carried the probe", said)
+        assert not re.search("moderator|probe was added", said)

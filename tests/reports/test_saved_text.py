@@ -140,7 +140,7 @@ def test_a_count_has_no_decimals(printed):
     ("rows", "cause"),
     [
         ([("Duration", "us", "1.234")], '"1.234" of "Duration" is ambiguous'),
-        ([("Duration", "us", "1.25"), ("Memory [%]", "%", "7,5")], "another decimal mark"),
+        ([("Duration", "us", "1.25"), ("Memory [%]", "%", "7,5")], "a different decimal mark"),
         ([("Duration", "ticks", "12")], "no known unit"),
         ([("Duration", "us", "5.7.2025")], "not a number"),
         ([("Memory [%]", "%", "44.982.003")], "lost its decimal mark"),

@@ -87,7 +87,7 @@ def test_only_a_librarys_symbol_gets_a_link_flag(error, flag):
         ("setmaxnreg.inc", "sm_100", "code=sm_100a"),
         ("tcgen05.alloc", "sm_90a", "runs only on a B200"),
         ("wgmma.mma_async", "sm_100a", "runs only on an H100"),
-        ("cvt with .e2m1x2", "sm_90a", "log has all that the compiler said"),
+        ("cvt with .e2m1x2", "sm_90a", "log has the compiler's full output"),
     ],
 )
 def test_an_instruction_gets_the_target_that_has_it(instruction, target, step):

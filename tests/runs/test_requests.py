@@ -93,7 +93,7 @@ async def test_what_the_server_would_refuse_costs_no_upload_and_leaves_no_file(r
 
 async def test_an_older_server_gets_the_legacy_route_only_without_options(rig, member):
     rig.p.july = True
-    assert "cannot honour the option `shape`" in (await rig.result(member)).text
+    assert "does not support the option `shape`" in (await rig.result(member)).text
     await rig.ended(member, rig.profile(member, shape=None))
     assert len(rig.results(member)) == 3
     assert rig.p.uploads[-1].path == "/matmul_demo/H100/profile"

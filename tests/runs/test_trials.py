@@ -72,7 +72,7 @@ async def test_the_whole_journey(rig, member, profiled):
     assert (tested, original) == (timed, SOURCE)
     assert "4.0× faster than your original" in plain(outcome.text)
     assert "It passed 2 tests" in outcome.text
-    assert "would take about rank" in outcome.text
+    assert "would be about rank" in outcome.text
     assert list(outcome.files.values()) == [timed]
     assert labels(outcome) == ["Submit ranked", "Profile it"]
 

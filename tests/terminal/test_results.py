@@ -171,4 +171,4 @@ async def test_a_profiles_patch_is_printed_and_is_in_its_json_and_brief(terminal
     assert json.loads(printed["--json"])["findings"][0]["patch"] == printed["--patch"]
     assert printed["--patch"] in printed["--brief"]
     none = await terminal.profile("--shape", 2, "--patch", kernel="naive")
-    assert (none.status, none.out, "mechanical" in none.err) == (1, "", True)
+    assert (none.status, none.out, "made into a patch" in none.err) == (1, "", True)

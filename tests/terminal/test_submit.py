@@ -77,7 +77,7 @@ async def test_ctrl_c_says_that_the_submission_stands(terminal):
         *COMMAND, *arguments, stderr=asyncio.subprocess.PIPE
     )
     async with asyncio.timeout(30):
-        await process.stderr.readuntil(b"Popcorn has accepted it")
+        await process.stderr.readuntil(b"Popcorn has accepted the file")
         process.send_signal(signal.SIGINT)
         said = " ".join((await process.communicate())[1].decode().split())
     terminal.p.release()

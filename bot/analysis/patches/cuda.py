@@ -61,7 +61,8 @@ def pad_rows(step: Step, line: int | None) -> Iterator[Draft]:
 def float_literals(step: Step, _: int | None) -> Iterator[Draft]:
     if not re.search(r'\bdouble\b|"', step.code.partition("\n}")[0]):
         yield Draft(
-            "Puts an f on the kernel's double literals.", _inserting(step, DOUBLE_LITERAL, "f")
+            "Adds an f suffix to the kernel's double literals.",
+            _inserting(step, DOUBLE_LITERAL, "f"),
         )
 
 
@@ -86,7 +87,7 @@ def restrict(step: Step, line: int | None) -> Iterator[Draft]:
         yield Draft(
             "Marks the kernel's pointers `__restrict__`.",
             spaced,
-            "No two of them point into one tensor.",
+            "No two of the pointers may point into the same tensor.",
         )
 
 
@@ -103,7 +104,7 @@ def more_threads(step: Step, line: int | None) -> Iterator[Draft]:
         place = _only_value(step.file, launch[1], line, f"{now:.0f}")
     if place and registers * new <= _REGISTERS:
         edit = Edit(line=place[0], start=place[1][0], end=place[1][1], text=str(new))
-        yield Draft(f"Launches blocks of {new:,} threads in place of {now:.0f}.", [edit])
+        yield Draft(f"Launches blocks of {new:,} threads instead of {now:.0f}.", [edit])
 
 
 def _only_value(

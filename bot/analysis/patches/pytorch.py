@@ -10,7 +10,7 @@ from bot.analysis.patches.edits import Draft, after, replacing
 from bot.analysis.source.python import MemberFile, called
 from bot.analysis.steps import Step
 
-_LOOSE = "The task's tolerance has to allow operands of three digits."
+_LOOSE = "The task's tolerance has to allow operands rounded to about three digits."
 _TRANSPOSES = ("t", "T", "mT", "permute", "transpose")
 # These need a contiguous tensor, or would change the one that a clone protects.
 _NEEDS_LAYOUT = re.compile(r"\.view\(|data_ptr|as_strided")

@@ -150,7 +150,7 @@ def larger_grid(step: Step, _: int | None) -> Iterator[Draft]:
     if step.file and programs and programs.value and waves:
         new = programs.value * _power_of_two(1 / waves)
         edit = replacing(step.file, programs.literals[0], new)
-        yield Draft(f"Launches {new:,} programs in place of {programs.value:,}.", [edit])
+        yield Draft(f"Launches {new:,} programs instead of {programs.value:,}.", [edit])
 
 
 def unroll(step: Step, _: int | None) -> Iterator[Draft]:

@@ -45,7 +45,7 @@ SAME_PATH = Remedy(
     "On average {working:.1f} of a warp's 32 threads do work, so {idle:%} of what is issued is "
     "wasted.",
     "Make the 32 threads of a warp take the same path: branch by warp, group similar work "
-    "together, or share a lone thread's loop among the lanes.",
+    "together, or split a single thread's loop across the lanes.",
     triton=(
         "Many lanes have no element. Choose {tiles} to fit the data, and lower {warps} to match.",
         "Many lanes have no element. Lower {warps}, or give each program several rows.",
@@ -75,11 +75,11 @@ USE_FLOATS = Remedy(
         "The conversions between float and double keep the XU pipe {converting:%} busy.",
     ),
     (
-        "Put an f on {double_literals}: a double promotes the whole expression. Keep the rest of "
-        "it in float too.",
+        "Add an f suffix to {double_literals}: a double promotes the whole expression. Keep the "
+        "rest of it in float too.",
         "{if_no_source}Use float. A literal without an f, or sqrt, exp or pow on a double, "
         "promotes the whole expression.",
-        "Use float in place of double there, and the float versions of the math functions.",
+        "Use float instead of double there, and the float versions of the math functions.",
     ),
     triton="Compute in `tl.float32`: look for float64 tensors and casts.",
     library="Use float32 tensors.",
@@ -97,12 +97,13 @@ FEWER_SPECIAL_FUNCTIONS = Remedy(
     (
         "{if_doubles}Look for literals without an f, as conversions to double run here too. Call "
         "exp, sqrt and division less often: hoist them out of loops, or multiply by a reciprocal.",
-        "{if_fast_math}Build with --use_fast_math, and call these less often: hoist them out of "
-        "loops, or multiply by a reciprocal.",
-        "Call these less often: hoist them out of loops, multiply by a reciprocal, or compute "
-        "some as polynomials.",
+        "{if_fast_math}Build with --use_fast_math, and call special functions less often: hoist "
+        "them out of loops, or multiply by a reciprocal.",
+        "Call special functions less often: hoist them out of loops, multiply by a reciprocal, or "
+        "compute some as polynomials.",
     ),
-    triton="Call these less often: hoist them out of loops, or multiply by a reciprocal.",
+    triton="Call special functions less often: hoist them out of loops, or multiply by a "
+    "reciprocal.",
     patch=cuda.fast_intrinsics,
 )
 ONE_TYPE = replace(

@@ -36,7 +36,7 @@ _CHECKS_FOR_ERRORS = re.compile(r"linalg\.(cholesky|inv|solve|lu_factor)\(")
 
 _WORKS_FOR = "The GPU works for {busy:ns} of the benchmark's {benchmark:ns}."
 _OR_A_GRAPH = (
-    "{if_no_graph} Failing that, {first}record the launches once and replay them as a CUDA graph."
+    "{if_no_graph} Otherwise, {first}record the launches once and replay them as a CUDA graph."
 )
 _FEWER = (
     "{if_loop}Do the whole loop in one kernel, or one batched call.",
@@ -48,8 +48,8 @@ FEWER_LAUNCHES = Remedy(
     "The GPU idles between many tiny launches",
     (
         _WORKS_FOR,
-        "The call makes {at_least}{launches:launch/launches}, and {tiny:,.0f} or more of them take "
-        "the GPU less time than they take Python.",
+        "The call makes {at_least}{launches:launch/launches}, and {tiny:,.0f} or more of them run "
+        "in less time than Python takes to launch them.",
     ),
     tuple(step + end for step in _FEWER for end in (_OR_A_GRAPH, "")),
 )
@@ -57,8 +57,8 @@ MAYBE_THE_HOST = Remedy(
     "maybe_the_host",
     "host_overhead",
     "The host may be the limit, and a benchmark will tell",
-    "The host needs roughly {host:ns} to issue the call, so the GPU may wait for it beside its "
-    "{busy:ns} of work.",
+    "The host needs roughly {host:ns} to issue the call, so the GPU, with {busy:ns} of work, may "
+    "wait for the host.",
     tuple(
         f"Run a benchmark. If it is well above {{busy:ns}}, make fewer launches.{end}"
         for end in (_OR_A_GRAPH, "")
@@ -71,8 +71,8 @@ LESS_ON_THE_HOST = Remedy(
     "The GPU idles while the host works",
     (_WORKS_FOR, "The host waits for the GPU {waits}."),
     (
-        "{if_several}Make fewer launches, and do what is the same in each call once, outside it."
-        + _OR_A_GRAPH,
+        "{if_several}Make fewer launches, and move work that is the same in every call outside the "
+        "call." + _OR_A_GRAPH,
         "{if_short}Do less in Python before the launch, or make a simpler library call."
         + _OR_A_GRAPH,
         "Look for work on the host: building or compiling something on each call, slow Python "
@@ -237,10 +237,14 @@ def outside(work: Workload, benchmark_ns: float | None, found: Sequence[Finding]
     if not gap and rest_ns > _USUAL_GAP_NS:
         return f"{said}: in memcpys or waits that the profiler does not list."
     if rest_ns <= max(_PYTHON_LAUNCHER_NS, _USUAL_GAP_NS + work.unseen_copies_ns):
-        return f"{said}: the host's overhead of launching from Python, which no tuning shortens."
+        return (
+            f"{said}: the host's overhead of launching from Python, which kernel tuning cannot "
+            f"reduce."
+        )
     if gap and _can_be_the_host(work, gap):
         return f"{said}, where the GPU waits for the host."
     return (
-        f"It is {duration(rest_ns)} over the kernels' time, which is more than the host should "
+        f"The benchmark is {duration(rest_ns)} over the kernels' time, which is more than the host "
+        f"should "
         "need. The GPU may have been slower then, so benchmark it again."
     )

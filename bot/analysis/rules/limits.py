@@ -33,14 +33,14 @@ _WORTH_WIDENING = 0.08
 _FEW_PRODUCTS = 0.1
 
 _AT_ITS_ROOF = (
-    "It uses {busy:%} of the peak {subject}.",
+    "The kernel uses {busy:%} of the peak {subject}.",
     "That is {gb_per_s:,.0f} GB/s.",
-    "It loses {blocked:%} of its issue slots to register conflicts.",
+    "The kernel loses {blocked:%} of its issue slots to register conflicts.",
     "At the GPU's own clock that would be up to {at_own_clock:%}.",
     "{group_share:%} of its instructions are {group}{opcodes}.",
 )
 _NO_ROOM = (
-    "{if_registers_full}Its registers are used up, so the tiles cannot grow. Try smaller ones or "
+    "{if_registers_full}The registers are used up, so the tiles cannot grow. Try smaller ones or "
     "more warps, and skip work that is masked out."
 )
 _FEED = (
@@ -50,7 +50,7 @@ _FEED = (
     "{if_stage_fits}Add a stage, so that loads overlap the matrix products. Larger tiles would not "
     "fit.",
     "Neither larger tiles nor another stage would fit. Overlap the epilogue with the next tile, "
-    "and do less beside the matrix products.",
+    "and do less work outside the matrix products.",
 )
 _FEED_IN_TRITON = (
     "{if_tiles_fit}{if_few_warps}Raise {tiles}, toward 128 × 256 × 64, and {warps} to 8 with them.",
@@ -58,8 +58,8 @@ _FEED_IN_TRITON = (
     "{if_tiles_fit}Raise {tiles}, so that each load feeds more products.",
     _NO_ROOM,
     "{if_stage_fits}Raise {stages}. Larger tiles would not fit.",
-    "Its tiles and stages have no room to grow. Drop masks that are always true, and do less "
-    "beside the products.",
+    "Larger tiles or more stages would not fit. Drop masks that are always true, and do less "
+    "work outside the matrix products.",
 )
 
 
@@ -89,19 +89,20 @@ LARGER_MMAS = Remedy(
     "what changes.",
 )
 _FEWER_BYTES = (
-    "{if_read_again}Much of that is data that it has read before. Order the work so that L2 still "
-    "has it.",
-    "{if_narrow}Move 16 bytes per thread at a time, for the last of the bandwidth. After that, "
+    "{if_read_again}The kernel reads much of its data more than once. Order the work so that the "
+    "data is still in L2.",
+    "{if_narrow}Move 16 bytes per thread at a time, to reach peak bandwidth. After that, "
     "only moving fewer bytes helps.",
-    "{if_neighbours}{if_loose}Only moving fewer bytes helps: fuse it with the kernels around it, "
-    "or keep what lies between them in 16 bits.",
-    "{if_neighbours}Only moving fewer bytes helps: fuse it with the kernels around it.",
-    "Only moving fewer bytes helps. If it reads and writes each value once, it is done.",
+    "{if_neighbours}{if_loose}Only moving fewer bytes helps: fuse this kernel with its neighbours, "
+    "or keep the intermediate tensors in 16 bits.",
+    "{if_neighbours}Only moving fewer bytes helps: fuse this kernel with its neighbours.",
+    "Only moving fewer bytes helps. If it reads and writes each value once, the kernel is already "
+    "optimal.",
 )
 FEWER_BYTES = _roof("fewer_bytes", "dram_bound", _FEWER_BYTES, library=_FEWER_BYTES)
 _LESS_BESIDE = (
-    "{if_tensor_cores}Do less arithmetic beside the matrix products: move scaling out of the inner "
-    "loop."
+    "{if_tensor_cores}Do less arithmetic outside the matrix products: move scaling out of the "
+    "inner loop."
 )
 _LESS_WORK = (
     "The library's kernel is well tuned, so only an algorithm with less arithmetic is faster."
@@ -138,7 +139,7 @@ FEWER_LOADS = _roof(
     "l1_bound",
     "Issue fewer and wider loads, such as float4, and keep values that are used again in "
     "registers.",
-    triton="Load each value once and reuse it, in contiguous `tl.arange` runs.",
+    triton="Load each value once and reuse it, in contiguous `tl.arange` ranges.",
 )
 FETCH_LESS = _roof(
     "fetch_less",
@@ -165,13 +166,13 @@ FEWER_INSTRUCTIONS = _roof(
 _SOME_MEMORY = _roof(
     "less_memory_traffic",
     "memory_bound",
-    "The file does not tell which part of the memory system it is. Check that accesses are "
+    "The file does not tell which part of the memory system is busy. Check that accesses are "
     "coalesced and free of bank conflicts, and reuse data in registers.",
 )
 _SOME_PIPE = _roof(
     "less_computing",
     "compute_bound",
-    "The file does not tell which pipe it is. Look for double precision, divisions and special "
+    "The file does not tell which pipe is busy. Look for double precision, divisions and special "
     "functions in the innermost loop.",
 )
 # In the order of preference.
@@ -203,7 +204,7 @@ DIVIDE_LESS = _fewer(
     "constant_divisors",
     "integer division",
     "Take `/` and `%` by a variable out of the loop: each is about twenty instructions. Make the "
-    "divisor a compile-time constant, or step the indices.",
+    "divisor a compile-time constant, or increment the indices.",
     "Make the divisors of `//` and `%` `tl.constexpr`: by a variable, each is about twenty "
     "instructions.",
 )
@@ -222,8 +223,8 @@ _BY_GROUP = {
         ),
         mix.INTEGER: (
             "less_index_arithmetic",
-            "Do less index arithmetic: step pointers in place of recomputing addresses, use 32-bit "
-            "indices, and make sizes and strides compile-time constants.",
+            "Do less index arithmetic: increment pointers instead of recomputing addresses, use "
+            "32-bit indices, and make sizes and strides compile-time constants.",
         ),
         mix.BITS: (
             "unpack_less",
@@ -232,7 +233,8 @@ _BY_GROUP = {
         ),
         mix.BRANCHES: (
             "test_less",
-            "Test less: take bounds checks and masks out of the inner loop, and unroll it.",
+            "Check fewer conditions: take bounds checks and masks out of the inner loop, and "
+            "unroll it.",
         ),
         mix.MEMORY: (
             "fewer_accesses",
@@ -245,7 +247,7 @@ _BY_GROUP = {
         ),
         mix.SHUFFLES: (
             "exchange_less",
-            "Exchange less between threads: sum in registers, and reduce once at the end.",
+            "Exchange less data between threads: sum in registers, and reduce once at the end.",
         ),
     }.items()
 }
@@ -257,7 +259,7 @@ _BY_GROUP[mix.BRANCHES] = replace(
         _IN_A_BUILTIN,
         "{if_masks_by_turn}Unroll the loop with `tl.static_range`, so that the masks on its "
         "counter become constants.",
-        "Test less: take masks out of the inner loop, and use fewer `tl.where` in it.",
+        "Check fewer conditions: take masks out of the inner loop, and use fewer `tl.where` in it.",
     ),
     patch=unroll,
 )
@@ -297,7 +299,9 @@ OVERLAP_PRODUCTS = replace(
     ),
     patch=larger_tiles,
 )
-_ON_ATOMICS = "{if_atomic}It waits for the atomics on that line. Only issuing fewer of them helps."
+_ON_ATOMICS = (
+    "{if_atomic}The kernel waits for the atomics on that line. Only issuing fewer of them helps."
+)
 _LATENCIES = {
     reasons: (
         awaited,
@@ -325,7 +329,7 @@ _LATENCIES = {
         ("no_instruction", "branch_resolving"): (
             "smaller_loop",
             "instruction fetches",
-            "Make the hot loop smaller and straighter: unroll less, and take branches out of it.",
+            "Make the hot loop smaller and simpler: unroll less, and take branches out of it.",
         ),
         ("membar", "sleeping"): (
             "fewer_fences",

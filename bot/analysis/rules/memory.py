@@ -46,7 +46,7 @@ COALESCE = Remedy(
     "Uncoalesced global memory {access}s",
     (
         "{wasted:%} of the {sectors:count} sectors accessed are excessive.",
-        "A warp's {access} touches {touched:.0f} on average.",
+        "A warp's {access} touches {touched:.0f} sectors on average.",
         CONFINED,
     ),
     "Let neighbouring threads {verb} neighbouring addresses: put threadIdx.x on the contiguous "
@@ -55,20 +55,20 @@ COALESCE = Remedy(
         "{if_store}{if_neighbours}Store along the axis whose stride is 1. If this store "
         "transposes, leave that to the kernel that reads it.",
         "Put `tl.arange` on the axis whose stride is 1, so that each load and store covers a "
-        "contiguous run.",
+        "contiguous range.",
     ),
-    library="The library walks this tensor with a stride. Work along its last dimension, or keep "
-    "it in the layout that this call needs.",
+    library="The library accesses this tensor with a stride. Work along its last dimension, or "
+    "keep it in the layout that this call needs.",
 )
 JOIN_LOADS = Remedy(
     "join_loads",
     "narrow_access",
-    "Each thread reads its run of bytes in several narrow loads",
+    "Each thread reads its adjacent bytes in several narrow loads",
     "A thread's {run:.0f} adjacent bytes come in {loads:.0f} loads, each of which touches all of "
     "the warp's sectors again.",
     "Read them in one load, through a 16-byte aligned type such as `uint4` or `float4`, and unpack "
     "in registers.",
-    triton="Load the whole contiguous run in one `tl.load`, and take it apart in registers.",
+    triton="Load the whole contiguous range in one `tl.load`, and unpack it in registers.",
 )
 PAD_ROWS = Remedy(
     "pad_rows",
@@ -144,14 +144,14 @@ REDUCE_FIRST = Remedy(
         "The busiest L2 slice gets {skew:.1f}× its share of them.",
     ),
     (
-        "{if_closing}It already issues about one atomic for each block, so give each block more "
-        "of the work, and launch fewer.",
+        "{if_closing}The kernel already issues about one atomic for each block, so give each block "
+        "more of the work, and launch fewer.",
         "Reduce within the warp or block first, with __shfl_down_sync or shared memory, and issue "
         "one atomic for each block.",
     ),
     triton=(
-        "{if_closing}It already issues about one atomic for each program, so give each more of "
-        "the work, and launch fewer.",
+        "{if_closing}The kernel already issues about one atomic for each program, so give each "
+        "more of the work, and launch fewer.",
         "Reduce within the program first, with `tl.sum` or `tl.histogram`, and issue one atomic "
         "for each result.",
     ),
@@ -170,7 +170,8 @@ SPREAD_COUNTERS = replace(
         "Sum in registers or across the warp with __shfl_down_sync first, or give each warp its "
         "own copy of the counters and merge them at the end.",
     ),
-    triton="Those are Triton's own, as in `tl.histogram`. Try another {warps}, or fewer bins.",
+    triton="Triton generates these atomics, as in `tl.histogram`. Try another {warps}, or fewer "
+    "bins.",
 )
 
 

@@ -72,7 +72,7 @@ SPLIT_THE_PROBLEM = replace(
     MORE_BLOCKS,
     id="split_the_problem",
     triton="No tile size sets this grid. Split the longest loop over another grid axis, if its "
-    "turns are independent.",
+    "iterations are independent.",
     library=(
         "{if_batched}The library gives each problem of the batch too few threads. A kernel of your "
         "own can do better.",
@@ -96,8 +96,8 @@ LARGER_BLOCKS = replace(
 MORE_THREADS = replace(
     MORE_BLOCKS,
     id="more_threads",
-    step="Each block has a problem to itself, so give it more threads (now {each:.0f}, of at most "
-    "1,024). Past that, share each problem out over several blocks.",
+    step="Each block handles one whole problem, so give it more threads (now {each:.0f}, of at "
+    "most 1,024). Beyond that, split each problem across several blocks.",
     basis="guess",
     patch=cuda.more_threads,
 )
@@ -111,9 +111,10 @@ _MORE_WARPS_FIT = {
         "low_occupancy",
         "Low occupancy, limited by block size",
         "With blocks of {threads:.0f} threads, " + _FEW_WARPS,
-        "Use blocks of 128 or 256 threads, since an SM holds only so many blocks however "
-        "small.{then}",
-        triton="Raise {warps} to 4, since an SM holds only so many programs however small.",
+        "Use blocks of 128 or 256 threads, since an SM holds only a fixed number of "
+        "blocks, even small ones.{then}",
+        triton="Raise {warps} to 4, since an SM holds only a fixed number of programs, even small "
+        "ones.",
         is_setting=True,
     ),
     "registers": Remedy(
@@ -179,16 +180,16 @@ EVEN_PIECES = Remedy(
 FUSE_LAUNCH = Remedy(
     "fuse_launch",
     "launch_overhead",
-    "The launch is too short to pay for itself",
+    "The launch is so short that overhead dominates",
     (
-        "It takes {duration:ns}, and no SM works for {measured:ns} of that.",
-        "It takes {duration:ns}, and an empty kernel takes about {usual:ns}.",
+        "The launch takes {duration:ns}, and no SM works for {measured:ns} of that.",
+        "The launch takes {duration:ns}, and an empty kernel takes about {usual:ns}.",
     ),
-    "Fuse it with the kernel before or after it.",
+    "Fuse this kernel with the one before or after it.",
     library="Fuse this library call with its neighbours, in a kernel of your own.",
     is_setting=True,
 )
-_LITTLE_LEFT = "It is the call's only launch, so little is left to gain on this shape."
+_LITTLE_LEFT = "This is the call's only launch, so little is left to gain on this shape."
 ONLY_LAUNCH = replace(
     FUSE_LAUNCH, id="only_launch", step=_LITTLE_LEFT, library=_LITTLE_LEFT, basis="guess"
 )

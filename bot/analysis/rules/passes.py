@@ -53,7 +53,7 @@ FUSE = Remedy(
     "{at_least}{passes:pass/passes}{named} move {moved:bytes} in {now:ns}. {fused} would take "
     "about {after:ns}.",
     (
-        "{if_own}Fuse {them} into one kernel, and keep what lies between them in registers.",
+        "{if_own}Fuse {them} into one kernel, and keep the intermediate values in registers.",
         "{if_attention}If this is attention, call `F.scaled_dot_product_attention`. Otherwise fuse "
         "them into one Triton kernel.",
         "{if_not_compiled}Fuse {them} into one kernel, by writing it in Triton or with "
@@ -88,14 +88,15 @@ _OTHER_COPIES = {
         "where it is, and write straight into the output.",
         "convolve_directly": "Do not unfold the input. `F.conv2d` reads it as it is, and picks "
         "among faster algorithms.",
-        "no_concatenation": "Write the parts into slices of one tensor, or work on them apart.",
-        "no_hidden_copy": "No copy is written there, so a reshape or a library call makes it, to "
-        "get the layout or type that it needs. Give it the tensor in that form, or replace the "
-        "call.",
+        "no_concatenation": "Write the parts into slices of one tensor, or process them "
+        "separately.",
+        "no_hidden_copy": "Your code has no explicit copy there, so a reshape or a library call "
+        "makes one, to get the layout or type that it needs. Give it the tensor in that form, or "
+        "replace the call.",
         "broadcast": "Do not repeat the data. Broadcast it, or reshape the other operand so that "
         "the repeats become rows of one operation.",
-        "cast_in_kernel": "The cast {casts} is a pass of its own. Let the kernel that writes the "
-        "tensor, or the one that reads it, convert it.",
+        "cast_in_kernel": "The cast {casts} is a separate pass over the data. Let the kernel that "
+        "writes the tensor, or the one that reads it, convert it.",
     }.items()
 }
 
@@ -236,7 +237,7 @@ def unfused(call: Call) -> Finding | None:
         "moved": sum(each.moved_bytes for each in passes),
         "now": now_ns,
         "fused": "One pass" if len(runs) == 1 else f"Fused into {len(runs)}, they",
-        "them": "them" if len(runs) == 1 else "each run of them",
+        "them": "them" if len(runs) == 1 else "each consecutive group",
         "after": fused_ns,
         "if_own": bool(own),
         "if_attention": SOFTMAX in words and PRODUCT in heavy,

@@ -33,7 +33,7 @@ _ISSUED_BY_ONE = {
 CONFINED = "They are in {part_of_launch}, which takes {confined_ns:ns}."
 _MORE_STAGES_IN_TRITON = (
     "{if_stage_fits}Raise {stages}, so that more loads are in flight.",
-    "Shared memory has no room for another stage. Use smaller {tiles}, and more stages of them.",
+    "Another stage would not fit in shared memory. Use smaller {tiles}, and more stages of them.",
 )
 _SHORTER_EPILOGUE = {
     "triton": "Do less after the loop, or make the kernel persistent with "
@@ -84,7 +84,7 @@ LIGHTER_PRODUCER = _starved(
     "lighter_producer",
     "The producer is too slow to feed the tensor cores",
     _FOR_DATA + ", and the producer for a free stage only {for_stage:%} of its own.",
-    "Lighten the producer's loop: hoist its arithmetic, move any other work to other warps, and "
+    "Do less in the producer's loop: hoist its arithmetic, move any other work to other warps, and "
     "issue fewer, larger copies. More stages will not help.",
 )
 LIGHTER_TRANSFORM = _starved(
@@ -100,19 +100,19 @@ MORE_STAGES = _starved(
     (
         "{if_stage_fits}Add stages, as far as shared memory allows, and free each as soon as its "
         "MMAs are done.",
-        "Shared memory has no room for another stage. Free each stage as soon as its MMAs are "
+        "Another stage would not fit in shared memory. Free each stage as soon as its MMAs are "
         "done, or share operands in a cluster, with multicast.",
     ),
     cutlass=(
         "{if_stage_fits}Raise the stage count, or leave it to `StageCountAuto`.",
-        "Shared memory has no room for another stage. Try a cluster shape of 2 × 1, or a smaller K "
-        "tile with more stages.",
+        "Another stage would not fit in shared memory. Try a cluster shape of 2 × 1, or a smaller "
+        "K tile with more stages.",
     ),
 )
 OVERLAP_EPILOGUE = _starved(
     "overlap_epilogue",
-    "The tensor cores stand still during the epilogue",
-    "The epilogue takes {part:%} of a block's time, with no MMA beside it.",
+    "The tensor cores are idle during the epilogue",
+    "The epilogue takes {part:%} of a block's time, with no MMA overlapping it.",
     "Shorten the epilogue, with less arithmetic and with wide or TMA stores, or overlap it with "
     "the next tile's MMAs. More stages will not help.",
     **_SHORTER_EPILOGUE,
@@ -127,12 +127,13 @@ SHORTER_EPILOGUE = _starved(
     **_SHORTER_EPILOGUE,
 )
 _FROM_ONE = (
-    "Issue it from one thread of one warp: guard it with `elect.sync`, or with `threadIdx.x == 0`."
+    "Issue the instruction from one thread of one warp: guard it with `elect.sync`, or with "
+    "`threadIdx.x == 0`."
 )
 ONE_THREAD_ISSUES = Remedy(
     "one_thread_issues",
     "redundant_issue",
-    "Every thread issues `{what}`, where one should",
+    "Every thread issues `{what}`, but only one should",
     "A warp goes through {lanes:.0f} lanes one by one, so it is issued {issued:count} times and "
     "not {needed:count}. Those loops take {part:%} of the issuing warps' time.",
     (

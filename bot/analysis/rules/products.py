@@ -46,12 +46,12 @@ USE_MMA = Remedy(
     "use_mma",
     "no_tensor_cores",
     "A {what} runs without the tensor cores",
-    "It runs on the FMA pipe at {tflops:.1f} TFLOP/s, and the tensor cores are idle.",
+    "The kernel runs on the FMA pipe at {tflops:.1f} TFLOP/s, and the tensor cores are idle.",
     "Multiply 16 × 16 tiles with MMA instructions: `wmma`, `mma.sync` or CUTLASS.",
     triton=(
         "{if_dot}Give `tl.dot` its operands in 16 bits, as they were loaded, and not as floats.",
         "{if_no_source}Multiply 16-bit tiles of at least 16 × 16, with `tl.dot`.",
-        "Multiply tiles of at least 16 × 16 with `tl.dot`, in place of summing products.",
+        "Multiply tiles of at least 16 × 16 with `tl.dot`, instead of summing products.",
     ),
     basis="timed",
 )
@@ -62,9 +62,9 @@ USE_TF32 = replace(
     triton=(
         '{if_dot}Let `tl.dot` use TF32, with `input_precision="tf32"`.',
         "{if_no_source}Let the product run in TF32, which `tl.dot` does unless it is told not to.",
-        "Multiply tiles of at least 16 × 16 with `tl.dot`, in TF32, in place of summing products.",
+        "Multiply tiles of at least 16 × 16 with `tl.dot`, in TF32, instead of summing products.",
     ),
-    cutlass="Instantiate it with `OpClassTensorOp`, which multiplies in TF32.",
+    cutlass="Instantiate the kernel with `OpClassTensorOp`, which multiplies in TF32.",
     library=(
         "{if_tf32}Allow TF32, with `torch.backends.{backend}.allow_tf32 = True`.",
         "This GPU has no TF32, so cast the operands to half.",
@@ -76,8 +76,8 @@ LARGER_TILES = Remedy(
     "larger_tiles",
     "small_tiles",
     "The tiles are too small to keep the tensor cores busy",
-    "It fetches {fetched:bytes} from L2. The caches and shared memory are {feeding:%} busy, and "
-    "the tensor cores {tensor:%}.",
+    "The kernel fetches {fetched:bytes} from L2. The caches and shared memory are {feeding:%} "
+    "busy, and the tensor cores {tensor:%}.",
     "{if_tiles_fit}Use larger tiles: about 128 × 128 per block, staged in shared memory, and "
     "several fragments per warp.",
     triton="{if_tiles_fit}Raise {tiles}, toward tiles of 128 × 128 × 64 on 8 warps.",
@@ -102,8 +102,8 @@ REUSE_IN_REGISTERS = Remedy(
     "reuse_in_registers",
     "little_reuse",
     "The same values are loaded again and again",
-    "It loads {loaded:bytes} to work on {data:bytes} of data, which keeps the caches and shared "
-    "memory {busy:%} busy.",
+    "The kernel loads {loaded:bytes} to work on {data:bytes} of data, which keeps the caches and "
+    "shared memory {busy:%} busy.",
     "Compute several outputs per thread, such as 4 × 4, and keep each loaded value in a register "
     "for all of them.",
     triton="Let each program compute a 2-D tile of outputs, so that a value is loaded once for the "
@@ -114,7 +114,7 @@ ORDER_FOR_L2 = Remedy(
     "order_for_l2",
     "rereads",
     "The operands are read from DRAM again and again",
-    "It reads {read:bytes} from DRAM, although all of the program's memory is {allocated:bytes}. "
+    "It reads {read:bytes} from DRAM, although the program has allocated only {allocated:bytes}. "
     "DRAM is {dram:%} busy.",
     "Order the blocks so that those which run together share operands in L2: walk the output in "
     "groups of about 8 rows of tiles. In a cluster, multicast helps too.",

@@ -45,10 +45,10 @@ def _more_in_flight(step: Step, line: int | None) -> Iterable[Draft]:
 MORE_PER_BLOCK = Remedy(
     "more_per_block",
     "little_work_per_block",
-    "Each block does too little to pay for itself",
+    "Each block does too little work for its overhead",
     (
         "{blocks:,.0f} blocks move {each:bytes} each.",
-        "Each pays for {closing}.",
+        "Each block has the overhead of {closing}.",
         "DRAM is {dram:%} busy.",
     ),
     "Launch a few blocks per SM, and let each thread work through many elements in a grid-stride "
@@ -69,7 +69,7 @@ WIDER_ACCESSES = Remedy(
     "Move 16 bytes per thread at a time, with `float4` or `uint4` loads and stores.",
     triton=(
         "{if_thin}Raise {tiles} or lower {warps}, so that each thread has 16 bytes or more.",
-        "Triton uses wide loads only for a contiguous `tl.arange` run, whose start and mask it "
+        "Triton uses wide loads only for a contiguous `tl.arange` range, whose start and mask it "
         "knows to be multiples of 16. Make sizes and strides `tl.constexpr`.",
     ),
     patch=_more_in_flight,

@@ -65,14 +65,14 @@ def _capture_warnings(analysis: Analysis, words: Words) -> list[str]:
             f"The probe could not time your lines ({probe.failure}), so it made one plain call."
         )
     if probe and probe.differs:
-        said.append("Your calls did not all do the same, so the benchmark may run something else.")
+        said.append("Your calls did different work, so the benchmark may run other code.")
     if analysis.autotuning:
         said.append(f"{_TRIALS} {words.against_autotuning}")
     elif analysis.hit_launch_limit and not (probe and probe.aimed):
         limit = counted(analysis.launch_limit or 0, "launch", "launches")
         step = words.kernel and f" Filter with {words.kernel}, or raise {words.launches}."
         said.append(
-            f"The capture stopped at its limit of {limit}, so later ones may be missing.{step}"
+            f"The capture stopped at its limit of {limit}, so later launches may be missing.{step}"
         )
     return [*said, *analysis.warnings]
 
@@ -166,7 +166,7 @@ def _coverage(analysis: Analysis, launches_option: str) -> str:
     else:
         captured = sum(bool(line.kernels) for line in lines)
         said = (
-            "Not every line could be timed, so there is no total. The capture has launches of "
+            "Not every line could be timed, so there is no total. The capture has launches from "
             f"{captured} of {counted(len(lines), 'line')}."
         )
     can_raise = launches_option and analysis.hit_launch_limit
@@ -255,7 +255,7 @@ def evaluators_section(table: Analysis | None, depth: Depth, which: str | None =
     title = in_shapes("custom_kernel alone, by torch.profiler", which)
     if not (table and table.timeline):
         return Section(title, [])
-    copies = "Copies are left out: the evaluator's own, of the inputs, are among them."
+    copies = "Copies are left out, because they include the evaluator's input copies."
     said = Join(
         timeline_headline(table, table.timeline), copies if table.timeline.copies else None, by=" "
     )

@@ -52,7 +52,7 @@ MAYBE_THE_PROBE = (
     *(Cause.KERNELGUARD, Cause.REFUSED, Cause.TIMEOUT, Cause.CRASH, Cause.EXCEPTION),
     *(Cause.ILLEGAL_ACCESS, Cause.CUDA_ERROR, Cause.NO_LAUNCH, Cause.NO_RESULT),
 )
-_BY_FLOOR = "The one with most to gain comes first."
+_BY_FLOOR = "The shape with the most to gain comes first."
 
 
 def call_page(analysis: Analysis, words: Words, depth: Depth) -> list[Section]:
@@ -107,7 +107,7 @@ def overview_footer(shapes: Sequence[ShapeResult]) -> str:
     )
     profiled = [x.timed for x in shapes if x.timed and not benchmark_of(x)]
     if any(map(benchmark_of, shapes)) and not profiled:
-        return "Times are of your benchmark."
+        return "Times are from your benchmark."
     which = "Times without a benchmark" if any(map(benchmark_of, shapes)) else "Times"
     return f"{which} are of {time_basis(profiled)}, {NO_BENCHMARK}.{cut_off}"
 

@@ -63,13 +63,13 @@ def change_lines(score: Score) -> list[str]:
 
 
 def _no_rank(words: Words) -> str:
-    return f"Its rank could not be looked up. See {words.standings}."
+    return f"The rank could not be looked up. See {words.standings}."
 
 
 def prospect_rows(ns: float, prospect: Prospect | None, words: Words) -> list[Row]:
     if prospect is None:
         return [_no_rank(words)]
-    place = Join("Ranked, it would take about rank", Bold(str(prospect.rank)), by=" ")
+    place = Join("If ranked, this score would be about rank", Bold(str(prospect.rank)), by=" ")
     needs = held = None
     if prospect.next_ns is not None:
         less = f"{1 - prospect.next_ns / ns:.1%}"
@@ -137,7 +137,7 @@ def _best_of_each(cases: Sequence[Case], score: Score) -> str | None:
 
 
 def _winning(result: SubmissionResult) -> Section:
-    cases, score, title = most_to_win(result), result.score, "Where the score can be won"
+    cases, score, title = most_to_win(result), result.score, "Where the score can improve"
     if score is None or len(cases) < 2:
         return Section(title, [])
     by_floor = _by_floor(cases)
@@ -153,7 +153,7 @@ def success_rows(result: SubmissionResult, words: Words) -> list[Row]:
             Join("✅", Bold(f"Score: {duration(result.score_seconds * 1e9)}"), by=" "),
             *(_placing(result.placing, words) if result.placing else [_no_rank(words)]),
             *(
-                [f"Its benchmark scored {duration(score.ns)}.", *change_lines(score)]
+                [f"The benchmark stage scored {duration(score.ns)}.", *change_lines(score)]
                 if score
                 else []
             ),
@@ -173,7 +173,7 @@ def _placing(placing: Placing, words: Words) -> list[Row]:
     rank = Join("🏆" if placing.rank == 1 else None, "Rank", Bold(str(placing.rank)), among, by=" ")
     if placing.above_seconds is None:
         return [
-            Join(rank, None if placing.rank == 1 else f"{words.standings} has the gap.", by=" ")
+            Join(rank, None if placing.rank == 1 else f"{words.standings} shows the gap.", by=" ")
         ]
     behind = f"in the place above by {gap(best, placing.above_seconds)}."
     return [rank, Join("Behind", Quote(placing.above_name or "?", 40), behind, by=" ")]

@@ -49,7 +49,7 @@ _MORE = [
     ),
     (
         "Your runs",
-        "`/runs` lists them, `/compare` sets two side by side, and `/cancel` stops one. `/analyze` "
+        "`/runs` lists your runs, `/compare` compares two, and `/cancel` stops one. `/analyze` "
         "reads a file from ncu, Nsight Systems, torch.profiler or AMD's profilers, and needs no "
         "`/link`.",
     ),
@@ -95,7 +95,10 @@ def link_offer(*, linked: bool, can_paste: bool) -> Card:
 
 def provider_question() -> Card:
     buttons = [Button(x, action(Act.SIGN_IN_WITH, x.lower())) for x in ("Discord", "GitHub")]
-    text = "Which account is Popcorn to know you by? If you have used it before, pick the same."
+    text = (
+        "Which account do you want to sign in with? If you have used Popcorn before, pick the same "
+        "one."
+    )
     return card(content=text, rows=[buttons])
 
 
@@ -105,8 +108,9 @@ def sign_in_card(new_account: str, existing_account: str, minutes: int, *, can_p
         content=lines(
             f"Open one of these within {minutes} minutes. This message changes once you are in.",
             "**New account:** you have never used Popcorn or KernelBot.",
-            f"**Existing account:** you have. This one **signs your popcorn-cli out**{way_around}.",
-            "⚠️ **Do not pass these links on.** They hold your future CLI id: a password.",
+            f"**Existing account:** you have used one of them. This link **signs your popcorn-cli "
+            f"out**{way_around}.",
+            "⚠️ **Do not share these links.** They contain your new CLI id, which is a password.",
         ),
         rows=[
             [
@@ -122,7 +126,7 @@ def forget_question() -> Card:
         content=lines(
             "This deletes your link, choices, files, reports and runs permanently, stops your "
             "unfinished runs, and removes the bot's result messages.",
-            f"{_POPCORN_KEEPS} A block and your hourly count stay.",
+            f"{_POPCORN_KEEPS} Any moderator's block and your hourly run count stay.",
         ),
         rows=[[Button("Delete", action(Act.FORGET), discord.ButtonStyle.danger), DISMISS]],
     )
@@ -130,8 +134,9 @@ def forget_question() -> Card:
 
 def forgotten(messages_left: int) -> str:
     left = (
-        f"Discord would not let the bot remove {counted(messages_left, 'message')}. It tries again "
-        "where that may help; otherwise ask a moderator to delete your thread."
+        f"Discord would not let the bot remove {counted(messages_left, 'message')}. The bot tries "
+        f"again "
+        "if it can; otherwise ask a moderator to delete your thread."
     )
     return lines(f"Your data is deleted. {_POPCORN_KEEPS}", left if messages_left else None)
 
@@ -140,7 +145,9 @@ def help_card(topic: str, privacy_url: str | None) -> Card:
     if topic in ("call", "findings"):
         of_launch = topic == "findings"
         whole = "launch" if of_launch else "call"
-        said = f"A {whole} gets at most three, by the share of its time that each fix would save."
+        said = (
+            f"A {whole} gets at most three findings, sorted by how much time each fix would save."
+        )
         kinds = [kind for kind in KINDS.values() if kind.is_of_call != of_launch]
         heading = "Findings in a launch" if of_launch else "Findings in the whole call"
         body = embed(heading, said, [(kind.title, kind.meaning) for kind in kinds])

@@ -204,7 +204,8 @@ def _visibility_text(report: SyncReport, boards: Sequence[Board], wanted: Visibi
     return lines(
         "The new leaderboards are public." if new == {"public"} else None,
         "The new leaderboards are closed: see `/service invite`." if new == {"closed"} else None,
-        f"⚠️ **Not {wanted}:** {escape(', '.join(others), 300)}. Only new ones get the visibility."
+        f"⚠️ **Not {wanted}:** {escape(', '.join(others), 300)}. The visibility applies only to "
+        f"new leaderboards."
         if others
         else None,
     )
@@ -265,7 +266,7 @@ def _listing(title: str, said: str, rows: Sequence[str], plain_rows: Sequence[st
 def new_invites_card(boards: Sequence[Board], codes: Sequence[str]) -> Card:
     public = escape(", ".join(board.name for board in boards if not board.closed), 300)
     said = lines(
-        f"A code lets one account into {escape(', '.join(x.name for x in boards), 500)}, "
+        f"Each code lets one account into {escape(', '.join(x.name for x in boards), 500)}, "
         "through `/leaderboard join`.",
         public and f"⚠️ Public, so nobody needs an invite: {public}",
     )
@@ -283,7 +284,7 @@ def invites_card(board: str, invites: Sequence[Invite]) -> Card:
     said = f"{counted(len(invites), 'invite')}, {used:,} used."
     return _listing(
         f"Invites to {escape(board, 70)}",
-        said if invites else "There are none. `/service invite create` makes some.",
+        said if invites else "There are no invites. `/service invite create` makes some.",
         [joined(code(x.code, 100), escape(_use(x))) for x in invites],
         [f"{x.code}\t{_use(x)}" for x in invites],
     )

@@ -34,7 +34,7 @@ def advice_card(rules: Sequence[RuleMessage]) -> Card:
             fields = longer
         else:
             left_out.append(rule)
-    said = _CAVEAT if rules else "This file holds none."
+    said = _CAVEAT if rules else "This file has no advice from Nsight Compute."
     if not left_out:
         return card(embed(_TITLE, said, fields))
     whole = "".join(f"{_heading(rule, rule.title)}\n{rule.message}\n\n" for rule in ranked)

@@ -80,7 +80,9 @@ def failure_card(
         buttons.insert(0, buttons.pop(1))
     probe_row = []
     if run.request.probe and failure.cause in MAYBE_THE_PROBE:
-        text = lines(text, "The file carried the probe. You can run it without the probe.")
+        text = lines(
+            text, "The probe was added to your file. You can run the file without the probe."
+        )
         probe_row = [
             Button("Run without probe", action(Act.WITHOUT_PROBE, run.number)),
             show_button(run),

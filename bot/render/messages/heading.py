@@ -14,13 +14,13 @@ from bot.units import byte_size, counted
 from bot.wording import DISCORD, Words, for_own_capture
 
 EXPIRED = "The files of this run are no longer kept. Its numbers are kept."
-ONLY_OUTLINED = "The files of that run are no longer kept, and of this shape only the time is."
+ONLY_OUTLINED = "The files of that run are no longer kept, and only the time of this shape is left."
 RECOMPRESSED = "The zip is packed with LZMA to fit. Open it with 7-Zip or `python -m zipfile -e`."
 
 
 _WHAT = (
     "The probe is Python that the bot adds to your file, for profiles only. It times each of your "
-    "lines and aims Nsight Compute at the costliest."
+    "lines and points Nsight Compute at the slowest."
 )
 _TERMS = (
     "It runs your kernel several times, and Popcorn stores the file with it under your name. Your "
@@ -68,11 +68,11 @@ def too_large_text(size: int) -> str:
 
 
 def arrived_text(shapes: int) -> str:
-    return f"{counted(shapes, 'shape')} arrived whole all the same. See below."
+    return f"{counted(shapes, 'shape')} still arrived complete. See below."
 
 
 def spares_text(count: int) -> str:
-    return f"**Get file** has {counted(count, 'more zip')} that arrived whole, and went unused."
+    return f"**Get file** has {counted(count, 'more zip')} that arrived complete but went unused."
 
 
 def kind_of(request: Request) -> str:
@@ -155,8 +155,9 @@ def show_button(run: Run) -> Button:
 def probed_file_card(run: Run, content: bytes) -> Card:
     was = "was" if run.request.probe else "would be"
     text = (
-        f"This is exactly what {was} sent with the probe. It comes after your last line, and in "
+        f"This is exactly what {was} sent with the probe. The probe comes after your last line, "
+        f"and in "
         "front of one import if you use `load_inline`. Tests, benchmarks and ranked runs never "
-        "carry it."
+        "include it."
     )
     return card(content=text).with_files(Attachment(file_name(run, None, "-probed.py"), content))

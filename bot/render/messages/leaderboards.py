@@ -105,7 +105,11 @@ def shapes_card(board: Board) -> Card:
     rows = [f"`{index}` {escape(spec, 160)}" for index, spec in enumerate(board.shapes)]
     if (scored := board.only_scored_shape) is not None:
         rows[scored] = f"**{rows[scored]}** · scored"
-    text = lines(scoring_text(board), *rows) if rows else "Popcorn lists no shapes for it."
+    text = (
+        lines(scoring_text(board), *rows)
+        if rows
+        else "Popcorn lists no shapes for this leaderboard."
+    )
     footer = "Give the number to /profile as its shape. Without one, all are profiled."
     return card(embed(f"Shapes of {escape(board.name)}", text, footer=footer))
 
@@ -133,7 +137,9 @@ def standings_card(
 
     shown = entries[page.span]
     elsewhere = [row(x) for x in entries if x.user_id == account and x not in shown]
-    footer = joined(counted(len(entries), "entry", "entries"), "gaps are to first", page.label)
+    footer = joined(
+        counted(len(entries), "entry", "entries"), "gaps are to first place", page.label
+    )
     body = embed(
         f"{escape(board.name)} on {escape(gpu)}",
         lines(_deadline(board), *map(row, shown)) if entries else "Nobody has a ranked time yet.",
@@ -203,14 +209,14 @@ def task_card(task: Task) -> Card:
     limits = f"At most {_ATTACHMENTS} files and {byte_size(FILES_BYTES)} are attached."
     body = embed(
         f"Task of {escape(task.board.name)}",
-        shown or "Popcorn has no description of it.",
+        shown or "Popcorn has no description of this task.",
         [
             ("Score", scoring_text(task.board) or ""),
             ("Left out", lines(escape(", ".join(left_out), 400), limits)) if left_out else None,
         ],
         footer=joined(
             None if is_whole else f"The whole description is in {_WHOLE}.",
-            None if files or left_out else "Popcorn lists no files for it.",
+            None if files or left_out else "Popcorn lists no files for this task.",
             "/leaderboard shapes lists the shapes.",
             by=" ",
         ),

@@ -47,7 +47,7 @@ def _headline(item: Item) -> str:
 def _story(item: Item, *, brief: bool = False) -> str:
     if item.kind in ("new", "day", "hour", "moved"):
         if not item.deadline:
-            return "Popcorn gives no deadline for it."
+            return "Popcorn gives no deadline for this leaderboard."
         was = f" It was {moment(item.earlier_deadline, 'f')}." if item.earlier_deadline else ""
         return f"The deadline is {moment(item.deadline, 'f')} ({moment(item.deadline)}).{was}"
     top = [

@@ -132,8 +132,8 @@ def _stage_rows(submission: OwnSubmission) -> list[str]:
     elif submission.job and (fault := _JOB_FAULTS.get(submission.job.status)):
         rows.append(f"❌ The submission {fault}.")
     if not submission.finished:
-        rows.append("⏳ It has not finished.")
-    return list(dict.fromkeys(rows)) or ["Popcorn has no result for it."]
+        rows.append("⏳ This submission has not finished.")
+    return list(dict.fromkeys(rows)) or ["Popcorn has no result for this submission."]
 
 
 def has_probe(submission: OwnSubmission) -> bool:
@@ -182,7 +182,10 @@ def file_card(submission: OwnSubmission) -> Card:
         return card(
             content=f"Popcorn sent no code for submission {submission.id}. Try again later."
         )
-    probed = "-# It was profiled with the probe, which is still in it. Do not submit it like this."
+    probed = (
+        "-# This file was profiled with the probe, and still contains it. Do not submit it like "
+        "this."
+    )
     text = lines(
         f"Submission {submission.id}: {_what(submission)}",
         probed if has_probe(submission) else None,

@@ -115,9 +115,11 @@ def after_cancel(run: Run) -> str | None:
         return None
     if run.request.kind == "submit":
         if not run.remote_id or run.sending.is_guess:
-            return "It was already sent. If /submissions lists it, Popcorn runs and counts it."
+            return (
+                "The file was already sent. If /submissions lists it, Popcorn runs and counts it."
+            )
         return "Popcorn already has the submission, and still runs and counts it."
-    return "It was already sent, so it may count toward Popcorn's hourly limit."
+    return "The file was already sent, so it may count toward Popcorn's hourly limit."
 
 
 def cancelled_text(run: Run) -> str:

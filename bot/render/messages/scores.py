@@ -19,7 +19,7 @@ def _heading(run: Benchmarked) -> str:
 
 def _stage_note(runs: Iterable[Benchmarked]) -> str | None:
     is_ranked = any(x.result.score_seconds is not None for x in runs)
-    return "A ranked run counts by its benchmark stage." if is_ranked else None
+    return "For a ranked run, the time of its benchmark stage counts." if is_ranked else None
 
 
 def scores_card(
@@ -30,7 +30,7 @@ def scores_card(
     scores: tuple[Earlier, Time] | None,
 ) -> Card:
     """Shows two scores. `result` is the later run's, with the earlier run's times in its cases."""
-    text, colour = "The two have no score over the same shapes.", NEUTRAL
+    text, colour = "The two runs have no score over the same shapes.", NEUTRAL
     if scores:
         old, new = scores
         headline = f"**Score: {duration(old.ns)} → {duration(new.ns)}**"

@@ -70,7 +70,7 @@ def _revisions(result: SubmissionResult) -> list[Field]:
     if not result.revisions:
         return []
     if not idle:
-        said = "The GPU shows no idle time worth fixing, so its advice stands."
+        said = "The GPU shows no idle time worth fixing, so that run's advice still applies."
         return [(f"What this changes in run {result.revisions[0].run}", said)]
     revision, finding = max(idle, key=lambda each: each[1].share or 0)
     shapes = ", ".join(str(x.shape) for x, _ in idle)

@@ -48,7 +48,8 @@ def offer_card(run: Run, trial: Trial, patch: Patch, runs: int, obstacle: str | 
     stages = "a test of the patched file, and its benchmark if it passes"
     stages += ", and a benchmark of your original" if runs > 2 else ""
     cost = (
-        f"It costs up to {counted(runs, 'run')} of your hourly limit: {stages}. Nothing is ranked."
+        f"Trying the patch uses up to {counted(runs, 'run')} of your hourly limit: {stages}. "
+        f"Nothing is ranked."
     )
     text = lines(
         prose(joined(patch.says, patch.assumes, by=" ")),
@@ -88,7 +89,7 @@ def _measured(tried: Tried, result: SubmissionResult) -> tuple[list[str | None],
         return [], False
     said: list[str | None] = [f"**Score: {duration(score.ns)}**"]
     if not tried.original:
-        return [*said, "Your original has no benchmark to hold it against."], False
+        return [*said, "Your original has no benchmark to compare against."], False
     is_gain = verdict(tried.original, score) == "faster"
     said.append(against(tried.original, score, f"your original, {tried.original.name}"))
     rank = as_discord(*prospect_rows(score.ns, score.prospect, DISCORD))

@@ -47,7 +47,8 @@ NO_LAUNCHES = (
 _CUT_SHORT = "The text stops in the middle of a table, so some rows or launches may be missing."
 _AVERAGES = (
     "This is ncu's summary. The tables and a launch's time are averages over a kernel's launches "
-    "of one grid and block size. It lacks their order, so passes that could be fused go unseen."
+    "of one grid and block size. It lacks their order, so passes that could be fused cannot be "
+    "found."
 )
 _MOST_WARNINGS = 3  # about single launches
 _EXPORT_AGAIN = "Send the .ncu-rep, or print it again with LC_ALL=C and send that unchanged."
@@ -205,7 +206,7 @@ def _number(cell: Cell, mark: Mark) -> float:
     if (number := parse_number(text, "." if _UNLOCALISED.fullmatch(text) else mark)) is not None:
         return float(number.scaleb(power_of_ten(cell.unit)))
     if readings(text):
-        raise _unreadable(cell, "has another decimal mark than the numbers before it")
+        raise _unreadable(cell, "has a different decimal mark from the numbers before it")
     if cell.unit and any(map(str.isdigit, text)):
         raise _unreadable(cell, "is not a number")
     return math.nan

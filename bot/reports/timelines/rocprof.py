@@ -89,7 +89,8 @@ def _is_noise(header: Header, row: list[str]) -> bool:
     if content_of(again := _aliased(header_from(row, header.delimiter))):
         if again.columns != header.columns:
             raise UnreadableFile(
-                "This joins CSVs that have different columns.", "Send them as files of one zip."
+                "This file joins CSVs that have different columns.",
+                "Send them as files of one zip.",
             )
         return True
     return sum(any(map(str.isalnum, cell)) for cell in row) < _FEWEST_VALUES

@@ -134,7 +134,8 @@ class Table:
         if len({figures["total"] for figures in readings}) > 1:
             if powers["total"]:
                 raise UnreadableFile(
-                    f"Nothing tells the decimal mark of the time {quoted(texts['total'][0])}.",
+                    f"The file does not show the decimal mark of the time "
+                    f"{quoted(texts['total'][0])}.",
                     "Send the summary in nanoseconds, as the profiler writes it.",
                 )
             return max(readings, key=lambda figures: figures["total"])  # nanoseconds are whole

@@ -271,7 +271,7 @@ def _warnings(table: _Table, kinds: Kinds, summary: Summary) -> Iterator[str]:
     if kinds.guessed:
         names = ", ".join(map(quoted, kinds.guessed[:3]))
         yield (
-            "The rows add up to more than the table's total, so these are taken for "
+            "The rows add up to more than the table's total, so these are treated as "
             f"record_function ranges and left out: {names}."
         )
     yield from summary.warnings()
@@ -308,6 +308,6 @@ def read_export(exports: Sequence[Export]) -> Report:
     if report := _report(exports[0].lines()):
         return report
     raise UnreadableFile(
-        "This is the heading of torch.profiler's table, but no row below it is whole.",
+        "This is the heading of torch.profiler's table, but no row below it is complete.",
         "Write the table to a file, so that its lines are not wrapped or cut.",
     )

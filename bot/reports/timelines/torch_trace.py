@@ -182,7 +182,7 @@ def read_export(exports: Sequence[Export]) -> Report:
             key = arrays.next_key(*unread) if unread else None
     if _EVENTS in unread:
         raise UnreadableFile(
-            "This has events of a torch.profiler trace, but is not a whole trace.",
+            "This file has events of a torch.profiler trace, but is not a complete trace.",
             "Send the file that export_chrome_trace wrote.",
         )
     report = trace.builder.report("torch-trace", "GPU", _HOW_TO_TRACE)

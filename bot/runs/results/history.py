@@ -66,7 +66,7 @@ class History:
         if (outcome := await stored_outcome(self._store, run)) is None:
             if run.ending:
                 raise MemberError(
-                    f"The result of run {number} is no longer kept, as the bot ran short of room."
+                    f"The result of run {number} is no longer kept, as the bot ran low on storage."
                 )
             raise MemberError(f"Run {number} has no result yet. You will be pinged with it.")
         return run, outcome
@@ -110,7 +110,7 @@ class History:
         """Compares two runs. One that is left out becomes the latest that can be compared."""
         loaded = {x: await self.ended(member_id, x) for x in (before, after) if x is not None}
         if loaded and before == after:
-            raise MemberError("That is one run twice. Name two different ones.")
+            raise MemberError("You named the same run twice. Name two different runs.")
         recent = await self._store.outcomes.measured_runs(member_id, RECENT_RUNS, below=after)
         first_miss, nearest = None, ""
         for later in [after] if after else [x for x in recent if x > (before or 0)]:
@@ -133,7 +133,7 @@ class History:
                 "any two runs."
             )
         raise first_miss or MemberError(
-            "Comparing takes two runs of the same work: profiles of one leaderboard, GPU and "
+            "A comparison needs two runs of the same work: profiles of one leaderboard, GPU and "
             "shape, the earlier with a correct result, or files with the same kernels. For any "
             f"others, name `before` and `after`. {nearest}".strip()
         )

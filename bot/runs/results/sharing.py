@@ -85,7 +85,8 @@ class Sharing:
             raise MemberError("The channel that this run came from is gone.")
         if isinstance(channel, discord.ForumChannel):
             raise MemberError(
-                "A forum takes no messages. Use /runs in a text channel, and share there."
+                "The bot cannot post in a forum channel. Use /runs in a text channel, and share "
+                "there."
             )
         try:
             member = await channel.guild.fetch_member(run.origin.member_id)

@@ -245,7 +245,9 @@ class SubmissionUpload:
         """Returns the first submission of this file and mode that is newer than the upload."""
         request, listed = self._run.request, await self._list(_LISTED)
         recent = [(x, is_new) for x in listed if (is_new := self._is_new(x)) is not False]
-        self._doubt = "Too many have come since." if len(recent) == _LISTED else None
+        self._doubt = (
+            "You have too many newer submissions to search." if len(recent) == _LISTED else None
+        )
         for entry, is_new in reversed(recent):
             if entry.file_name not in (request.file_name, "") or not entry.id:
                 continue
@@ -334,7 +336,7 @@ def _stranded(submission: Submission) -> Failure:
             cause=Cause.STRANDED,
             title=f"Popcorn has not started submission {submission.id} in an hour",
             advice=phrase(
-                "A restart of Popcorn drops its waiting jobs, and nothing tells that from a "
+                "A restart of Popcorn drops its waiting jobs, which looks the same as a "
                 "long queue. Submit it again. If both run, {submissions} has the first one's "
                 "result."
             ),

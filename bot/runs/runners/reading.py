@@ -190,7 +190,7 @@ class ArrivingZips:
                     whole = await self._workers.whole(path, scratch, source, "all", capture)
                     return shape_of(whole[0])
                 except MemberError as error:
-                    warning = f"Only the leading launch could be read in full. {error}"
+                    warning = f"Only the main launch could be read in full. {error}"
             shape, *_ = await self._workers.shapes(
                 path,
                 scratch,

@@ -27,19 +27,20 @@ _LOST = Failure(
     cause=Cause.LOST,
     title="The connection was lost twice",
     advice=(
-        "The file was sent twice and neither reply arrived whole. Each try may have counted "
+        "The file was sent twice and neither reply arrived complete. Each try may have counted "
         "toward your hourly limit, so it is not sent again. Run it again when you like."
     ),
 )
 _PROBE_OFF = Failure(
     cause=Cause.PROBE_OFF,
     title="The operator turned the probe off while this run waited",
-    advice="The file was not sent with it. Run it again.",
+    advice="The file was not sent with the probe. Run it again.",
 )
 UNREACHABLE = Failure(
     cause=Cause.UNREACHABLE,
     title="The service cannot be reached",
-    advice=f"It was tried for {LONGEST_SECONDS // 3600} hours. Run it again when it is back.",
+    advice=f"The bot tried for {LONGEST_SECONDS // 3600} hours. Run it again when the service is "
+    f"back.",
 )
 
 

@@ -34,7 +34,7 @@ async def test_a_later_benchmark_says_what_it_changes_and_a_later_profile_uses_i
 
 async def test_a_benchmark_that_the_kernels_explain_leaves_the_advice(rig, member):
     await rig.result(member)
-    assert "its advice stands" in await benchmark(rig, member, kernel(), 35)
+    assert "that run's advice still applies" in await benchmark(rig, member, kernel(), 35)
 
 
 async def test_another_files_or_another_members_benchmark_is_not_used(rig, member):

@@ -167,7 +167,7 @@ async def test_the_shapes_that_came_whole_are_shown_whatever_the_second_try_brin
         await rig.start()
     await rig.idle()
     failure, _, *shapes = rig.delivered(member)
-    assert "2 shapes arrived whole" in failure.text
+    assert "2 shapes still arrived complete" in failure.text
     zips = [data for x in shapes for name, data in x.files.items() if name.endswith(".zip")]
     assert list(map(recordings.unstamped, zips)) == [TENSOR[0], TENSOR[1]]
 

@@ -141,7 +141,7 @@ async def test_a_members_text_stays_text(rig, member):
 
 
 async def test_compare_picks_the_latest_pair_that_can_be_compared(rig, member):
-    assert "takes two runs" in await rig.says(member, "compare")
+    assert "needs two runs" in await rig.says(member, "compare")
     assert "Compare" not in (await rig.result(member, kernel("naive"))).text
     await rig.result(member, kernel("tiled"))
     await rig.result(member, bare(), leaderboard="qr_v2")

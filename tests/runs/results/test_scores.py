@@ -196,13 +196,13 @@ async def test_a_submissions_progress_says_whether_it_waits_and_behind_how_many(
     rig.p.backlog = 17
     await rig.slash(member, "submit", file=kernel(), mode="test")
     await rig.until(lambda: rig.services.jobs.job(1).note)
-    assert "Running. Popcorn has accepted it. Its runner's queue held 17" in await rig.says(
+    assert "Running. Popcorn has accepted the file. Its runner's queue held 17" in await rig.says(
         member, "runs", run=1
     )
     next(iter(rig.p.submissions.values())).job = "pending"
     await rig.until(lambda: rig.services.jobs.job(1).note.kind == "pending")
     text = await rig.says(member, "runs", run=1)
-    assert ("waits there" in text, "Running" in text) == (True, False)
+    assert ("waiting for a free worker" in text, "Running" in text) == (True, False)
 
 
 async def test_the_brief_has_the_annotated_source_and_sass_that_is_never_stored(rig, member):

@@ -73,7 +73,7 @@ def test_a_line_that_is_not_certain_is_not_named(name, place):
     source = failures.source(name).replace("cuda_sources=CUDA", "cuda_sources=header() + CUDA")
     failure = explained(name, source=source)
     assert failure.excerpt.startswith(place)
-    assert "load_inline makes" in worded(failure.advice, DISCORD)
+    assert "load_inline generates" in worded(failure.advice, DISCORD)
 
 
 def test_escapes_in_a_string_move_no_line():
