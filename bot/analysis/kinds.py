@@ -1,4 +1,4 @@
-"""Every kind of finding, each in one record. /help and docs/findings.md say what stands here."""
+"""Every kind of finding, each in one record. /help shows their meanings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

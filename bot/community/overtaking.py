@@ -1,5 +1,6 @@
 """Tells a member in private when they are overtaken, where they have asked for that."""
 
+import asyncio
 import contextlib
 import logging
 import time
@@ -43,6 +44,7 @@ class Overtaking:
         self._settings, self._api, self._catalogue, self._links = settings, api, catalogue, links
         self._store, self._outbox, self._routes = store, outbox, routes
         self._watches, self._background = store.rank_watches, background
+        self._in_round = asyncio.Lock()  # two at once would tell of one pass twice
 
     async def start(self, origin: Origin, board: Board, gpu: str) -> Card:
         if board.closed or board.ended:
@@ -59,6 +61,10 @@ class Overtaking:
         return watch_card(board.name, gpu, is_on=False)
 
     async def round(self) -> None:
+        async with self._in_round:
+            await self._round()
+
+    async def _round(self) -> None:
         targets: defaultdict[tuple[str, str], list[RankWatch]] = defaultdict(list)
         for watch in await self._watches.all():
             board = self._catalogue.cached(watch.board)

@@ -1,7 +1,5 @@
 """The first finding is the repair that saves most, and healthy kernels raise no alarm."""
 
-from pathlib import Path
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st

@@ -24,12 +24,14 @@ async def test_it_is_off_until_asked_for_and_tells_of_each_pass_once(rig, member
 
     await rig.restart()
     rig.p.set_score(*BOARD, "@everyone", 21e-6)
-    await rig.services.overtaking.round()
+    await asyncio.gather(rig.services.overtaking.round(), rig.services.overtaking.round())
     notice = await rig.d.wait_for(member, lambda x: "overtaken you" in x.text)
     assert "with 21.0 µs. Your 27.1 µs is now at rank **3**" in plain(notice.text)
     assert "@everyone" not in notice.text
     assert notice.channel.is_private_thread
     assert not await told(rig, member, "member-8", 80)
+
+    assert sum("overtaken you" in x.text for x in rig.delivered(member)) == 1
 
     await rig.press(member, notice, "Stop telling me")
     assert not await told(rig, member, "member-9", 5)

@@ -17,7 +17,7 @@ _USUAL_GAP_NS, _MEANINGFUL_PART = 15_000, 0.15
 _LEAST_ISSUE_NS, _MOST_ISSUE_NS = 6_000, 60_000
 TINY_NS = 2 * _LEAST_ISSUE_NS
 # Under ncu the host is slower by the launch. For each small launch that it could have made in the
-# time of a call, it takes about so long without ncu. docs/probe.md has the measurements.
+# time of a call, it takes about so long without ncu. That was timed on 29 calls on an H200.
 _HOST_NS_PER_LAUNCH = 15_000
 # An evaluator clears L2 first, and the host runs ahead meanwhile.
 _HEAD_START_NS = 40_000

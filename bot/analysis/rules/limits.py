@@ -96,8 +96,8 @@ _FEWER_BYTES = (
     "{if_neighbours}{if_loose}Only moving fewer bytes helps: fuse this kernel with its neighbours, "
     "or keep the intermediate tensors in 16 bits.",
     "{if_neighbours}Only moving fewer bytes helps: fuse this kernel with its neighbours.",
-    "Only moving fewer bytes helps. If it reads and writes each value once, the kernel is already "
-    "optimal.",
+    "Only moving fewer bytes helps. If it reads and writes each value once, little is left to "
+    "gain.",
 )
 FEWER_BYTES = _roof("fewer_bytes", "dram_bound", _FEWER_BYTES, library=_FEWER_BYTES)
 _LESS_BESIDE = (
