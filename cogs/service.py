@@ -125,7 +125,7 @@ class Service(Cog):
     @app_commands.describe(
         leaderboard="The entry's leaderboard",
         name="The name in the standings",
-        gpu="Needed only if the leaderboard has several GPUs",
+        gpu="Look only at this GPU's standings",
     )
     async def entry(
         self, interaction: discord.Interaction, leaderboard: str, name: str, gpu: str | None = None
@@ -150,7 +150,8 @@ class Service(Cog):
                     await self.services.catalogue.find(given.leaderboard or ""),
                 )
                 rows = await self.services.disputes.entries(actor, board, given.gpu)
-        return choices(((f"#{x.submission_id}", f"{x.rank}. {x.user_name}") for x in rows), typed)
+        named = ((f"#{x.submission_id}", f"{x.rank}. {x.user_name} ({gpu})") for gpu, x in rows)
+        return choices(named, typed)
 
     @service.command(description="Ban a Popcorn account from submitting, everywhere")
     @app_commands.describe(**_WHO)

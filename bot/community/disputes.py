@@ -1,5 +1,6 @@
 """An operator's look at an entry of the standings, and its removal. Each act is audited."""
 
+import asyncio
 from functools import partial
 
 from bot.community.announcements import Announcer
@@ -25,14 +26,24 @@ class Disputes:
         self._api, self._admin, self._links, self._announcer = api, admin, links, announcer
         self._audited = partial(audited, rules)
 
-    async def entries(self, actor: Actor, board: Board, gpu: str | None) -> list[StandingsRow]:
+    async def entries(
+        self, actor: Actor, board: Board, gpu: str | None
+    ) -> list[tuple[str, StandingsRow]]:
+        """Returns each with its GPU. With no GPU named, it returns those of all."""
         cli_id = await self._links.cli_id(actor.user_id) if board.closed else None
-        rows = await self._api.standings(board.name, board.gpu_named(gpu), cli_id)
-        return [row for row in rows if row.submission_id != UNKNOWN_SUBMISSION]
+        gpus = board.gpus if board.gpus and gpu is None else [board.gpu_named(gpu)]
+        tables = await asyncio.gather(*(self._api.standings(board.name, x, cli_id) for x in gpus))
+        return [
+            (name, row)
+            for name, rows in zip(gpus, tables, strict=True)
+            for row in rows
+            if row.submission_id != UNKNOWN_SUBMISSION
+        ]
 
     async def entry(self, actor: Actor, board: Board, gpu: str | None, typed: str) -> Card:
         """Shows the entry with this name, or with this number, as the list of names gives it."""
-        rows, wanted = await self.entries(actor, board, gpu), typed.strip().casefold()
+        rows = [row for _, row in await self.entries(actor, board, gpu)]
+        wanted = typed.strip().casefold()
         found = [x for x in rows if f"#{x.submission_id}" == wanted]
         found = found or [x for x in rows if x.user_name.casefold() == wanted]
         if len(found) != 1:

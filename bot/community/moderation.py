@@ -191,7 +191,7 @@ class ServerStatus:
         states = [
             await self._state(channel_id, "commands" + (f", for {board}" if board else ""), True)
             for channel_id, board in added.items()
-        ] or [await self._state(asked_in, "commands, like every channel", True)]
+        ] or [await self._state(asked_in, "takes commands, as all channels do", True)]
         for each in await self._store.news.subscriptions():
             if each.guild_id == guild_id:
                 purpose = f"announcements of {each.leaderboard or 'all leaderboards'}"

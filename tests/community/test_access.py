@@ -82,7 +82,7 @@ async def test_a_sync_creates_a_closed_set_and_names_what_stays_public(rig, forc
 
 async def test_an_operator_reads_removes_and_bans_an_entry_with_audited_reasons(rig, member):
     await rig.ended(member, rig.slash(member, "submit", file=kernel(), mode="ranked"))
-    board = {"leaderboard": "matmul_demo", "gpu": "H100"}
+    board = {"leaderboard": "matmul_demo"}  # which has two GPUs
     assert "Only the bot's operators" in await rig.says(
         rig.d.moderator, "service entry", name="member-1", **board
     )
@@ -92,7 +92,7 @@ async def test_an_operator_reads_removes_and_bans_an_entry_with_audited_reasons(
     first, *_ = await rig.d.autocomplete(
         rig.operator, rig.channel, "service entry", "name", **board
     )
-    assert first["name"] == "1. member-1"
+    assert first["name"] == "1. member-1 (H100)"
     assert "No entry has" in (await service(rig, "entry", name="nobody", **board)).text
     entry = await service(rig, "entry", name=first["value"], **board)
     assert list(entry.files.values()) == [kernel().data]
