@@ -108,15 +108,13 @@ class Depth:
     """How much of a result is shown."""
 
     totals: int  # rows of kernels, or of lines
-    hot_lines: int | None
-    hot_loops: int | None
     table_rows: int | None  # None: all, even those that are zero
     is_full: bool  # with all that Discord keeps under Details
     cites: bool = False  # with raw metrics and addresses
 
 
 PHONE_ROWS = 6
-CARD = Depth(totals=5, hot_lines=3, hot_loops=2, table_rows=PHONE_ROWS, is_full=False)
-DETAILS = Depth(totals=12, hot_lines=8, hot_loops=None, table_rows=None, is_full=False)
-TERMINAL = Depth(totals=20, hot_lines=None, hot_loops=None, table_rows=None, is_full=True)
-BRIEF = Depth(totals=12, hot_lines=8, hot_loops=None, table_rows=30, is_full=True, cites=True)
+CARD = Depth(totals=5, table_rows=PHONE_ROWS, is_full=False)
+DETAILS = Depth(totals=12, table_rows=None, is_full=False)
+TERMINAL = Depth(totals=20, table_rows=None, is_full=True)
+BRIEF = Depth(totals=12, table_rows=30, is_full=True, cites=True)

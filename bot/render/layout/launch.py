@@ -65,7 +65,7 @@ def launch_sections(analysis: Analysis, index: int, depth: Depth) -> list[Sectio
         sections.append(_waits(launch, by_barrier=depth.cites))
     has_lines = any(line.file for line in launch.hot_lines)
     if not has_lines and sum(loop.share for loop in launch.loops) >= _IN_LOOPS:
-        sections.append(_hot_loops(launch, depth, launch.hot_lines_note))
+        sections.append(_hot_loops(launch, launch.hot_lines_note))
     else:
         sections.append(_hot_lines(launch, depth))
     sections += [_phases(launch), _mix(launch)]
@@ -91,7 +91,7 @@ def detail_sections(launch: LaunchAnalysis, depth: Depth) -> list[Section]:
         _floor(launch, distance and f"{duration(launch.duration_ns)}, {distance}."),
         _waits(launch, by_barrier=False),
         _phases(launch),
-        _hot_loops(launch, depth, None),
+        _hot_loops(launch, None),
         _mix(launch),
         *table_sections(launch, depth),
     ]
@@ -153,7 +153,7 @@ def _hot_lines(launch: LaunchAnalysis, depth: Depth) -> Section:
             [Code(line_place(line), 70), Bold(percent(line.share)), line.stall],
             [Code(line.text, 110) if line.text.strip() else None],
         )
-        for line in launch.hot_lines[: depth.hot_lines]
+        for line in launch.hot_lines
     ]
     note = launch.hot_lines_note
     if not launch.detailed and not depth.is_full:
@@ -170,13 +170,13 @@ def loop_figures(loop: HotLoop) -> str:
     return joined(trips, loop.stall)
 
 
-def _hot_loops(launch: LaunchAnalysis, depth: Depth, note: str | None) -> Section:
+def _hot_loops(launch: LaunchAnalysis, note: str | None) -> Section:
     entries = [
         Entry(
             [Code(loop_place(loop)), Bold(percent(loop.share)), loop_figures(loop)],
             [Quote(", ".join(f"{name} {percent(part)}" for name, part in loop.opcodes.items()))],
         )
-        for loop in launch.loops[: depth.hot_loops]
+        for loop in launch.loops
     ]
     return Section("Hot loops", [Entries(entries), note and Prose(note, 300)])
 
