@@ -71,7 +71,8 @@ def _ranked(work: Workload, benchmark_ns: float | None, whole_ns: float) -> list
     costs = [*idle.findings(work, benchmark_ns), *work.costs]
     floor_ns = work.floor.ns if work.floor else 0
     found = rank(costs, limit and limit.with_(share=None), whole_ns, floor_ns)
-    if limit and found[0].fix == limit.fix and saved(limit) >= _MOSTLY_NEEDLESS * work.lead_ns:
+    is_leading = limit and found[0].fix == limit.fix and not limit.needs_tolerance
+    if limit and is_leading and saved(limit) >= _MOSTLY_NEEDLESS * work.lead_ns:
         # Far above its floor, a kernel's limit is a symptom, and a named waste is better advice.
         within = [cost for cost in costs if cost.kernel == limit.kernel]
         waste = (

@@ -129,6 +129,10 @@ class Situation:
         return "tl.dot" in self._step.code
 
     @property
+    def if_tf32_off(self) -> bool:
+        return bool(re.search(r"allow_tf32 *= *False", self._step.code))
+
+    @property
     def if_masks_by_turn(self) -> bool:
         return bool(self._step.triton and self._step.triton.masking_loop)
 

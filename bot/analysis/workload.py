@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 
 from bot.analysis.estimate import judged, whole_ns, with_patches
 from bot.analysis.kinds import KINDS
@@ -30,8 +29,8 @@ _MOST_SUSPECTS = 5
 _IN_ANY_CONFIGURATION = ("uncoalesced", "no_tensor_cores", "fp64_pipe", "special_function_pipe")
 
 
-def _needless_ns(costs: Sequence[Finding]) -> float:
-    saved = {finding.kind: finding.floor_saved_ns or 0 for finding in costs}
+def _needless_ns(work: Workload) -> float:
+    saved = {x.kind: x.floor_saved_ns or 0 for x in (*work.costs, work.limit) if x}
     # Fusing removes the copies among its passes too.
     return max(saved.pop("unfused", 0), saved.pop("needless_copy", 0)) + sum(saved.values())
 
@@ -44,7 +43,7 @@ def call_floor(call: Call, work: Workload) -> CallFloor | None:
     by_memory_ns = sum(step.floor_ns for step, floor in floors if floor.memory_ns == floor.ns)
     # However the work is arranged, the largest input has to be read once.
     least_ns = max(floor.memory_ns for _, floor in floors) / 2
-    needed_ns = max(floor_ns - _needless_ns(work.costs), min(least_ns, floor_ns))
+    needed_ns = max(floor_ns - _needless_ns(work), min(least_ns, floor_ns))
     copying_ns = sum(line.time_ns or 0 for line in call.analysis.lines if line.only_copies)
     is_whole = work.is_whole and time_ns + copying_ns >= _NEARLY_ALL * work.seen_ns
     return CallFloor(

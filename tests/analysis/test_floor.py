@@ -9,6 +9,7 @@ import pytest
 import bot.demo
 from bot.analysis.analyse import analyse
 from bot.analysis.compare import compare
+from bot.render.phrases import call_distance
 from bot.reports.ncu.metrics import TENSOR_PEAKS, Metric
 from tests.support import corpus
 from tests.support.analyses import (
@@ -166,3 +167,8 @@ def test_nan_counters_beside_a_time_are_the_profilers_failure(duration_ns, blame
     launch.tables.throughput = dict.fromkeys(launch.tables.throughput)
     (warning,) = analyse(made).warnings
     assert blamed in warning
+
+
+@pytest.mark.parametrize("name", ["15-kde-cuda", "22-synth-cuda"])
+def test_no_distance_is_given_where_the_arithmetic_after_the_fix_is_unknown(name):
+    assert call_distance(corpus.diagnosis(f"submissions/{name}")).startswith("The GPU works for")

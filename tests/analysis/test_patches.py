@@ -14,6 +14,7 @@ from tests.support.analyses import JOURNEYS, report, upload
 
 TILES, SUM, ATTENTION, LINEAR = (JOURNEYS[x] for x in ("07", "09", "12", "06"))
 LU, RELAX = "submissions/18-lu-triton", "submissions/19-relax-cuda"
+SYNTH, DEEP = "submissions/22-synth-cuda", "submissions/28-deep-triton"
 CALLS = [name for name in corpus.OWN if "source" in corpus.CASES[name]]
 
 
@@ -60,6 +61,9 @@ def task(*specs, tolerance=None):
         ("submissions/16-matvec-cuda", "float a[D][D + 1];"),
         (LU, "for step in tl.static_range(N):"),
         (RELAX, "const int threads = 1024;"),
+        (SYNTH, "t.x * __sinf(6.0f"),
+        (DEEP, "num_warps=8, num_stages=3)"),
+        ("submissions/30-softmax-torch", "scores = data\n"),
     ],
 )
 def test_each_kind_of_edit(name, written):
@@ -136,6 +140,29 @@ def test_tf32_needs_the_tasks_tolerance_and_takes_the_place_of_a_false():
     assert patched(name, work=task(tolerance=1e-5)) == []
     (text,) = patched(name, "import torch\n", off, work=task(tolerance=2e-2))
     assert text.count("allow_tf32") == text.count("allow_tf32 = True") == 1
+
+
+def test_a_dot_that_turns_tf32_off_is_told_to_change_that_argument():
+    name = "submissions/25-scores-triton"
+    assert "`allow_tf32` to `True`" in corpus.diagnosis(name).findings[0].advice
+    assert "allow_tf32=True)" in patched(name, work=task(tolerance=1e-2))[0]
+    assert patched(name) == []
+
+
+def test_intrinsics_need_the_tolerance_and_room_on_the_special_function_pipe():
+    assert patched(SYNTH, work=task(tolerance=1e-3))
+    assert patched(SYNTH, work=task(tolerance=1e-5)) == []
+    assert patched(SYNTH, '"-O3"', '"--use_fast_math"') == []
+    assert patched("submissions/24-gates-cuda") == []
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [("num_stages=2", "num_stages=3"), ("tl.dot(x, w, acc)", "tl.dot(x, w, tl.dot(x, w, acc))")],
+    ids=["three already", "two products"],
+)
+def test_stages_are_added_only_to_a_plain_product_with_few(edits):
+    assert patched(DEEP, *edits) == []
 
 
 def test_a_copy_stays_where_something_needs_its_layout():

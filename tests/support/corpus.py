@@ -51,11 +51,9 @@ def source_of(name):
 def diagnosis(name, *, benchmarked=True, report=None, source=None):
     """As a member gets it. A single kernel's time is no benchmark of a call."""
     case, report, source = CASES[name], report or report_of(name), source or source_of(name)
-    if "leaderboard" in case:
-        multiples = tuple(case["multiples"].items())
-        work = Work(
-            leaderboard=case["leaderboard"], tolerance=case["tolerance"], multiples=multiples
-        )
+    if "tolerance" in case:
+        task, multiples = case.get("leaderboard", "own"), tuple(case.get("multiples", {}).items())
+        work = Work(leaderboard=task, tolerance=case["tolerance"], multiples=multiples)
         report = report.model_copy(update={"work": work})
     analysis = analyse(report, source)
     return diagnosed(analysis, case["us"] * 1000 if benchmarked and source else None)

@@ -9,10 +9,12 @@ from bot.analysis.patches.edits import Draft
 from bot.analysis.situation import DOUBLE_LITERAL
 from bot.analysis.source.python import MemberFile
 from bot.analysis.steps import Step
+from bot.analysis.time_model import Unit
 from bot.reports.ncu.metrics import Metric
 
 _SHARED_ROWS = re.compile(r"__shared__\s+[\w:]+\s+(\w+)\s*\[[^][]+\]\[([^][]+)\]\s*;")
 _EXACT_FUNCTIONS = re.compile(r"(?<![\w:.])(?=(?:exp|log|log2|sin|cos|pow)f\()")
+_FULL_PIPE = 0.6
 _BLOCK_SIZE = re.compile(r"<<< *\w+ *, *(\w+) *[,>]")
 _FIXED_SIZE = re.compile(r"__launch_bounds__|__shared__[^;]*\[[^]]")
 _MOST_THREADS, _REGISTERS = 1024, 65536  # of a block
@@ -66,8 +68,15 @@ def float_literals(step: Step, _: int | None) -> Iterator[Draft]:
         )
 
 
+def may_use_intrinsics(step: Step) -> bool:
+    """They run on the special-function pipe too, so they save nothing once that is the limit."""
+    is_exact = bool(step.file and "use_fast_math" not in step.file.code)
+    has_room = step.time.busy[Unit.SPECIAL] < _FULL_PIPE
+    return is_exact and has_room and (step.tolerance or 1) >= FAST_MATH
+
+
 def fast_intrinsics(step: Step, _: int | None) -> Iterator[Draft]:
-    if step.file and "use_fast_math" not in step.file.code and (step.tolerance or 1) >= FAST_MATH:
+    if may_use_intrinsics(step):
         assumes = None if step.tolerance else "The task's tolerance has to be 1e-4 or looser."
         yield Draft("Calls the fast intrinsics.", _inserting(step, _EXACT_FUNCTIONS, "__"), assumes)
 

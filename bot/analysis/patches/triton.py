@@ -140,7 +140,7 @@ def more_stages(step: Step, tuner: Tuner) -> Iterator[Values]:
     counters, now = step.counters, tuner.kernel.setting("num_stages").value
     if now and counters.shared_bytes:
         fitting = int(counters.device.shared_bytes / counters.shared_bytes * now)
-        if (new := min(fitting, max(4, now + 1))) > now:
+        if (new := min(fitting, max(_STAGES, now + 1))) > now:
             yield {"num_stages": new}
 
 

@@ -1,6 +1,7 @@
 """Faults in what the SM's pipes are given to do."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -36,6 +37,8 @@ _INSTRUCTIONS_TO_SCALE = 3
 _INSTRUCTIONS_TO_ROUND = 6
 # Where a file has no opcodes: the cycles for which one instruction holds the pipe.
 _CYCLES_PER_SPECIAL = 8
+# Each of these takes twenty instructions or more, where its intrinsic takes about three.
+_LONG_FUNCTION = re.compile(r"(?<![\w:.])(?:sin|cos|pow|log|log2)f(?=\()")
 _GENERAL_PIPES = (Unit.ISSUE, Unit.FMA, Unit.ALU)
 
 SAME_PATH = Remedy(
@@ -212,6 +215,17 @@ def fp64_pipe(step: Step) -> Fix | None:
     )
 
 
+def long_function(step: Step) -> str | None:
+    """Returns the long function on a line that runs most of the kernel's instructions."""
+    if not (step.language == "cuda" and step.file and cuda.may_use_intrinsics(step)):
+        return None
+    executed = Counter[int | None]()
+    for line, each in zip(step.own_lines, step.counters.launch.instructions or [], strict=True):
+        executed[line] += each.executed
+    line = next((x for x in executed if executed[x] > executed.total() / 2), None)
+    return found[0] if line and (found := _LONG_FUNCTION.search(step.file.line(line))) else None
+
+
 def special_function_pipe(step: Step) -> Fix | None:
     counters, time = step.counters, step.time
     own = 1 - _double_conversions(counters)
@@ -225,6 +239,8 @@ def special_function_pipe(step: Step) -> Fix | None:
     issued += ratio(divisions(counters.launch) * PER_DIVISION, counters[Metric.INSTRUCTIONS])
     waste = dict.fromkeys(_GENERAL_PIPES, min(1.0, issued)) | {Unit.SPECIAL: own}
     converts = counters.executed("MUFU") < own * counters.executed(*_SPECIAL_OPCODES) / 2
+    if converts and long_function(step):
+        return None  # the conversions are that function's own
     figures = {
         "busy": time.busy[Unit.SPECIAL],
         "fp32_busy": time.busy[Unit.FMA],

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from bot.analysis.counters import NARROW_BYTES, Counters, ratio
-from bot.analysis.fixes import Figure, Fix, Remedy, Texts
+from bot.analysis.fixes import FAST_MATH, Figure, Fix, Remedy, Texts
+from bot.analysis.patches.cuda import fast_intrinsics
 from bot.analysis.patches.triton import larger_tiles, unroll
+from bot.analysis.rules.compute import long_function
 from bot.analysis.sass import mix
 from bot.analysis.steps import Step
 from bot.analysis.time_model import DISPATCHED, L1_UNITS, SATURATED, TimeModel, Unit
@@ -208,6 +210,16 @@ DIVIDE_LESS = _fewer(
     "Make the divisors of `//` and `%` `tl.constexpr`: by a variable, each is about twenty "
     "instructions.",
 )
+FAST_FUNCTIONS = replace(
+    _fewer(
+        "fast_functions",
+        "`{function}`",
+        "Call the intrinsic `__{function}`, which takes a few instructions instead of dozens. It "
+        "is less exact, above all for large arguments.",
+    ),
+    needs=FAST_MATH,
+    patch=fast_intrinsics,
+)
 _BY_GROUP = {
     group: _fewer(name, group, *steps)
     for group, (name, *steps) in {
@@ -340,8 +352,10 @@ _LATENCIES = {
 }
 
 
-def _main_instructions(counters: Counters) -> tuple[Remedy, dict[str, Figure]]:
-    launch = counters.launch
+def _main_instructions(step: Step) -> tuple[Remedy, dict[str, Figure]]:
+    if function := long_function(step):
+        return FAST_FUNCTIONS, {"function": function}
+    launch = step.counters.launch
     groups = mix.mix(launch)
     total = sum(groups.values())
     if not (known := [group for group in groups if group in _BY_GROUP]):
@@ -399,7 +413,7 @@ def roof(step: Step) -> Fix | None:
     if remedy is FEWER_LOADS and ratio(counters[Metric.L1_SHARED], counters[Metric.L1_DATA]) > 0.5:
         remedy, subject = READ_SHARED_LESS, "shared memory bandwidth"
     elif remedy is FEWER_INSTRUCTIONS:
-        remedy, of_mix = _main_instructions(counters)
+        remedy, of_mix = _main_instructions(step)
         figures |= of_mix
     elif unit is Unit.TENSOR and 0 < counters.tensor_math < busy / 2:
         remedy, figures = LARGER_MMAS, {"tensor": counters.tensor_math}
@@ -415,7 +429,9 @@ def roof(step: Step) -> Fix | None:
         "title": subject[0].upper() + subject[1:],
         "near": ", near its peak" if busy >= _AT_ROOF and not step.is_far_above_floor else "",
     }
-    return Fix(remedy, figures, part=_most_gain(step, unit))
+    # The floor counts the function's own arithmetic, which the intrinsic does not have.
+    floor_ns = step.floor.memory_ns if step.floor and remedy is FAST_FUNCTIONS else None
+    return Fix(remedy, figures, part=_most_gain(step, unit), floor_ns=floor_ns)
 
 
 def latency_bound(step: Step) -> Fix | None:

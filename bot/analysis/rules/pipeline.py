@@ -22,6 +22,8 @@ _FEWEST_SAMPLES = 50
 _NEARLY_ALL = 0.9
 # A lane loop that turns this often runs for most of a warp.
 _MANY_LANES = 4
+# Three stages kept the tensor cores about this busy in plain Triton products that had fewer.
+_FED_BY_STAGES = 0.6
 _ISSUED_BY_ONE = {
     "UTCCP": "tcgen05.cp",
     "UTCBAR": "tcgen05.commit",
@@ -108,6 +110,13 @@ MORE_STAGES = _starved(
         "Another stage would not fit in shared memory. Try a cluster shape of 2 × 1, or a smaller "
         "K tile with more stages.",
     ),
+)
+FEW_STAGES = replace(
+    MORE_STAGES,
+    id="few_stages",
+    evidence="With {staged:stage/stages}, the tensor cores are {tensor:%} busy, and DRAM {dram:%}.",
+    triton="{if_stage_fits}Raise {stages} to 3, so that the loads overlap the products.",
+    basis="guess",
 )
 OVERLAP_EPILOGUE = _starved(
     "overlap_epilogue",
@@ -203,12 +212,22 @@ def _late_epilogue(pipeline: Pipeline) -> Fix:
     return Fix(SHORTER_EPILOGUE, {"part": part, "idle": idle}, part=part, cause=cause)
 
 
+def _few_stages(step: Step) -> Fix | None:
+    """Judges a Triton product by its setting, since without TMA it has no mbarrier waits."""
+    tensor, dram = step.counters.tensor_math, step.time.busy[Unit.DRAM]
+    stages = step.triton.setting("num_stages").value if step.triton else None
+    # Attention has two products in its loop, and is often fastest with two stages.
+    if not (tensor and stages in (1, 2) and step.code.count("tl.dot(") == 1):
+        return None
+    part = 1 - max(tensor / _FED_BY_STAGES, step.dram_load, step.time.overhead)
+    return Fix(FEW_STAGES, {"staged": stages, "tensor": tensor, "dram": dram}, part=part)
+
+
 def pipeline_starved(step: Step) -> Fix | None:
     counters, time, pipeline = step.counters, step.time, step.counters.pipeline
-    if (
-        not (pipeline.roles.main_loop and pipeline.waits)
-        or pipeline.time_of("mma") < _FEWEST_SAMPLES
-    ):
+    if not (pipeline.roles.main_loop and pipeline.waits):
+        return _few_stages(step)
+    if pipeline.time_of("mma") < _FEWEST_SAMPLES:
         return None
     fix = max(_late_epilogue(pipeline), _late_data(pipeline), key=lambda fix: fix.part or 0)
     if fix.remedy in (OVERLAP_EPILOGUE, SHORTER_EPILOGUE):  # a busy L2 may be that epilogue's doing

@@ -60,6 +60,8 @@ USE_TF32 = replace(
     id="use_tf32",
     step="Multiply tiles in TF32, with MMA instructions: `wmma` or `mma.sync`.",
     triton=(
+        # Triton refuses a call that has both of these arguments.
+        "{if_tf32_off}Let `tl.dot` use TF32, by setting its `allow_tf32` to `True`.",
         '{if_dot}Let `tl.dot` use TF32, with `input_precision="tf32"`.',
         "{if_no_source}Let the product run in TF32, which `tl.dot` does unless it is told not to.",
         "Multiply tiles of at least 16 × 16 with `tl.dot`, in TF32, instead of summing products.",
