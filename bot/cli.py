@@ -86,8 +86,12 @@ def _skill(_: argparse.Namespace) -> None:
 
 
 def _report(options: argparse.Namespace) -> None:
-    asyncio.run(_print_report(options))
-    gc.freeze()  # so that Python exits without a last walk through all that it has imported
+    gc.disable()  # imports leave no garbage to look for
+    try:
+        asyncio.run(_print_report(options))
+        gc.freeze()  # so that Python exits without a last walk through all that it has imported
+    finally:
+        gc.enable()
 
 
 async def _print_report(options: argparse.Namespace) -> None:

@@ -17,7 +17,6 @@ from bot.analysis.models import Analysis, Comparison
 from bot.analysis.patches.edits import applied, diff
 from bot.encoding import decode_text
 from bot.errors import MemberError
-from bot.render.brief import brief
 from bot.render.emitters import as_text
 from bot.render.layout.call import warnings_of
 from bot.render.layout.comparison import comparison_rows, comparison_sections
@@ -73,6 +72,8 @@ async def report(
             [x for x, _ in sorted(results, key=lambda x: x is not slowest)], source, own.text
         )
     if as_brief:
+        from bot.render.brief import brief  # it loads Popcorn's models, which nothing else needs
+
         return brief(slowest[0], source=own, comparison=slowest[1]).rstrip()
     if not as_json:
         return "\n\n".join(report_text(*result, every_launch) for result in results)

@@ -29,7 +29,7 @@ from bot.settings import Settings
 from bot.workers import tasks
 from bot.workers.child import MODULE
 from bot.workers.process import Call, Worker
-from bot.workers.tasks import SourceRef
+from bot.workers.reading import ANALYSES, SourceRef, read_whole
 
 log = logging.getLogger(__name__)
 
@@ -234,10 +234,8 @@ class Workers:
         """Reads every launch and kernel, for the command line. Only a profile has a `capture`."""
         answer = scratch / "analyses.json"
         pool = self._readers if capture else self._uploads
-        await pool.call(
-            Call(tasks.read_whole, path, scratch, source, detail, capture, kernel, answer)
-        )
-        return tasks.ANALYSES.validate_json(answer.read_bytes())
+        await pool.call(Call(read_whole, path, scratch, source, detail, capture, kernel, answer))
+        return ANALYSES.validate_json(answer.read_bytes())
 
     async def text(
         self,

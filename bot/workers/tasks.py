@@ -3,21 +3,19 @@
 import difflib
 import shutil
 import sys
-import tempfile
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
-
-from pydantic import TypeAdapter
 
 from bot.analysis.analyse import analyse
 from bot.analysis.models import Analysis, Kernel
 from bot.models.outcomes import Outline, OutlinedLaunch, ShapeResult
 from bot.models.runs import Capture
 from bot.render.charts.plots import MOST_LANES, Plot, short_span_names
-from bot.reports.models import Detail, Report, SourceFile, Timeline, UnreadableFile
+from bot.reports.models import Detail, Report, Timeline, UnreadableFile
 from bot.reports.ncu.metrics import COMPUTE_ROW, Metric
 from bot.reports.timelines.builder import thinned
+from bot.workers.reading import SourceRef, as_asked, read_analyses
 
 _MOST_BYTES = 3_000_000  # of all that is kept of one file
 _LANES = 16
@@ -26,9 +24,6 @@ _TIMES = (
     *("format", "kernels", "total_ns", "lines", "probe", "autotuning"),
     *("compute_capability", "launch_limit", "kernel_filter", "is_one_call"),
 )
-
-SourceRef = tuple[str, Path]  # the member's file: its name, and where its UTF-8 text lies
-ANALYSES = TypeAdapter(list[Analysis])
 
 
 class _Limits(NamedTuple):
@@ -109,35 +104,6 @@ def _launches_to_keep(analysis: Analysis, lead: int) -> list[int]:
     return list(dict.fromkeys([lead, *analysis.shape_leads, *first, *by_time]))
 
 
-def _as_asked(report: Report, capture: Capture | None) -> Report:
-    # The analysis has to know whether a filter or a limit left launches out.
-    if capture:
-        report.kernel_filter, limit, report.work = capture
-        report.launch_limit = report.launch_limit or (limit if report.launches else None)
-    return report
-
-
-def _analyses(
-    path: Path,
-    scratch: Path,
-    source: SourceRef | None,
-    detail: Detail,
-    only: int | None = None,
-    capture: Capture | None = None,
-    kernel: str | None = None,
-) -> list[Analysis]:
-    from bot.reports.read import read_file, read_kernel
-
-    tempfile.tempdir = str(scratch)  # the parent removes it, even if this process is killed
-    upload = source and SourceFile(name=source[0], text=source[1].read_bytes().decode())
-    reports = (
-        read_kernel(path, scratch, detail, kernel)
-        if kernel
-        else read_file(path, scratch, detail, only)
-    )
-    return [analyse(_as_asked(report, capture), upload) for report in reports]
-
-
 def read_shapes(
     path: Path,
     scratch: Path,
@@ -146,29 +112,14 @@ def read_shapes(
     only: int | None,
     capture: Capture | None,
 ) -> list[ShapeResult]:
-    return trimmed_to_fit(_analyses(path, scratch, source, detail, only, capture))
-
-
-def read_whole(
-    path: Path,
-    scratch: Path,
-    source: SourceRef | None,
-    detail: Detail,
-    capture: Capture | None,
-    kernel: str | None,
-    to: Path,
-) -> None:
-    """Writes the analyses to a file, as they can be far larger than an answer may be."""
-    to.write_bytes(
-        ANALYSES.dump_json(_analyses(path, scratch, source, detail, None, capture, kernel))
-    )
+    return trimmed_to_fit(read_analyses(path, scratch, source, detail, only, capture))
 
 
 def outline_zip(path: Path, capture: Capture) -> Outline | None:
     from bot.reports.outline import read_outline
 
     report = read_outline(path)
-    return outlined(report, analyse(_as_asked(report, capture))) if report else None
+    return outlined(report, analyse(as_asked(report, capture))) if report else None
 
 
 def has_ncu_reader() -> bool:

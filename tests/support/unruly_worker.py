@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from bot.errors import MemberError
-from bot.workers.process import serve
+from bot.workers.serving import serve
 
 _leaked = []
 
