@@ -28,10 +28,11 @@ _MEMORY, _ARITHMETIC = "memory traffic", "arithmetic"
 _MEANINGFUL_NS = 100
 # Below it, the precision may be only that of the instructions with which constants are loaded.
 _MEANINGFUL_PART = 0.1
-_EMPTIED = 0.01  # of the time
 _AS_SHOWN = 0.001  # times are shown to three digits
 
 
+# These fixes call other functions, whose arithmetic was not counted.
+_UNCOUNTED = ("fast_functions", "float_functions")
 _RULES = {"geom": "the geometric mean of {}", "mean": "the mean of {}"}
 
 
@@ -177,10 +178,9 @@ def call_distance(analysis: Analysis) -> str | None:
     if (floor := analysis.floor) is None:
         return None
     work = analysis.workload
-    # A floor says nothing of the call if it is of a small part, or if hardly any of the counted
-    # arithmetic would be left, as when a long function gives way to one that was not counted.
-    is_emptied = floor.is_lowered and not floor.by_memory and floor.ns < _EMPTIED * floor.time_ns
-    if work and work.is_whole and (is_emptied or floor.time_ns < work.seen_ns / 2):
+    is_uncounted = floor.is_lowered and any(x.fix in _UNCOUNTED for x in analysis.findings)
+    if work and work.is_whole and (is_uncounted or floor.time_ns < work.seen_ns / 2):
+        # Such a floor, like that of so small a part, says nothing of the call.
         return f"The GPU works for {duration(work.seen_ns)}."
     needs = _MEMORY if floor.by_memory else _ARITHMETIC
     is_one = floor.is_whole or analysis.launch_count == 1
