@@ -43,6 +43,8 @@ def walk(page):
     seen(result(1))
 
     button("Brief").scroll_into_view_if_needed()
+    page.wait_for_timeout(2000)  # the chart arrives after the tables, and moves the buttons
+    button("Brief").scroll_into_view_if_needed()
     for box in [button(label).bounding_box() for label in ("Brief", "Share")]:
         page.mouse.click(box["x"] + 9, box["y"] + 9)  # the second while the page is busy
     expect(page.locator(".message-content", has_text="The brief")).to_have_count(1)
