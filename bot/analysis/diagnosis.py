@@ -71,8 +71,10 @@ def _ranked(work: Workload, benchmark_ns: float | None, whole_ns: float) -> list
     costs = [*idle.findings(work, benchmark_ns), *work.costs]
     floor_ns = work.floor.ns if work.floor else 0
     found = rank(costs, limit and limit.with_(share=None), whole_ns, floor_ns)
-    is_leading = limit and found[0].fix == limit.fix and not limit.needs_tolerance
-    if limit and is_leading and saved(limit) >= _MOSTLY_NEEDLESS * work.lead_ns:
+    # After a limit that needs a tolerance, `rank` puts an exact fix that may be too small to lead.
+    if not limit or limit.needs_tolerance:
+        return found
+    if found[0].fix == limit.fix and saved(limit) >= _MOSTLY_NEEDLESS * work.lead_ns:
         # Far above its floor, a kernel's limit is a symptom, and a named waste is better advice.
         within = [cost for cost in costs if cost.kernel == limit.kernel]
         waste = (

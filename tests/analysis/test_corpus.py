@@ -13,22 +13,23 @@ KNOWN_MISSES = {
     *(f"kernels/{x}" for x in ("triad+gcd", "mat2+dsin", "red_seq")),
 }
 MOST_ERROR = 0.25
-# Single kernels with two faults whose savings are further off, each with its error in points.
+# The cases whose savings are further off, each with its error in points.
 KNOWN_ERRORS = {
-    "gather+lhist": 31,
-    "table+fir": 26,
-    "grid_compute": 26,
-    "stack+dload": 28,
-    "lread+sint": 46,
-    "lread+pow": 48,
-    "fir+table": 30,
-    "fir+kahan": 27,
-    "dlog+queue": 36,
-    "dlog+exch": 34,
-    "pi+exch": 37,
-    "tanh+dload": 37,
-    "last+expf": 39,
-    "last+tan": 55,
+    "kernels/gather+lhist": 31,
+    "kernels/table+fir": 26,
+    "kernels/grid_compute": 26,
+    "kernels/stack+dload": 28,
+    "kernels/lread+sint": 46,
+    "kernels/lread+pow": 48,
+    "kernels/fir+table": 30,
+    "kernels/fir+kahan": 27,
+    "kernels/dlog+queue": 36,
+    "kernels/dlog+exch": 34,
+    "kernels/pi+exch": 37,
+    "kernels/tanh+dload": 37,
+    "kernels/last+expf": 39,
+    "kernels/last+tan": 55,
+    "submissions/24-gates-cuda": 37,  # its one timed repair removes no special function
 }
 CALLS = [name for name in corpus.OWN if "source" in corpus.CASES[name]]
 
@@ -38,8 +39,7 @@ def test_the_first_finding_leads_to_the_fix_that_saved_most():
 
 
 def test_each_saving_that_is_shown_is_near_the_timed_one():
-    bounds = {f"kernels/{name}": points / 100 for name, points in KNOWN_ERRORS.items()}
-    bounds["submissions/24-gates-cuda"] = 0.37  # its one timed repair removes no special function
+    bounds = {name: points / 100 for name, points in KNOWN_ERRORS.items()}
     errors = {name: corpus.score(name).error or 0 for name in corpus.OWN}
     assert {x: error for x, error in errors.items() if error > bounds.get(x, MOST_ERROR)} == {}
 
